@@ -1,0 +1,195 @@
+//! Closed-form integrals from a short table, after at most two changes of variable. Nothing is searched for.
+
+use super::Domain;
+use crate::expr::{Expr, Func, Name, Node};
+
+const MAX_TERMS: usize = 400;
+
+/// A product of x^power, log(x)^logs, exp(exponent), binomial^binomial_power and log(binomial)^binomial_logs.
+struct Kernel {
+    power: Expr,
+    logs: usize,
+    exponent: Expr,
+    binomial: Option<Expr>,
+    binomial_power: Expr,
+    binomial_logs: usize,
+}
+
+impl Kernel {
+    fn read(term: &Expr, x: Name) -> Option<Self> {
+        let zero = Expr::int(0);
+        let mut kernel = Self {
+            power: zero.clone(),
+            logs: 0,
+            exponent: zero.clone(),
+            binomial: None,
+            binomial_power: zero,
+            binomial_logs: 0,
+        };
+        for factor in term.factors().iter().filter(|factor| !factor.is_one()) {
+            let (base, power) = factor.base_and_exponent();
+            let count = || power.as_integer().and_then(|count| usize::try_from(count).ok()).filter(|count| *count <= 6);
+            let mut is_binomial = |sum: &Expr| *kernel.binomial.get_or_insert_with(|| sum.clone()) == *sum;
+            match base.node() {
+                _ if !base.has(x) => kernel.exponent = kernel.exponent + power * base.log(),
+                _ if power.has(x) => return None,
+                Node::Sym(_) => kernel.power = power,
+                Node::Call(Func::Exp, exponent) => kernel.exponent = kernel.exponent + exponent,
+                Node::Call(Func::Log, inner) if inner.as_name() == Some(x) => kernel.logs = count()?,
+                Node::Call(Func::Log, inner) if is_binomial(inner) => kernel.binomial_logs = count()?,
+                Node::Add(_) if is_binomial(&base) => kernel.binomial_power = power,
+                _ => return None,
+            }
+        }
+        Some(kernel)
+    }
+}
+
+/// Reads a + b·x^r.
+fn shifted_power(expr: &Expr, x: Name) -> Option<[Expr; 3]> {
+    let (fixed, varying): (Vec<_>, Vec<_>) = expr.expand_in(&[x], 8)?.into_iter().partition(|(part, _)| part.is_one());
+    let [(part, b)] = &varying[..] else { return None };
+    let (base, r) = part.base_and_exponent();
+    (base.as_name() == Some(x) && !r.has(x)).then(|| [fixed.into_iter().map(|(_, a)| a).sum(), b.clone(), r])
+}
+
+impl Domain {
+    /// The integral over `x` from `low` to `high`, where the table has it and it provably converges.
+    pub fn integrate(&self, body: &Expr, x: Name, low: &Expr, high: &Expr) -> Option<Expr> {
+        self.integrate_within(body, x, [low, high], 2)
+    }
+
+    fn integrate_within(&self, body: &Expr, x: Name, [low, high]: [&Expr; 2], changes: usize) -> Option<Expr> {
+        let terms = self.with_ends(x, low, high).try_simplify(body)?.expand_in(&[x], MAX_TERMS)?;
+        let looked_up: Option<Expr> = terms
+            .iter()
+            .map(|(term, factor)| Some(self.look_up(&Kernel::read(term, x)?, x, low, high)? * factor))
+            .sum();
+        if looked_up.is_some() || changes == 0 || !body.is_closed_form() {
+            return looked_up;
+        }
+        let (t, zero, one, infinity) = (Expr::sym(x), Expr::int(0), Expr::int(1), Expr::infinity());
+        let (half_line, unit, line) = ([&zero, &infinity], [&zero, &one], [&-&infinity, &infinity]);
+        let with = |point: Expr, slope: Expr, ends: [&Expr; 2]| {
+            self.integrate_within(&(body.with(x, &point) * slope), x, ends, changes - 1)
+        };
+        let has_log = !body.find(|part| part.argument_of(Func::Log).is_some_and(|inner| inner.has(x))).is_empty();
+        let has_exp = body
+            .arguments_of(&[Func::Exp])
+            .iter()
+            .any(|inner| inner.coefficients(x, 1).is_some_and(|line| !line[1].is_zero()));
+        match (low.is_infinite(), high.is_infinite()) {
+            (true, true) => {
+                let halves = || Some(with(t.clone(), one.clone(), half_line)? + with(-&t, one.clone(), half_line)?);
+                has_exp.then(|| with(t.log(), t.recip(), half_line)).flatten().or_else(halves)
+            }
+            (true, false) => with(high - &t, one.clone(), half_line),
+            (false, true) if low.is_zero() && has_log => with(t.exp(), t.exp(), line),
+            (false, true) if low.is_zero() => has_exp.then(|| with(-t.log(), t.recip(), unit)).flatten(),
+            (false, true) => with(low + &t, one.clone(), half_line)
+                .or_else(|| self.is_positive(low).then(|| with(low / &t, low / t.pow(2), unit))?),
+            (false, false) if low.is_zero() && high.is_one() => {
+                has_log.then(|| with((-&t).exp(), (-&t).exp(), half_line)).flatten()
+            }
+            (false, false) => with(low + (high - low) * &t, high - low, unit),
+        }
+    }
+
+    fn look_up(&self, kernel: &Kernel, x: Name, low: &Expr, high: &Expr) -> Option<Expr> {
+        let (p, q) = (Name::from("@p"), Name::from("@q"));
+        let gamma = |x: &Expr| x.call(Func::Gamma);
+        let unsigned = |r: &Expr| self.sign(r).map(|sign| r * sign);
+        let after = Expr::sym(p) + 1;
+        let (formula, positive): (Expr, Vec<Expr>) = match (&kernel.binomial, kernel.exponent.has(x)) {
+            (None, true) if low.is_infinite() && high.is_infinite() && kernel.logs == 0 => {
+                return self.gaussian(kernel, x);
+            }
+            _ if !low.is_zero() => return None,
+            (None, true) if high.is_infinite() => {
+                let [constant, b, r] = shifted_power(&kernel.exponent, x)?;
+                let s = after / &r;
+                (constant.exp() * gamma(&s) / unsigned(&r)? / (-&b).pow(&s), vec![s, -b])
+            }
+            (None, false) if high.is_one() => (after.recip(), vec![after]),
+            (Some(binomial), false) => {
+                let [a, b, r] = shifted_power(binomial, x)?;
+                let (s, q) = (after / &r, Expr::sym(q));
+                if high.is_infinite() {
+                    let beta = gamma(&s) * gamma(&(-&q - &s)) / gamma(&-&q);
+                    (a.pow(&q) * (&a / &b).pow(&s) * beta / unsigned(&r)?, vec![-q - &s, s, a, b])
+                } else if high.is_one() && (&a + b).is_zero() {
+                    (a.pow(&q) * gamma(&s) * gamma(&(&q + 1)) / gamma(&(&s + &q + 1)) / &r, vec![q + 1, s, a, r])
+                } else {
+                    return None;
+                }
+            }
+            _ => return None,
+        };
+        let values = [(p, kernel.power.clone()), (q, kernel.binomial_power.clone())];
+        let with_logs = formula.derivatives(p, kernel.logs)[kernel.logs].derivatives(q, kernel.binomial_logs).pop()?;
+        positive
+            .iter()
+            .all(|condition| self.is_positive(&condition.with_all(&values)))
+            .then(|| with_logs.with_all(&values))
+    }
+
+    /// A whole power of x times the exponential of a quadratic.
+    fn gaussian(&self, kernel: &Kernel, x: Name) -> Option<Expr> {
+        let [c, b, a] = &kernel.exponent.coefficients(x, 2)?[..] else { return None };
+        let power = kernel.power.as_integer().filter(|power| (0..=40).contains(power))?;
+        let variance = (a * -2).recip();
+        let moment = (b * &variance).normal_moment(&variance, power);
+        self.is_positive(&variance)
+            .then(|| moment * (&variance * Expr::pi() * 2).sqrt() * (c + b.pow(2) * variance / 2).exp())
+    }
+
+    /// An antiderivative of sums of h′·g(h), for a simple g, and of whole powers times an exponential.
+    pub fn antiderivative(&self, body: &Expr, x: Name) -> Option<Expr> {
+        let by_terms = || {
+            let terms = self.try_simplify(body)?.expand_in(&[x], 32)?;
+            terms
+                .iter()
+                .map(|(term, factor)| Some(self.by_chain_rule(term, x).or_else(|| by_parts(term, x))? * factor))
+                .sum()
+        };
+        self.by_chain_rule(body, x).or_else(by_terms)
+    }
+
+    fn by_chain_rule(&self, body: &Expr, x: Name) -> Option<Expr> {
+        let tidy = self.try_simplify(body)?;
+        let guess = |factor: &Expr| match factor.base_and_exponent() {
+            _ if factor.argument_of(Func::Exp).is_some() => factor.clone(),
+            (base, power) if power == Expr::int(-1) => base.log_abs(),
+            (base, power) => base.pow(power + 1),
+        };
+        let guesses = body.factors().iter().chain(tidy.factors()).filter(|factor| factor.has(x)).map(guess);
+        guesses.chain([Expr::sym(x)]).find_map(|guess| {
+            let ratio = self.try_simplify(&(&tidy / guess.diff(x)))?;
+            (!ratio.has(x)).then(|| ratio * guess)
+        })
+    }
+}
+
+fn by_parts(term: &Expr, x: Name) -> Option<Expr> {
+    let kernel = Kernel::read(term, x).filter(|kernel| kernel.binomial.is_none() && kernel.logs == 0)?;
+    let power = kernel.power.as_integer().filter(|power| (0..=12).contains(power))?;
+    let rate = kernel.exponent.coefficients(x, 1)?.pop().filter(|rate| !rate.is_zero())?;
+    let derivatives = Expr::sym(x).pow(power).derivatives(x, power as usize);
+    Some(
+        -kernel.exponent.exp()
+            * (1..).zip(derivatives).map(|(k, derivative)| derivative / (-&rate).pow(k)).sum::<Expr>(),
+    )
+}
+
+impl Expr {
+    /// The moment of this order of a normal with mean `self`.
+    pub fn normal_moment(&self, variance: &Expr, order: i64) -> Expr {
+        let mut weight = Expr::int(1);
+        let term = |pairs: i64| {
+            let term = &weight * self.pow(order - 2 * pairs) * variance.pow(pairs);
+            weight = &weight * Expr::ratio((order - 2 * pairs) * (order - 2 * pairs - 1), 2 * (pairs + 1));
+            term
+        };
+        (0..=order / 2).map(term).sum()
+    }
+}

@@ -1,0 +1,267 @@
+//! Runs a command: its options go to the library, and its report to the terminal or a file.
+
+mod args;
+mod slurm;
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use fidcheck::{
+    CheckOptions, Derivation, Error, FitOptions, Progress, Report, Result, Sample, Settings, SimulateOptions, Status,
+    write_atomically,
+};
+use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
+
+use args::{Cli, Command, Effort, File, Fit, Format, Language, Output, Simulate, Subject};
+
+/// Deep expressions are walked recursively.
+const STACK: usize = 64 << 20;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0).into()).stack_size(STACK).build();
+    let outcome = pool
+        .map_err(|cause| Error::new(format!("cannot start the threads: {cause}")))
+        .and_then(|pool| pool.install(|| run(&cli)));
+    ExitCode::from(match outcome {
+        Ok(Status::Done) => 0,
+        Ok(Status::Refuted) => 1,
+        Ok(Status::Inconclusive) => 3,
+        Err(error) => {
+            tell(&error.to_string());
+            2
+        }
+    })
+}
+
+/// A message that cannot be shown is no reason to stop.
+fn tell(message: &str) {
+    writeln!(std::io::stderr(), "{message}").ok();
+}
+
+fn write(path: Option<&Path>, text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    match path.filter(|path| *path != "-") {
+        Some(path) => write_atomically(path, text.as_bytes()),
+        None => match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::new(format!("cannot write the results: {cause}")))
+            }
+            _ => Ok(()),
+        },
+    }
+}
+
+/// Refuses, before any work, an output that could not be written or that would replace an input.
+fn check_destination(path: Option<&Path>, inputs: &[&Path]) -> Result<()> {
+    let Some(path) = path else { return Ok(()) };
+    let is_same = |input: &&Path| {
+        std::path::absolute(input).ok() == std::path::absolute(path).ok() && input.extension().is_some()
+            || input
+                .canonicalize()
+                .is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input && path.is_file()))
+    };
+    if path.is_dir() || path.parent().is_some_and(|folder| folder != "" && !folder.is_dir()) {
+        Err(Error::new(format!(
+            "cannot write {}: {}",
+            path.display(),
+            if path.is_dir() { "it is a folder" } else { "its folder does not exist" }
+        )))
+    } else if inputs.iter().any(is_same) {
+        Err(Error::new(format!("{} is an input of this command, so it is not overwritten", path.display()))
+            .help("name another file"))
+    } else {
+        Ok(())
+    }
+}
+
+impl Output {
+    fn show(&self, report: &Report) -> Result<Status> {
+        let format = self.asked().unwrap_or(Format::Table);
+        let text = match format {
+            Format::Table => report.to_string(),
+            Format::Json => report.to_json(),
+            Format::Csv => report.to_csv(),
+            Format::Latex => report.to_latex(),
+        };
+        write(self.output.as_deref(), &text)?;
+        if format != Format::Table || self.output.is_some() {
+            tell_notes(report);
+        }
+        Ok(report.status)
+    }
+}
+
+fn tell_notes(report: &Report) {
+    report.remarks().iter().for_each(|remark| tell(remark));
+}
+
+impl File {
+    fn open(&self, output: Option<&Path>) -> Result<Derivation> {
+        check_destination(output, &[self.file.as_ref()])?;
+        Derivation::open(&self.file, &self.settings())
+    }
+}
+
+impl Effort {
+    fn options<'a>(&self, progress: Progress<'a>) -> CheckOptions<'a> {
+        CheckOptions { order: self.order, precision: self.precision, reps: self.reps, seed: self.seed, progress }
+    }
+}
+
+/// Runs `work` under a bar, which shows only on a terminal.
+fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
+    let style =
+        ProgressStyle::with_template("{spinner} {bar:30} {percent}%  {elapsed}").expect("the template is valid");
+    let bar = ProgressBar::no_length().with_style(style);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(std::time::Duration::from_millis(150));
+    }
+    let result = work(&|done, total| {
+        bar.update(|state| {
+            state.set_len(total);
+            state.set_pos(done);
+        })
+    });
+    bar.finish_and_clear();
+    result
+}
+
+fn run(cli: &Cli) -> Result<Status> {
+    let print = |text: &str| write(None, text).map(|()| Status::Done);
+    match &cli.command {
+        Command::Check { file, effort, output } => {
+            let derivation = file.open(output.output.as_deref())?;
+            output.show(&with_progress(|progress| derivation.check(&effort.options(progress)))?)
+        }
+        Command::Derive { file, order, against, output } => {
+            let derivation = file.open(output.output.as_deref())?;
+            check_destination(output.output.as_deref(), against.as_deref().as_slice())?;
+            output.show(&against.as_ref().map_or_else(
+                || derivation.derive(*order),
+                |path| derivation.derive_against(*order, &fidcheck::read_report(path)?),
+            )?)
+        }
+        Command::Solve { file, order, write, output } => {
+            check_destination(write.as_deref(), &[])?;
+            let (report, text) = file.open(output.output.as_deref())?.solve(*order)?;
+            if let Some((path, text)) = write.as_ref().zip(text) {
+                write_atomically(path, text.as_bytes())?;
+                tell(&format!("Wrote {}, with the candidate `{}`.", path.display(), report.candidates[0].candidate));
+            }
+            output.show(&report)
+        }
+        Command::Simulate(arguments) => simulate(arguments, cli.threads),
+        Command::Fit(arguments) => fit(arguments),
+        Command::Export { file, to, order, output } => {
+            let report = file.open(output.as_deref())?.formulas(*order)?;
+            let text = match to {
+                Language::Json => report.to_json(),
+                Language::Sympy => report.to_sympy(),
+                Language::R => report.to_r(),
+                Language::Latex => report.formulas_to_latex(),
+            };
+            write(output.as_deref(), &text)?;
+            tell_notes(&report);
+            Ok(report.status)
+        }
+        Command::Report { file, effort, output } => {
+            let derivation = file.open(output.as_deref())?;
+            let page = with_progress(|progress| derivation.page(&effort.options(progress)))?;
+            let words = std::env::args_os().skip(1).map(|word| slurm::quote(&word.to_string_lossy())).join(" ");
+            write(output.as_deref(), &page.to_html(&format!("fidcheck {words}"))).map(|()| page.status())
+        }
+        Command::Merge { parts, output } => {
+            check_destination(output.output.as_deref(), &parts.iter().map(AsRef::as_ref).collect_vec())?;
+            output.show(&fidcheck::merge(parts)?)
+        }
+        Command::List { name: Some(name), .. } => print(fidcheck::Builtin::named(name)?.text),
+        Command::List { json: true, .. } => {
+            let all = fidcheck::builtins()
+                .map(|builtin| serde_json::json!({ "name": builtin.name, "title": builtin.title() }))
+                .collect_vec();
+            print(&format!(
+                "{:#}\n",
+                serde_json::json!({ "schema": 1, "version": env!("CARGO_PKG_VERSION"), "builtins": all })
+            ))
+        }
+        Command::List { .. } => {
+            let width = fidcheck::builtins().map(|builtin| builtin.name.len()).max().unwrap_or(0);
+            print(
+                &fidcheck::builtins().map(|builtin| format!("{:width$}  {}\n", builtin.name, builtin.title())).join(""),
+            )
+        }
+        Command::New { name } => new(&format!("{}.toml", name.strip_suffix(".toml").unwrap_or(name))),
+        Command::Schema { of: Subject::Output } => print(&fidcheck::report_schema()),
+        Command::Schema { of: Subject::Derivation } => print(&fidcheck::derivation_schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "fidcheck", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    }
+}
+
+fn new(path: &str) -> Result<Status> {
+    std::fs::File::create_new(path).and_then(|mut file| file.write_all(fidcheck::TEMPLATE.as_bytes())).map_err(
+        |cause| match cause.kind() {
+            ErrorKind::AlreadyExists => {
+                Error::new(format!("{path} already exists, and is left as it is")).help("choose another name")
+            }
+            _ => Error::new(format!("cannot write {path}: {cause}")),
+        },
+    )?;
+    tell(&format!("Wrote {path}. Next: fidcheck check {}", slurm::quote(path)));
+    Ok(Status::Done)
+}
+
+fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
+    let Simulate { file, output, checkpoint, .. } = arguments;
+    check_destination(
+        output.output.as_deref(),
+        &[file.file.as_ref()].into_iter().chain(checkpoint.as_deref()).collect_vec(),
+    )?;
+    let derivation = Derivation::open(
+        &file.file,
+        &Settings { sizes: arguments.n.iter().map(|n| *n as usize).collect(), ..file.settings() },
+    )?;
+    let options = SimulateOptions {
+        levels: arguments.levels.clone(),
+        measure: arguments.measure.clone(),
+        exact: arguments.exact,
+        reps: arguments.reps,
+        seed: arguments.seed,
+        shard: arguments.shard.or(arguments.slurm.map(|shards| (1, shards))),
+        checkpoint: checkpoint.as_deref(),
+        ..SimulateOptions::default()
+    };
+    if let Some(shards) = arguments.slurm {
+        return slurm::submit(arguments, &derivation.study(&options)?, shards, threads).map(|()| Status::Done);
+    } else if arguments.shard.is_some() && output.asked().is_some_and(|format| format != Format::Json) {
+        return Err(Error::new("a shard is written as JSON").help("choose the format when you merge the shards"));
+    }
+    let report = with_progress(|progress| derivation.simulate(&SimulateOptions { progress, ..options }))?;
+    if arguments.shard.is_some() {
+        write(output.output.as_deref(), &report.to_json()).map(|()| Status::Done)
+    } else {
+        output.show(&report)
+    }
+}
+
+fn fit(arguments: &Fit) -> Result<Status> {
+    let Fit { file, data, plot, output, .. } = arguments;
+    let inputs = [file.file.as_ref()].into_iter().chain(data.as_deref()).collect_vec();
+    [&output.output, plot].into_iter().try_for_each(|path| check_destination(path.as_deref(), &inputs))?;
+    let sample = match data.clone() {
+        Some(path) => Sample::File { path, columns: arguments.column.clone(), decimal: arguments.decimal },
+        None => Sample::Statistics(arguments.stat.clone(), arguments.n.unwrap_or(0) as usize),
+    };
+    let (report, curves) = file
+        .open(None)?
+        .fit(&sample, &FitOptions { levels: arguments.levels.clone(), at: file.at.clone(), curves: plot.is_some() })?;
+    plot.iter().try_for_each(|path| write_atomically(path, fidcheck::fit_plot(&curves).as_bytes()))?;
+    output.show(&report)
+}

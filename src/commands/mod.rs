@@ -1,0 +1,112 @@
+//! The commands, as methods of a [`Derivation`].
+
+mod check;
+mod derive;
+mod fit;
+mod page;
+mod shards;
+mod simulate;
+mod solve;
+
+use std::sync::Arc;
+
+pub use check::CheckOptions;
+pub use fit::{Curve, FitOptions, Sample};
+pub use page::{Contour, Page};
+pub use shards::{merge, read_report};
+pub use simulate::SimulateOptions;
+
+use crate::error::{Error, Result, Source};
+use crate::methods::{self, Recipe};
+use crate::model::{Candidate, Kind, Model, Settings, Target};
+use crate::spec::{Method, read_derivation};
+use crate::theory::Theory;
+
+pub const DEFAULT_SEED: u64 = 1;
+pub const DEFAULT_LEVELS: [f64; 5] = [0.025, 0.05, 0.5, 0.95, 0.975];
+
+/// A validated derivation file: a model and its candidates.
+pub struct Derivation {
+    pub(crate) model: Model,
+    settings: Settings,
+}
+
+impl Derivation {
+    /// Reads a file, or the built-in of that name.
+    pub fn open(name: &str, settings: &Settings) -> Result<Self> {
+        Self::new(read_derivation(name)?, settings.clone())
+    }
+
+    /// Reads a derivation from its text. The `name` is used in messages.
+    pub fn from_text(name: &str, text: &str, settings: &Settings) -> Result<Self> {
+        Self::new(Arc::new(Source { name: name.into(), text: text.into() }), settings.clone())
+    }
+
+    fn new(source: Arc<Source>, settings: Settings) -> Result<Self> {
+        Ok(Self { model: Model::new(source, &settings)?, settings })
+    }
+
+    /// The same file under other settings.
+    fn with(&self, settings: Settings) -> Result<Self> {
+        Self::new(self.model.source.clone(), settings)
+    }
+
+    /// Why the numeric layer cannot serve a candidate, if so.
+    fn obstacle(&self, candidate: &Candidate) -> Option<String> {
+        match &candidate.kind {
+            Kind::Jacobian(_) => candidate.lacks_values(),
+            Kind::Method(method, side) => methods::obstacle(&self.model, *method, *side),
+        }
+    }
+
+    /// A method that does not apply is a fault of the file, not something to skip.
+    fn check_methods(&self) -> Result<()> {
+        let chosen = self
+            .model
+            .candidates
+            .iter()
+            .filter(|candidate| self.model.chosen.is_empty() || self.model.chosen.contains(&candidate.name));
+        let mut faults = chosen
+            .filter(|candidate| candidate.jacobian().is_none())
+            .filter_map(|candidate| Some((candidate, self.obstacle(candidate)?)));
+        faults.next().map_or(Ok(()), |(candidate, reason)| {
+            Err(candidate.place.error(format!("`{}` does not apply to this model: {reason}", candidate.name)))
+        })
+    }
+}
+
+/// The candidate as the numeric layer takes it.
+fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
+    let model = theory.model;
+    Ok(match candidate.kind {
+        Kind::Jacobian(_) => Recipe::Jacobian(theory.target(candidate)?),
+        // In a location family, p* is the exact fiducial distribution.
+        Kind::Method(Method::Pstar, _) if let Some(jacobian) = theory.group_jacobian() => {
+            Recipe::Jacobian(Target { jacobian, estimate: None })
+        }
+        Kind::Method(Method::Expansion, side) => {
+            Recipe::Method(Method::Expansion, side, model.frame.settle(&theory.information()).log_diff(model.theta()))
+        }
+        Kind::Method(method, side) => Recipe::Method(method, side, 0.into()),
+    })
+}
+
+fn names(candidates: &[&Candidate]) -> Vec<String> {
+    candidates.iter().map(|candidate| candidate.name.clone()).collect()
+}
+
+fn check_order(order: usize) -> Result<()> {
+    if (2..=3).contains(&order) { Ok(()) } else { Err(Error::new(format!("--order must be 2 or 3, not {order}"))) }
+}
+
+/// In order, each once.
+fn checked_levels(levels: &[f64]) -> Result<Vec<f64>> {
+    match levels.iter().find(|level| !(1e-9..=1.0 - 1e-9).contains(*level)) {
+        Some(level) => Err(Error::new(format!("the level {level} is not between 0 and 1")).help("write 95% as 0.95")),
+        None if levels.is_empty() || levels.len() > 200 => Err(Error::new("there must be from 1 to 200 levels")),
+        None => {
+            Ok(itertools::Itertools::dedup(itertools::Itertools::sorted_by(levels.iter().copied(), f64::total_cmp))
+                .collect())
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! `simulate`: coverage, interval lengths and the median's error, by sampling or exactly.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::shards::{FORMAT, resume};
+use super::{DEFAULT_LEVELS, DEFAULT_SEED, Derivation, checked_levels, names, recipe};
+use crate::error::{Error, Result};
+use crate::evidence::{Contest, Figure, Layout, Measure, Progress, Share, Study, exact_figures, exact_obstacle};
+use crate::methods::Recipe;
+use crate::output::write_atomically;
+use crate::report::{Command, Inputs, Partial, Quantity, Record, Report, finite};
+use crate::theory::Theory;
+
+const MAX_REPLICATES: u64 = 1_000_000_000_000;
+const MAX_SHARDS: u64 = 100_000;
+const MAX_CELLS: usize = 10_000;
+
+/// What `simulate` computes, and how.
+#[derive(Clone)]
+pub struct SimulateOptions<'a> {
+    /// One-sided levels. Each but 0.5 is also an end of an equal-tailed interval.
+    pub levels: Vec<f64>,
+    /// The kinds of figure.
+    pub measure: Vec<Measure>,
+    /// Integrate or sum instead of sampling.
+    pub exact: bool,
+    /// The replicates at each point and sample size.
+    pub reps: u64,
+    /// The seed.
+    pub seed: u64,
+    /// Run only part i of N, from 1. The report then holds sums for [`merge`](crate::merge), and no results.
+    pub shard: Option<(u64, u64)>,
+    /// Save progress here, and resume from it.
+    pub checkpoint: Option<&'a Path>,
+    /// Is told how much of how much is done.
+    pub progress: Progress<'a>,
+}
+
+impl Default for SimulateOptions<'_> {
+    fn default() -> Self {
+        let measure = vec![Measure::Coverage, Measure::Length, Measure::Median];
+        Self {
+            levels: DEFAULT_LEVELS.into(),
+            measure,
+            exact: false,
+            reps: 100_000,
+            seed: DEFAULT_SEED,
+            shard: None,
+            checkpoint: None,
+            progress: &|_, _| {},
+        }
+    }
+}
+
+impl Inputs {
+    /// The parameters' values and n, for every cell. Several parameters' lists are paired up, the last value of a short one repeated.
+    pub(crate) fn cells(&self) -> Vec<(Vec<f64>, usize)> {
+        let count = self.at.values().map(Vec::len).max().unwrap_or(0);
+        let point =
+            |index: usize| self.at.values().filter_map(|values| values.get(index).or(values.last()).copied()).collect();
+        itertools::iproduct!((0..count).map(point), self.n.iter().copied()).collect()
+    }
+
+    pub(crate) fn layout(&self) -> Layout {
+        Layout::new(&self.levels, &self.measure)
+    }
+}
+
+impl Derivation {
+    /// Measures every candidate at each point and sample size.
+    pub fn simulate(&self, options: &SimulateOptions) -> Result<Report> {
+        let (mut report, recipes) = self.plan_simulation(options)?;
+        if options.exact {
+            self.integrate(&recipes, options.progress, &mut report)?;
+            return Ok(report);
+        }
+        let (inputs, (shard, shards)) = (&report.inputs, options.shard.unwrap_or((1, 1)));
+        let contest = Contest::cheapest(&self.model, &recipes, &inputs.n);
+        let study = Study {
+            contest,
+            cells: inputs.cells(),
+            layout: inputs.layout(),
+            replicates: options.reps,
+            seed: options.seed,
+        };
+        let with_share = |share: &Share| Report {
+            partial: Some(Partial { format: FORMAT, share: share.clone() }),
+            ..report.clone()
+        };
+        let save = |share: &Share| {
+            options.checkpoint.map_or(Ok(()), |path| write_atomically(path, with_share(share).to_json().as_bytes()))
+        };
+        let fresh = study.share(shard, shards);
+        let start = options
+            .checkpoint
+            .filter(|path| path.exists())
+            .map_or(Ok(fresh.clone()), |path| resume(path, &with_share(&fresh)))?;
+        save(&start)?;
+        let mut saved_at = Instant::now();
+        let share = study.run(start, |share| {
+            (options.progress)(share.next, share.chunks);
+            if saved_at.elapsed() < Duration::from_millis(700) {
+                return Ok(());
+            }
+            saved_at = Instant::now();
+            save(share)
+        })?;
+        save(&share)?;
+        Ok(if options.shard.is_some() { with_share(&share) } else { report.with_tallies(&share) })
+    }
+
+    /// The report that [`simulate`](Self::simulate) would return, without its results. It identifies the study.
+    pub fn study(&self, options: &SimulateOptions) -> Result<Report> {
+        self.plan_simulation(options).map(|(report, _)| report)
+    }
+
+    fn plan_simulation(&self, options: &SimulateOptions) -> Result<(Report, Vec<Recipe>)> {
+        let (model, theory) = (&self.model, Theory::new(&self.model));
+        if !(2..=MAX_REPLICATES).contains(&options.reps) {
+            return Err(Error::new(format!("--reps must be from 2 to the limit of {MAX_REPLICATES}")));
+        } else if options.shard.is_some_and(|(shard, shards)| !(1..=shards).contains(&shard) || shards > MAX_SHARDS) {
+            return Err(Error::new(format!("a shard is i/N, with i from 1 to N and N at most {MAX_SHARDS}")));
+        } else if options.exact && (options.shard.is_some() || options.checkpoint.is_some()) {
+            return Err(Error::new("--exact draws no replicates, so it has no shards or checkpoints"));
+        } else if let Some(parameter) = model.frame.parameters[1..].iter().find(|parameter| parameter.points.is_empty())
+        {
+            return Err(Error::new(format!("`{0}` has no true value", parameter.name))
+                .help(format!("give one with --set {0}=VALUE, or with at.{0} in `[study]`", parameter.name)));
+        }
+        self.check_methods()?;
+        let mut report = Report::new(Command::Simulate, model);
+        let needs_more = |candidate| recipe(&theory, candidate).ok().and_then(|recipe| exact_obstacle(model, &recipe));
+        let candidates = model.select(&mut report.notes, |candidate| {
+            candidate
+                .lacks_values()
+                .or_else(|| options.exact.then(|| needs_more(model.candidate(&candidate.name).ok()?))?)
+        })?;
+        for (terms, n) in
+            itertools::iproduct!(candidates.iter().filter_map(|candidate| candidate.terms()), &model.sizes)
+        {
+            terms
+                .equation
+                .check_at(&model.frame.values_with_size(*n))
+                .map_err(|error| error.help("use a larger n, or leave out the candidates that have this equation"))?;
+        }
+        let sampled = !options.exact;
+        report.inputs = Inputs {
+            candidates: names(&candidates),
+            n: model.sizes.clone(),
+            levels: checked_levels(&options.levels)?,
+            measure: options.measure.iter().copied().sorted().dedup().collect(),
+            exact: Some(options.exact),
+            reps: sampled.then_some(options.reps),
+            seed: sampled.then_some(options.seed),
+            ..report.inputs
+        };
+        if report.inputs.cells().len() > MAX_CELLS {
+            return Err(Error::new(format!("the study has more cells than the limit of {MAX_CELLS}")));
+        }
+        Ok((report, candidates.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?))
+    }
+
+    fn integrate(&self, recipes: &[Recipe], progress: Progress, report: &mut Report) -> Result<()> {
+        let (model, cells, layout) = (&self.model, report.inputs.cells(), report.inputs.layout());
+        let groups = Contest::by_route(model, recipes);
+        let done = AtomicU64::new(0);
+        let one_cell = |(truth, n): &(Vec<f64>, usize)| {
+            let mut figures = vec![Vec::new(); recipes.len() * truth.len()];
+            for (contest, members) in &groups {
+                let slots = members.iter().flat_map(|member| member * truth.len()..(member + 1) * truth.len());
+                slots.zip(exact_figures(contest, truth, *n, &layout)?).for_each(|(slot, own)| figures[slot] = own);
+            }
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, cells.len() as u64);
+            Ok(figures)
+        };
+        let figures: Vec<_> = cells.par_iter().map(one_cell).collect::<Result<_>>()?;
+        report.add_figures(|cell, slot, figure| match layout.figures.iter().position(|own| *own == figure) {
+            Some(index) => Some(figures[cell][slot][index]),
+            None => figures[cell][slot]
+                .last()
+                .filter(|_| figure == Figure::Failures)
+                .map(|(chance, _)| (if *chance > 1e-7 { *chance } else { 0.0 }, 0.0)),
+        });
+        Ok(())
+    }
+}
+
+impl Report {
+    /// Adds the results that a whole study's sums give.
+    pub(super) fn with_tallies(mut self, share: &Share) -> Self {
+        let layout = self.inputs.layout();
+        self.add_figures(|cell, slot, figure| {
+            Some(share.tallies[cell][slot].figure(figure, &layout))
+                .filter(|(count, _)| figure != Figure::AtBoundary || *count > 0.0)
+        });
+        self.partial = None;
+        self
+    }
+
+    /// `figure` takes a cell and a slot to a value and its error.
+    fn add_figures(&mut self, figure: impl Fn(usize, usize, Figure) -> Option<(f64, f64)>) {
+        let (inputs, layout) = (self.inputs.clone(), self.inputs.layout());
+        let slots = itertools::iproduct!(&inputs.candidates, inputs.at.keys().enumerate()).enumerate();
+        for ((slot, (candidate, (index, parameter))), (cell, (truth, n))) in
+            itertools::iproduct!(slots, inputs.cells().into_iter().enumerate())
+        {
+            for kind in layout.figures.iter().copied().chain([Figure::Failures, Figure::AtBoundary]) {
+                let Some((value, error)) = figure(cell, slot, kind) else { continue };
+                let (quantity, level) = match kind {
+                    Figure::OneSided(level) => (Quantity::OneSided, Some(level)),
+                    Figure::TwoSided(level) => (Quantity::TwoSided, Some(level)),
+                    Figure::Length(level) => (Quantity::Length, Some(level)),
+                    Figure::MedianError => (Quantity::MedianError, None),
+                    Figure::Failures => (Quantity::Failures, None),
+                    Figure::AtBoundary => (Quantity::AtBoundary, None),
+                };
+                match kind {
+                    Figure::Failures if value > 0.0 => self.note(format!("`{candidate}` had no answer for some data sets, most often because its density does not integrate; its figures are over the others")),
+                    Figure::AtBoundary => self.note("where the likelihood is highest at an end of the range, `wald`, `expansion`, `rstar` and `pstar` take the answer of `root`".into()),
+                    _ if value.is_infinite() => self.note(format!("`{candidate}` gave some intervals with no end, so they have no mean length")),
+                    _ => {}
+                }
+                let parameter = (truth.len() > 1).then(|| parameter.clone());
+                self.results.push(Record {
+                    n: Some(n),
+                    level,
+                    error: finite(error),
+                    parameter,
+                    ..Record::new(quantity, Some(candidate), Some(truth[index]), value)
+                });
+            }
+        }
+    }
+}

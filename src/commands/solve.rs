@@ -1,0 +1,252 @@
+//! `solve`: the matching class of a candidate's statistics, or the values of its unknowns.
+
+use itertools::Itertools;
+use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
+
+use super::Derivation;
+use crate::error::{Error, Result, quoted};
+use crate::expr::{Expr, Name};
+use crate::format::significant;
+use crate::model::{Candidate, Form, Settings, Terms};
+use crate::report::{Command, Quantity, Record, Report, Status};
+use crate::spec::{Block, Spec};
+use crate::theory::{Class, Member, Order, Theory};
+
+/// The keys of the new candidate, each as a path and a value.
+type Keys = Vec<(Vec<String>, String)>;
+
+impl Derivation {
+    /// Solves Δ1 = 0 for the one chosen candidate, and with `order` 2 also Δ2 = 0.
+    ///
+    /// If there is a solution, also returns the derivation's text with it added as `[candidate.solved]`.
+    pub fn solve(&self, order: usize) -> Result<(Report, Option<String>)> {
+        let (model, theory) = (&self.model, Theory::new(&self.model));
+        let is_solvable = |candidate: &&Candidate| {
+            !candidate.unknowns.is_empty() || candidate.terms().is_some_and(|terms| terms.equation.of_statistics)
+        };
+        let solvable = model.candidates.iter().filter(is_solvable).collect_vec();
+        let advice = if solvable.is_empty() {
+            "give it an `unknown` constant, or an equation for sufficient statistics".into()
+        } else {
+            format!("choose from {} with --candidate", quoted(super::names(&solvable)))
+        };
+        let candidate = match (&model.chosen[..], &solvable[..]) {
+            _ if !(1..=2).contains(&order) => return Err(Error::new(format!("--order must be 1 or 2, not {order}"))),
+            ([name], _) => model.candidate(name)?,
+            ([], [only]) => only,
+            _ => return Err(Error::new("`solve` works on one candidate").help(advice)),
+        };
+        if !is_solvable(&candidate) {
+            return Err(candidate
+                .place
+                .error(format!(
+                    "`{}` has no unknown and no statistics to transform, so there is nothing to solve for",
+                    candidate.name
+                ))
+                .help(advice));
+        } else if let Some(reason) = theory.irregularity() {
+            return Err(candidate.place.error(format!("there is no Δ1 to solve for, since {reason}")));
+        }
+        let mut report = Report::new(Command::Solve, model);
+        (report.inputs.order, report.inputs.candidates) = (Some(order), vec![candidate.name.clone()]);
+        let keys = match candidate.terms().filter(|_| candidate.unknowns.is_empty()) {
+            Some(terms) => self.solve_class(&theory, candidate, terms, &mut report)?,
+            None => self.solve_unknowns(&theory, candidate, order, &mut report)?,
+        };
+        let text = keys.map(|keys| self.add_member(&keys, order, &mut report)).transpose()?.flatten();
+        report.status = if text.is_some() { Status::Done } else { Status::Refuted };
+        Ok((report, text))
+    }
+
+    fn solve_class(
+        &self,
+        theory: &Theory,
+        candidate: &Candidate,
+        terms: &Terms,
+        report: &mut Report,
+    ) -> Result<Option<Keys>> {
+        let (class, name) = (theory.class(candidate, terms)?, Some(candidate.name.as_str()));
+        report.add_class(&candidate.name, &class);
+        let power = if terms.norm == crate::spec::Norm::L2 { "^2" } else { "" };
+        let sum = class
+            .condition
+            .iter()
+            .map(|(statistic, _)| format!("|weight({statistic})|{power}*c({statistic})"))
+            .join(" + ");
+        report.note(format!(
+            "the class is every transformation with {sum} = 0, each weight taken at its statistic's limit"
+        ));
+        if let Some(ratio) = &class.ratio {
+            let row = |theta: f64| {
+                Record::new(Quantity::WeightRatio, name, Some(theta), ratio.value(&self.model.frame.values_at(theta)))
+            };
+            report.results.extend(self.model.points().into_iter().map(row));
+        }
+        let member: Member = match class.member {
+            Ok(member) => member,
+            Err(reason) => {
+                let hope = if terms.equation.columns.len() > 1 {
+                    "; a candidate that first mixes the statistics may still have one"
+                } else {
+                    ""
+                };
+                report.note(format!("there is no solution: {reason}{hope}"));
+                return Ok(None);
+            }
+        };
+        let mut keys = vec![(vec!["from".into()], candidate.name.clone())];
+        for (statistic, mixed, weight) in member {
+            report.add_formula(Quantity::Weight, name, Some(&statistic), &weight);
+            keys.extend(mixed.map(|mixed| (vec!["transform".into(), statistic.to_string()], mixed.to_string())));
+            keys.push((vec!["weight".into(), statistic.to_string()], weight.to_string()));
+        }
+        Ok(Some(keys))
+    }
+
+    fn solve_unknowns(
+        &self,
+        theory: &Theory,
+        candidate: &Candidate,
+        order: usize,
+        report: &mut Report,
+    ) -> Result<Option<Keys>> {
+        let (solutions, least) = theory.solve_unknowns(candidate, order)?;
+        let goal = if order == 1 { "Δ1" } else { "Δ1 and Δ2" };
+        for (number, solution) in (1..).zip(&solutions) {
+            for (name, value) in &solution.values {
+                let row = Record::new(Quantity::Unknown, Some(&candidate.name), None, value.value(&Default::default()));
+                report.results.push(Record { name: Some(name.to_string()), solution: Some(number), ..row });
+            }
+            let values = solution.values.iter().map(|(name, value)| format!("{name} = {}", as_typed(value))).join(", ");
+            let (how, more) = (
+                if solution.is_proved { "proved" } else { "seen numerically" },
+                if solution.is_one_of_many { "; so do other values nearby" } else { "" },
+            );
+            report.note(format!("{values} makes {goal} vanish for all {} ({how}){more}", self.model.theta()));
+        }
+        let Some(solution) = solutions.first() else {
+            let nearest = if least.is_finite() {
+                format!("; the least root mean square reached is {}", significant(least, 3))
+            } else {
+                String::new()
+            };
+            report.note(format!("there is no solution: no values in the unknowns' ranges make {goal} vanish for all {} (seen numerically){nearest}", self.model.theta()));
+            return Ok(None);
+        };
+        let (spec, mut keys) = (Spec::parse(&self.model.source)?, vec![(vec!["from".into()], candidate.name.clone())]);
+        let is_given = matches!(candidate.jacobian().map(|jacobian| &jacobian.form), Some(Form::Given(_)));
+        for (path, text) in
+            written_formulas(&spec, &candidate.name).into_iter().filter(|(path, _)| is_given == (path.len() == 1))
+        {
+            keys.push((path, with_values(&text, &solution.values)));
+        }
+        Ok(Some(keys))
+    }
+
+    /// Writes the member into the text, and derives it from there. None if it fails the second order where that is wanted.
+    fn add_member(&self, keys: &Keys, order: usize, report: &mut Report) -> Result<Option<String>> {
+        let model = &self.model;
+        let name = (1..)
+            .map(|count| if count == 1 { "solved".into() } else { format!("solved{count}") })
+            .find(|name| model.candidate(name).is_err())
+            .unwrap_or_default();
+        let text = with_candidate(&model.source.text, &name, keys);
+        let settings = Settings { candidates: vec![name], ..self.settings.clone() };
+        let member = Self::from_text(&model.source.name, &text, &settings)?.derive(2)?;
+        let is_term = |quantity: Quantity| matches!(quantity, Quantity::Delta1 | Quantity::Delta2);
+        report.formulas.extend(member.formulas.into_iter().filter(|formula| is_term(formula.quantity)));
+        report.results.extend(member.results.into_iter().filter(|row| is_term(row.quantity)));
+        report.candidates = member.candidates;
+        let reached = report.candidates[0].matching;
+        if reached > Order::First {
+            report.note("there is no solution: the member that the condition gives does not match".into());
+        } else if reached == Order::First && order == 2 {
+            let scope = if report.formulas.iter().filter(|formula| formula.quantity == Quantity::Condition).count() == 2
+            {
+                "there is no solution: every member has this Δ2, which is not 0"
+            } else {
+                "no solution was found: this member's Δ2 is not 0, though another's may be"
+            };
+            report.note(format!("{scope}; `repair = \"mle\"` removes it"));
+        }
+        Ok((reached < Order::First || (reached == Order::First && order == 1)).then_some(text))
+    }
+}
+
+impl Report {
+    pub(super) fn add_class(&mut self, candidate: &str, class: &Class) {
+        class
+            .condition
+            .iter()
+            .for_each(|(statistic, c)| self.add_formula(Quantity::Condition, Some(candidate), Some(statistic), c));
+        class.ratio.iter().for_each(|ratio| self.add_formula(Quantity::WeightRatio, Some(candidate), None, ratio));
+    }
+}
+
+fn as_typed(value: &Expr) -> String {
+    Some(value.to_string())
+        .filter(|fraction| fraction.len() <= 7)
+        .unwrap_or_else(|| value.value(&Default::default()).to_string())
+}
+
+/// The text of a candidate's transformations, weights, Jacobian and prior, with those that it inherits.
+fn written_formulas(spec: &Spec, name: &str) -> Keys {
+    let find = |name: &str| spec.candidate.iter().find(|(key, _)| key.value == name).map(|(_, block)| block);
+    let own = |block: &Block| {
+        let tables =
+            [("transform", &block.transform), ("weight", &block.weight)].into_iter().flat_map(|(table, keys)| {
+                keys.iter().map(move |(key, formula)| (vec![table.into(), key.value.clone()], formula))
+            });
+        let whole = [("jacobian", &block.jacobian), ("prior", &block.prior)]
+            .into_iter()
+            .filter_map(|(key, formula)| Some((vec![key.into()], formula.as_ref()?)));
+        tables.chain(whole).map(|(path, formula)| (path, formula.text())).collect_vec()
+    };
+    // A nearer candidate's key for a coordinate replaces all of a farther one's.
+    std::iter::successors(find(name), |block| find(block.from.as_ref()?)).fold(Keys::new(), |mut keys, block| {
+        let more = own(block)
+            .into_iter()
+            .filter(|(path, _)| keys.iter().all(|(known, _)| known.get(1) != path.get(1)))
+            .collect_vec();
+        keys.extend(more);
+        keys
+    })
+}
+
+/// Puts values in for names, and leaves the rest as the user wrote it.
+fn with_values(text: &str, values: &[(Name, Expr)]) -> String {
+    let uses = crate::expr::parse(text).map(|parsed| parsed.uses).unwrap_or_default();
+    uses.into_iter().rev().fold(text.into(), |mut text, (name, span)| {
+        if let Some((_, value)) = values.iter().find(|(own, _)| *own == name) {
+            let typed = as_typed(value);
+            text.replace_range(span, &if typed.contains(['-', '/']) { format!("({typed})") } else { typed });
+        }
+        text
+    })
+}
+
+/// Adds a candidate after the others, and keeps every comment and line ending.
+fn with_candidate(text: &str, name: &str, keys: &Keys) -> String {
+    let mut document: DocumentMut = text.parse().expect("the text was read before");
+    let mut table = Table::new();
+    for (path, value) in keys {
+        let holder = path[..path.len() - 1].iter().fold(&mut table, |table, key| {
+            let inner = table
+                .entry(key)
+                .or_insert_with(|| Item::Table(Table::new()))
+                .as_table_mut()
+                .expect("only tables are on a path");
+            inner.set_dotted(true);
+            inner
+        });
+        holder.insert(&path[path.len() - 1], toml_edit::value(value));
+    }
+    match &mut document["candidate"] {
+        Item::Value(Value::InlineTable(candidates)) => {
+            drop(InlineTable::insert(candidates, name, table.into_inline_table().into()))
+        }
+        candidates => candidates[name] = Item::Table(table),
+    }
+    let written = document.to_string();
+    if text.contains("\r\n") { written.replace("\r\n", "\n").replace('\n', "\r\n") } else { written }
+}

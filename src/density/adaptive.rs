@@ -1,0 +1,118 @@
+//! The fiducial distributions of one data set, by adaptive quadrature.
+
+use super::function::Function;
+use super::likelihood::{Likelihood, inside};
+use super::plan::{Data, Plan};
+use crate::expr::Expr;
+use crate::model::{Target, mle_name};
+use crate::numeric::lanes::exp_row;
+use crate::numeric::{Profile, Quadrature, Row, Survey, tolerance};
+
+/// The error allowed in H.
+#[derive(Clone, Copy)]
+pub struct Accuracy {
+    pub smooth: f64,
+    /// Where the density has kinks.
+    pub kinked: f64,
+}
+
+impl Accuracy {
+    pub const SIMULATION: Self = Self { smooth: tolerance::SIMULATION, kinked: tolerance::KINKED };
+    pub const FIT: Self = Self { smooth: tolerance::FIT, kinked: 10.0 * tolerance::FIT };
+}
+
+/// The candidates' Jacobians.
+#[derive(Clone)]
+pub struct Fiducial {
+    pub(super) jacobians: Function,
+    /// Whether each has kinks in θ.
+    pub(super) kinked: Vec<bool>,
+    pub(super) needs_mle: bool,
+    /// The rounding error of the log-likelihood grows with n.
+    noise: f64,
+}
+
+impl Target {
+    pub fn needs_mle(&self) -> bool {
+        self.jacobian.has(mle_name())
+    }
+}
+
+impl Fiducial {
+    pub fn new(plan: &mut Plan, targets: &[Target]) -> Self {
+        let mut named = |target: &Target| {
+            target.estimate.iter().fold(target.jacobian.clone(), |jacobian, (name, estimate)| {
+                jacobian.with(*name, &plan.feature(estimate).1)
+            })
+        };
+        let jacobians: Vec<Expr> = targets.iter().map(&mut named).collect();
+        Self {
+            kinked: jacobians
+                .iter()
+                .map(|jacobian| jacobian.kinks(plan.theta).iter().any(Expr::is_closed_form))
+                .collect(),
+            jacobians: plan.function(&jacobians),
+            needs_mle: targets.iter().any(Target::needs_mle),
+            noise: 4.0 * f64::EPSILON * plan.known.get(&crate::model::size_name()).unwrap_or(&1.0),
+        }
+    }
+
+    /// One output for each candidate. None if the likelihood is nowhere positive.
+    pub fn profile(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &mut Data<f64>,
+        accuracy: Accuracy,
+    ) -> Option<Profile> {
+        if self.needs_mle
+            && data.features[0].is_nan()
+            && self.jacobians.factors(data).outputs().any(|row| row[0].is_nan())
+        {
+            let top = likelihood.maximum(data)?.0;
+            data.features[0] = inside(likelihood.guess, &Row::splat(top))[0];
+        }
+        let (guess, suspects, loaded) =
+            (likelihood.allowed(data)?, likelihood.suspects(data), likelihood.value.load(data));
+        let mut survey = Survey::of_density(guess, &suspects, &mut |theta| likelihood.value.at(&loaded, theta)[0])?;
+        if survey.axis.point(0.0).1.ln().abs() > 30.0
+            && !survey.axis.limits().contains(survey.axis.limits().high.min(1.0))
+        {
+            // The likelihood alone does not integrate, so the Jacobian has to place the mass.
+            let own = self.jacobians.load(data);
+            survey = Survey::of_density(guess, &suspects, &mut |theta| {
+                let (logs, jacobians) = (likelihood.value.at(&loaded, theta)[0], self.jacobians.at(&own, theta));
+                Row::from_fn(|lane| {
+                    logs[lane] + jacobians.iter().map(|jacobian| jacobian[lane].ln()).fold(f64::INFINITY, f64::min)
+                })
+            })?;
+        }
+        let (axis, moves) = (survey.axis, likelihood.support.is_some());
+        let (centre, stretch) = axis.point(0.0);
+        let offset = likelihood.value.at(&loaded, &Row::splat(centre))[0][0];
+        let jacobians = self.jacobians.load_condensed(data, [-2.0, 0.0, 2.0].map(|v| axis.point(v).0));
+        // The estimate bounds the interpolation error, which is well above that of the integral.
+        let wanted = if likelihood.has_kinks || self.kinked.iter().all(|kinked| *kinked) {
+            accuracy.kinked / 4.0
+        } else {
+            accuracy.smooth
+        };
+        let tolerance = wanted.max(self.noise).max(8.0 * axis.resolution());
+        let mesh = Quadrature { outputs: self.kinked.len(), switches: 0, tolerance, floor: 0.0, limits: axis.limits() }
+            .integrate(&survey.breaks, &mut |v, rows| {
+                let (theta, slope) = axis.points(v);
+                let logs = likelihood.value.at(&loaded, &theta)[0];
+                let weights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
+                for (row, jacobian) in rows.iter_mut().zip(self.jacobians.at(&jacobians, &theta)) {
+                    row.set(|lane| {
+                        let value = weights[lane] * jacobian[lane] * (slope[lane] / stretch);
+                        if value.is_nan() && (moves || weights[lane] == 0.0 || v[lane].abs() > 3.0) {
+                            0.0
+                        } else {
+                            value
+                        }
+                    });
+                }
+            });
+        Some(Profile { axis, mesh, offset })
+    }
+}

@@ -1,0 +1,275 @@
+//! Functions of a data set and θ, compiled in stages: per data set, per θ, and the little that needs both.
+
+use super::plan::{Data, Lane, Plan};
+use super::separate::{Slots, hoist, symbols};
+use crate::expr::{Expr, Func, Name};
+use crate::kernel::{Machine, Program};
+use crate::numeric::chebyshev::{POINTS, Polynomial, Samples, dot, powers};
+use crate::numeric::lanes::{Operand, vectorized};
+use crate::numeric::{Interpolant, Row};
+
+#[derive(Clone)]
+pub struct Function {
+    /// From the features to every a(data).
+    pub(super) per_sample: Machine,
+    /// From θ to every c(θ).
+    pub(super) per_theta: Machine,
+    /// Each is a sum of products of an a and a c, by their indices.
+    pub(super) forms: Vec<Vec<(usize, usize)>>,
+    pub(super) sums: Vec<Sum>,
+    /// From the sums and the forms to the outputs, each without its factor in θ alone.
+    pub(super) combine: Machine,
+    /// For each output, the index of that factor among the c.
+    pub(super) scales: Vec<usize>,
+    pub(super) size: usize,
+    values: Vec<Row>,
+}
+
+/// A mean over the observations that does not separate.
+#[derive(Clone)]
+pub(super) struct Sum {
+    /// From the columns to the parts that are free of θ.
+    pub parts: Machine,
+    /// From those parts, and then the c with these indices, to one observation's term.
+    pub term: Machine,
+    pub factors: Vec<usize>,
+    /// Whether the term is |part₀ + part₁·c|.
+    pub is_fold: bool,
+    /// If the term has only one column: its index, and the program from it and θ to the term.
+    pub univariate: Option<(usize, Program)>,
+}
+
+/// What a function keeps of the data while θ varies.
+#[derive(Clone)]
+pub struct Loaded<T> {
+    pub(super) factors: Vec<T>,
+    /// For each sum, every observation's parts, and their weights if they are not equal.
+    pub(super) parts: Vec<(Vec<T>, Vec<f64>)>,
+}
+
+impl Function {
+    pub(super) fn new(plan: &Plan, outputs: &[Expr], sums: &Slots, features: &[Name]) -> Self {
+        let (mut a, mut c, mut forms) = (Slots::new("a"), Slots::new("c"), Slots::new("form"));
+        let (sum_names, separator) = (sums.names(), plan.separator(features));
+        let is_form = |part: &Expr| !part.has_any(&sum_names) && separator.separate(part).is_some();
+        let (mut scales, mut bodies) = (Vec::new(), Vec::new());
+        for output in outputs {
+            let (body, scale) = output.split_factors(|factor| factor.has_any(features) || factor.has_any(&sum_names));
+            scales.push(c.index(&scale));
+            bodies.push(hoist(&body, &is_form, &mut |part| {
+                if part.has_any(features) || part.has(plan.theta) { forms.stand_in(part) } else { part.clone() }
+            }));
+        }
+        let pairs = |form: &Expr| {
+            separator.separate(form).into_iter().flatten().map(|pair| (a.index(&pair.0), c.index(&pair.1))).collect()
+        };
+        let indexed = forms.exprs.iter().map(pairs).collect();
+        let sums = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
+        Self {
+            per_sample: Program::hot(&symbols(features), &a.exprs, &plan.known).machine(),
+            per_theta: Program::hot(&[plan.theta.into()], &c.exprs, &plan.known).machine(),
+            combine: Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known).machine(),
+            forms: indexed,
+            sums,
+            scales,
+            size: plan.size,
+            values: Vec::new(),
+        }
+    }
+
+    /// Whether the data enter only through their features.
+    pub fn is_separable(&self) -> bool {
+        self.sums.is_empty()
+    }
+
+    pub(super) fn factors<T: Lane>(&mut self, data: &Data<T>) -> &Machine {
+        self.per_sample.call(&data.features[..self.per_sample.inputs()])
+    }
+
+    pub fn load<T: Lane>(&mut self, data: &Data<T>) -> Loaded<T> {
+        let parts = |sum: &mut Sum| {
+            let mut parts = Vec::new();
+            T::map(&mut sum.parts, &data.raw, &mut parts);
+            (parts, Vec::new())
+        };
+        Loaded {
+            factors: self.factors(data).outputs().map(T::from_row).collect(),
+            parts: self.sums.iter_mut().map(parts).collect(),
+        }
+    }
+
+    /// Like `load`, but a costly term of many observations is summed over a few interpolation points, chosen at the `probes` of θ.
+    pub fn load_condensed(&mut self, data: &Data<f64>, probes: [f64; 3]) -> Loaded<f64> {
+        let mut loaded = self.load(data);
+        for (sum, (parts, weights)) in self.sums.iter_mut().zip(&mut loaded.parts) {
+            let Some((column, _)) =
+                sum.univariate.as_ref().filter(|(_, program)| program.cost() >= 300 && self.size > 300)
+            else {
+                continue;
+            };
+            let (width, table) = (sum.parts.inputs(), sum.table(probes.to_vec(), 0.0).expect("it is univariate"));
+            let mut moments = PieceMoments::default();
+            let mut points: Vec<(f64, f64)> = data
+                .raw
+                .iter()
+                .skip(*column)
+                .step_by(width)
+                .filter(|x| !moments.add(&table, **x))
+                .map(|x| (*x, 1.0))
+                .collect();
+            for node in 0..POINTS {
+                let basis = Polynomial::through(&std::array::from_fn(|other| f64::from(other == node)));
+                points.extend(moments.used.iter().map(|(piece, moments)| (piece.points[node], dot(&basis.0, moments))));
+            }
+            f64::map(&mut sum.parts, &points.iter().flat_map(|(x, _)| vec![*x; width]).collect::<Vec<_>>(), parts);
+            *weights = points.into_iter().map(|(_, weight)| weight).collect();
+        }
+        loaded
+    }
+
+    /// The outputs, with a value of θ for each lane.
+    pub fn at<T: Lane>(&mut self, loaded: &Loaded<T>, theta: &Row) -> &[Row] {
+        let c = self.per_theta.call(std::slice::from_ref(theta));
+        for (index, (sum, (parts, weights))) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
+            *self.combine.input(index) = sum.mean(parts, weights, self.size, |factor| c.output(factor));
+        }
+        fill_forms(&mut self.combine, &self.forms, &loaded.factors, |factor| c.output(factor));
+        self.values.clear();
+        for (body, scale) in self.combine.run().outputs().zip(&self.scales) {
+            self.values.push(Row::from_fn(|lane| body[lane] * c.output(*scale)[lane]));
+        }
+        &self.values
+    }
+}
+
+vectorized! {
+    /// Sets the machine's last inputs to the forms.
+    pub(super) fn fill_forms<'a, A: Operand, C: Operand + 'a>(combine: &mut Machine, forms: &[Vec<(usize, usize)>], a: &[A], c: impl Fn(usize) -> &'a C) {
+        let first = combine.inputs() - forms.len();
+        for (index, form) in forms.iter().enumerate() {
+            let mut sum = Row::ZERO;
+            for (i, j) in form {
+                let (a, c) = (&a[*i], c(*j));
+                sum.update(|lane, sum| a.at(lane).mul_add(c.at(lane), sum));
+            }
+            *combine.input(first + index) = sum;
+        }
+    }
+}
+
+vectorized! {
+    fn mean_of_terms<T: Operand>(term: &mut Machine, parts: &[T], width: usize, weights: &[f64], share: f64) -> Row {
+        let mut total = Row::ZERO;
+        for (observation, parts) in parts.chunks(width).enumerate() {
+            for (index, part) in parts.iter().enumerate() {
+                term.set(index, part);
+            }
+            let (value, weight) = (term.run().output(0), share * weights.get(observation).unwrap_or(&1.0));
+            total.update(|lane, sum| value[lane].mul_add(weight, sum));
+        }
+        total
+    }
+}
+
+impl Sum {
+    fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
+        let (columns, theta) = (&plan.columns, plan.theta);
+        let (mut parts, mut factors) = (Slots::new("part"), Slots::new("factor"));
+        let fold = as_fold(plan, term);
+        let body = match &fold {
+            Some([constant, slope, factor]) => {
+                (parts.stand_in(constant) + parts.stand_in(slope) * factors.stand_in(factor)).abs()
+            }
+            None => {
+                let in_parts = hoist(term, &|part| !part.has(theta), &mut |part| {
+                    if part.has_any(columns) { parts.stand_in(part) } else { part.clone() }
+                });
+                hoist(&in_parts, &|part| !part.has_any(&parts.names()), &mut |part| {
+                    if part.has(theta) { factors.stand_in(part) } else { part.clone() }
+                })
+            }
+        };
+        let held: Vec<usize> = (0..columns.len()).filter(|index| term.has(columns[*index])).collect();
+        Self {
+            is_fold: fold.is_some() && parts.exprs.len() == 2,
+            univariate: (held.len() == 1).then(|| {
+                (held[0], Program::of_names(&[columns[held[0]], theta], std::slice::from_ref(term), &plan.known))
+            }),
+            parts: Program::hot(&symbols(columns), &parts.exprs, &plan.known).machine(),
+            term: Program::of_names(&[parts.names(), factors.names()].concat(), &[body], &plan.known).machine(),
+            factors: factors.exprs.iter().map(|factor| c.index(factor)).collect(),
+        }
+    }
+
+    pub fn mean<'a, T: Operand, C: Operand + 'a>(
+        &mut self,
+        parts: &[T],
+        weights: &[f64],
+        size: usize,
+        c: impl Fn(usize) -> &'a C,
+    ) -> Row {
+        let width = self.term.inputs() - self.factors.len();
+        self.factors.iter().enumerate().for_each(|(index, factor)| self.term.set(width + index, c(*factor)));
+        mean_of_terms(&mut self.term, parts, width, weights, 1.0 / size as f64)
+    }
+
+    /// The term at each of these θ, as a piecewise polynomial in its one column.
+    pub fn table(&self, thetas: Vec<f64>, floor: f64) -> Option<Interpolant> {
+        let program = self.univariate.as_ref()?.1.clone();
+        Some(Interpolant::new(floor, move |points| {
+            let (mut machine, mut values) = (program.machine(), Vec::new());
+            f64::map(
+                &mut machine,
+                &itertools::iproduct!(points, &thetas).flat_map(|(x, theta)| [*x, *theta]).collect::<Vec<_>>(),
+                &mut values,
+            );
+            values
+        }))
+    }
+}
+
+/// Reads |a + b·c(θ)|, where c vanishes at the anchor.
+fn as_fold(plan: &Plan, term: &Expr) -> Option<[Expr; 3]> {
+    let (outside, inside) = term.split_factors(|factor| !factor.has(plan.theta));
+    let separator = plan.separator(&plan.columns);
+    let (fixed, varying): (Vec<_>, Vec<_>) = separator
+        .centred(separator.separate(inside.argument_of(Func::Abs)?)?)
+        .into_iter()
+        .partition(|(_, c)| !c.has(plan.theta));
+    let [(slope, factor)] = &varying[..] else { return None };
+    let is_size = outside.is_one() || outside.factors().iter().all(|factor| factor.argument_of(Func::Abs).is_some());
+    is_size.then(|| [fixed.into_iter().map(|(a, c)| a * c).sum::<Expr>() * &outside, slope * outside, factor.clone()])
+}
+
+/// For each piece of an interpolant that data fall in, the sums of the powers of their places in it.
+#[derive(Default)]
+pub(super) struct PieceMoments<'a> {
+    /// In order of first use, which the data alone decide.
+    pub used: Vec<(&'a crate::numeric::Piece, Samples)>,
+    /// By a piece's index: its place in `used`, plus 1.
+    places: Vec<usize>,
+}
+
+impl<'a> PieceMoments<'a> {
+    /// False if no piece holds `x`.
+    #[inline(always)]
+    pub fn add(&mut self, table: &'a Interpolant, x: f64) -> bool {
+        let Some((piece, u)) = table.piece(x) else { return false };
+        if piece.index >= self.places.len() {
+            self.places.resize(piece.index + 1, 0);
+        }
+        if self.places[piece.index] == 0 {
+            self.used.push((piece, [0.0; POINTS]));
+            self.places[piece.index] = self.used.len();
+        }
+        let (sums, powers) = (&mut self.used[self.places[piece.index] - 1].1, powers(u));
+        for power in 0..POINTS {
+            sums[power] += powers[power];
+        }
+        true
+    }
+
+    pub fn clear(&mut self) {
+        self.used.drain(..).for_each(|(piece, _)| self.places[piece.index] = 0);
+    }
+}

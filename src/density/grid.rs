@@ -1,0 +1,292 @@
+//! H and its quantiles for 64 data sets on one grid of Gauss panels, with a guard that flags those it cannot serve.
+
+use std::array::from_fn;
+use std::num::NonZeroUsize;
+use std::sync::LazyLock;
+
+use gauss_quad::GaussLegendre;
+use nalgebra::SMatrix;
+
+use super::adaptive::{Accuracy, Fiducial};
+use super::engine::Answers;
+use super::likelihood::Likelihood;
+use super::plan::Data;
+use super::sweep::{PANEL, Sweep};
+use crate::numeric::lanes::{exp_of_degree, vectorized};
+use crate::numeric::{Axis, LANES, Row};
+
+type Nodal = [f64; PANEL];
+
+struct Rule {
+    nodes: Nodal,
+    weights: Nodal,
+    /// These take values at the nodes to the last two Legendre coefficients, times 2.
+    last: [Nodal; 2],
+    /// Row k takes values at the nodes to the coefficient of u^k.
+    powers: [Nodal; PANEL],
+}
+
+static RULE: LazyLock<Rule> = LazyLock::new(|| {
+    let mut pairs = GaussLegendre::new(NonZeroUsize::new(PANEL).expect("a panel has nodes")).into_node_weight_pairs();
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let legendre = |degree: usize, u: f64| {
+        (1..=degree)
+            .map(|k| k as f64)
+            .fold((0.0, 1.0), |(before, last), k| (last, ((2.0 * k - 1.0) * u * last - (k - 1.0) * before) / k))
+            .1
+    };
+    let inverse = SMatrix::<f64, PANEL, PANEL>::from_fn(|node, power| pairs[node].0.powi(power as i32))
+        .try_inverse()
+        .expect("the nodes differ");
+    Rule {
+        nodes: from_fn(|node| pairs[node].0),
+        weights: from_fn(|node| pairs[node].1),
+        last: [PANEL - 2, PANEL - 1]
+            .map(|degree| from_fn(|node| (2 * degree + 1) as f64 * pairs[node].1 * legendre(degree, pairs[node].0))),
+        powers: from_fn(|power| from_fn(|node| inverse[(power, node)])),
+    }
+});
+
+/// Turns a panel's roughness into a share of the error allowed. The constants are calibrated against adaptive quadrature.
+#[derive(Clone, Copy)]
+struct Guard {
+    /// For roughness as such.
+    plain: f64,
+    /// For roughness that is large beside the panel's own mass, which may hide a peak.
+    unresolved: f64,
+    /// For the mass beyond an end.
+    tail: f64,
+}
+
+impl Guard {
+    fn new(accuracy: Accuracy, is_kinked: bool, may_hide_peaks: bool) -> Self {
+        let allowed = if is_kinked { accuracy.kinked } else { accuracy.smooth };
+        let smooth_limit = 4e-3 * (allowed / 1e-6).powf(0.45);
+        let limit = if is_kinked { smooth_limit.min(20.0 * allowed) } else { smooth_limit };
+        Self {
+            plain: 1.0 / limit,
+            unresolved: if may_hide_peaks { 2.0 } else { 1e-4 } / allowed,
+            tail: 2.0 / accuracy.smooth,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Grid {
+    axis: Axis,
+    /// In the axis's coordinate. One of them is 0, which is θ0.
+    pub edges: Vec<f64>,
+    likelihood: Sweep,
+    jacobians: Sweep,
+    guards: Vec<Guard>,
+    /// For each node and candidate, the factors in θ alone.
+    scales: Vec<f64>,
+    /// By candidate, then by panel. Only one panel is kept unless quantiles are wanted.
+    densities: Vec<[Row; PANEL]>,
+    masses: Vec<Row>,
+    /// By candidate: the error share of the low tail, of each panel, and of the high tail, not yet divided by the total mass.
+    errors: Vec<Row>,
+    totals: Vec<Row>,
+    levels: Vec<f64>,
+}
+
+impl Grid {
+    pub fn new(
+        axis: Axis,
+        edges: Vec<f64>,
+        likelihood: &Likelihood,
+        fiducial: &Fiducial,
+        accuracy: Accuracy,
+        levels: &[f64],
+    ) -> Self {
+        let (panels, candidates) = (edges.len() - 1, fiducial.kinked.len());
+        let nodes = edges.windows(2).flat_map(|ends| {
+            RULE.nodes.map(|u| (axis.point(ends[0] + (ends[1] - ends[0]) * (u + 1.0) / 2.0), (ends[1] - ends[0]) / 2.0))
+        });
+        let (thetas, widths): (Vec<f64>, Vec<f64>) = nodes.map(|((theta, slope), half)| (theta, slope * half)).unzip();
+        let jacobians = Sweep::new(&fiducial.jacobians, &thetas, false);
+        let may_hide_peaks = !likelihood.value.is_separable() && !likelihood.has_kinks;
+        Self {
+            scales: itertools::iproduct!(0..thetas.len(), 0..candidates)
+                .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))
+                .collect(),
+            guards: fiducial
+                .kinked
+                .iter()
+                .map(|kinked| Guard::new(accuracy, *kinked || likelihood.has_kinks, may_hide_peaks))
+                .collect(),
+            likelihood: Sweep::new(&likelihood.value, &thetas, true),
+            densities: vec![[Row::ZERO; PANEL]; candidates * if levels.is_empty() { 1 } else { panels }],
+            masses: vec![Row::ZERO; candidates * panels],
+            errors: vec![Row::ZERO; candidates * (panels + 2)],
+            totals: vec![Row::ZERO; candidates],
+            levels: levels.to_vec(),
+            axis,
+            edges,
+            jacobians,
+        }
+    }
+
+    /// Fills in the answers, and returns a bit for each lane that the guard flags.
+    pub fn solve(
+        &mut self,
+        data: &mut Data<Row>,
+        answers: &mut Answers,
+        mut maxima: impl FnMut(&Data<Row>) -> Option<Row>,
+    ) -> u64 {
+        self.likelihood.load(data);
+        if !self.jacobians.load(data)
+            && let Some(tops) = maxima(data)
+        {
+            data.features[0] = tops;
+            self.jacobians.load_features(data);
+        }
+        integrate(self);
+        let flags = judge(self, answers);
+        let panels = self.edges.len() - 1;
+        for (index, (candidate, level)) in itertools::iproduct!(0..self.totals.len(), &self.levels).enumerate() {
+            let own = candidate * panels..(candidate + 1) * panels;
+            let v =
+                quantile(&self.densities[own.clone()], &self.masses[own], &self.edges, &self.totals[candidate], *level);
+            answers.quantiles[index] = self.axis.points(&v).0;
+        }
+        flags
+    }
+
+    /// Where a flagged lane's largest error lies: 0 for the low tail, then the panels from 1, then the high tail.
+    pub fn blame(&self, lane: usize) -> usize {
+        let places = self.edges.len() + 1;
+        let share = |index: usize| self.errors[index][lane] / self.totals[index / places][lane];
+        (0..self.errors.len())
+            .filter(|index| !share(*index).is_nan())
+            .max_by(|a, b| share(*a).total_cmp(&share(*b)))
+            .map_or(usize::MAX, |index| index % places)
+    }
+}
+
+vectorized! {
+    fn integrate(grid: &mut Grid) {
+        let (rule, panels, candidates) = (&*RULE, grid.edges.len() - 1, grid.totals.len());
+        let kept = grid.densities.len() / candidates;
+        // The density is taken relative to its value next to θ0.
+        let middle = grid.edges.iter().position(|edge| *edge == 0.0).unwrap_or(0) * PANEL;
+        let (scale, mut reference) = (grid.likelihood.scale(middle, 0), *grid.likelihood.at(middle).output(0));
+        reference.update(|_, value| -scale * value);
+        let mut weight = Row::ZERO;
+        for panel in 0..panels {
+            for step in 0..PANEL {
+                let node = panel * PANEL + step;
+                let (scale, logs) = (grid.likelihood.scale(node, 0), grid.likelihood.at(node).output(0));
+                weight.set(|lane| exp_of_degree::<8>(logs[lane].mul_add(scale, reference[lane])));
+                let jacobians = grid.jacobians.at(node);
+                for candidate in 0..candidates {
+                    let (jacobian, scale) = (jacobians.output(candidate), grid.scales[node * candidates + candidate]);
+                    grid.densities[candidate * kept + panel % kept][step].set(|lane| weight[lane] * jacobian[lane] * scale);
+                }
+            }
+            for (candidate, guard) in grid.guards.iter().enumerate() {
+                let density = &grid.densities[candidate * kept + panel % kept];
+                let errors = &mut grid.errors[candidate * (panels + 2)..][..panels + 2];
+                summarize(rule, *guard, density, &mut grid.masses[candidate * panels + panel], &mut errors[panel + 1]);
+                let gap = rule.nodes[1] - rule.nodes[0];
+                let beyond = |outer: f64, inner: f64| guard.tail * outer * gap / (1.0 - outer / (inner + 1e-300)).max(0.002);
+                if panel == 0 {
+                    errors[0].set(|lane| beyond(density[0][lane], density[1][lane]));
+                }
+                if panel + 1 == panels {
+                    errors[panels + 1].set(|lane| beyond(density[PANEL - 1][lane], density[PANEL - 2][lane]));
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn summarize(rule: &Rule, guard: Guard, density: &[Row; PANEL], masses: &mut Row, errors: &mut Row) {
+    for lane in 0..LANES {
+        let (mut mass, mut even, mut odd) = (1e-300f64, 0f64, 0f64);
+        for node in 0..PANEL / 2 {
+            let (left, right) = (density[node][lane], density[PANEL - 1 - node][lane]);
+            mass = (left + right).mul_add(rule.weights[node], mass);
+            even = (left + right).mul_add(rule.last[0][node], even);
+            odd = (left - right).mul_add(rule.last[1][node], odd);
+        }
+        let rough = even.abs() + odd.abs();
+        let ratio = rough / mass;
+        (masses[lane], errors[lane]) = (mass, rough * (ratio * ratio).mul_add(guard.unresolved, guard.plain));
+    }
+}
+
+#[inline(always)]
+fn sum_of(rows: &[Row]) -> Row {
+    let mut total = Row::ZERO;
+    for row in rows {
+        total.update(|lane, sum| sum + row[lane]);
+    }
+    total
+}
+
+vectorized! {
+    fn judge(grid: &mut Grid, answers: &mut Answers) -> u64 {
+        let (panels, middle) = (grid.edges.len() - 1, grid.edges.iter().position(|edge| *edge == 0.0).unwrap_or(0));
+        let mut worst = Row::ZERO;
+        for (candidate, total) in grid.totals.iter_mut().enumerate() {
+            let (below, above) = grid.masses[candidate * panels..][..panels].split_at(middle);
+            let (below, above, error) = (sum_of(below), sum_of(above), sum_of(&grid.errors[candidate * (panels + 2)..][..panels + 2]));
+            total.set(|lane| below[lane] + above[lane]);
+            answers.below[candidate].set(|lane| below[lane] / total[lane]);
+            answers.above[candidate].set(|lane| above[lane] / total[lane]);
+            worst.update(|lane, worst| if (error[lane] < total[lane]) & (total[lane] > 1e-280) & (total[lane] < f64::INFINITY) { worst } else { 1.0 });
+        }
+        worst.iter().enumerate().fold(0, |flags, (lane, worst)| flags | (u64::from(*worst > 0.0) << lane))
+    }
+}
+
+vectorized! {
+    /// In the axis's coordinate: finds each lane's panel, and solves in it by Newton's method inside a bracket.
+    fn quantile(densities: &[[Row; PANEL]], masses: &[Row], edges: &[f64], total: &Row, level: f64) -> Row {
+        let (mut left, mut panel, mut passed) = (Row::from_fn(|lane| level * total[lane]), Row::ZERO, Row::ZERO);
+        for mass in &masses[..masses.len() - 1] {
+            for lane in 0..LANES {
+                passed[lane] += mass[lane];
+                let is_past = passed[lane] < level * total[lane];
+                left[lane] -= if is_past { mass[lane] } else { 0.0 };
+                panel[lane] += if is_past { 1.0 } else { 0.0 };
+            }
+        }
+        let (mut values, mut start, mut width) = ([Row::ZERO; PANEL], Row::ZERO, Row::ZERO);
+        for lane in 0..LANES {
+            let index = panel[lane] as usize;
+            (start[lane], width[lane]) = (edges[index], edges[index + 1] - edges[index]);
+            for (value, density) in values.iter_mut().zip(&densities[index]) {
+                value[lane] = density[lane];
+            }
+        }
+        let (rule, mut powers, mut u) = (&*RULE, [Row::ZERO; PANEL], Row::ZERO);
+        for (power, weights) in powers.iter_mut().zip(&rule.powers) {
+            power.set(|lane| (0..PANEL).fold(0.0, |sum, node| values[node][lane].mul_add(weights[node], sum)));
+        }
+        let area = |lane: usize, u: f64| (0..PANEL).rev().fold(0f64, |sum, k| powers[k][lane].mul_add(1.0 / (k + 1) as f64, sum * u)) * u;
+        for lane in 0..LANES {
+            let from = area(lane, -1.0);
+            u[lane] = (2.0 * left[lane] / (area(lane, 1.0) - from) - 1.0).clamp(-1.0, 1.0);
+            left[lane] += from;
+        }
+        let (mut low, mut high) = (Row::splat(-1.0), Row::splat(1.0));
+        for _ in 0..30 {
+            let mut open = 0u64;
+            for lane in 0..LANES {
+                let (x, excess) = (u[lane], area(lane, u[lane]) - left[lane]);
+                let newton = x - excess / (0..PANEL).rev().fold(0f64, |sum, k| sum.mul_add(x, powers[k][lane]));
+                low[lane] = if excess < 0.0 { x } else { low[lane] };
+                high[lane] = if excess < 0.0 { high[lane] } else { x };
+                u[lane] = if (low[lane] <= newton) & (newton <= high[lane]) { newton } else { (low[lane] + high[lane]) / 2.0 };
+                open += u64::from(excess.abs() > 1e-4 * total[lane]);
+            }
+            if open == 0 {
+                break;
+            }
+        }
+        Row::from_fn(|lane| start[lane] + width[lane] * (u[lane] + 1.0) / 2.0)
+    }
+}

@@ -1,0 +1,235 @@
+//! The log-likelihood of a sample, where its peaks may lie, and its global maximum.
+
+use itertools::Itertools;
+
+use super::function::{Function, Loaded};
+use super::plan::{Data, Lane, Plan};
+use super::support::Support;
+use super::sweep::Sweep;
+use crate::kernel::{Machine, Program};
+use crate::model::{Equation, Frame};
+use crate::numeric::{Axis, Interval, LANES, Row, Survey, roots};
+
+/// In a sample up to this size, one observation's peak can be the highest.
+const FEW: usize = 12;
+const SCAN: usize = 40;
+
+#[derive(Clone)]
+pub struct Likelihood {
+    /// Up to a term free of θ.
+    pub value: Function,
+    /// Its first two derivatives, once asked for.
+    slopes: Option<Function>,
+    /// From one observation and θ to the same for that observation, unless the sample reduces to sums.
+    single: Option<Machine>,
+    pub support: Option<Support>,
+    pub has_kinks: bool,
+    /// Where the mass is expected.
+    pub guess: Axis,
+    scan: Option<(Sweep, Row)>,
+}
+
+impl Likelihood {
+    pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame, needs_maximum: bool) -> Self {
+        let terms = frame.settle(&equation.log_density).derivatives(plan.theta, 2);
+        let value = plan.function(&[plan.total(&terms[0])]);
+        let size = plan.size as i64;
+        let slopes = needs_maximum.then(|| plan.function(&[terms[1].mean() * size, terms[2].mean() * size]));
+        let single = (!value.is_separable()).then(|| {
+            Program::of_names(&[&plan.columns[..], &[plan.theta]].concat(), &terms[1..], &plan.known).machine()
+        });
+        plan.keeps_raw |= equation.support_moves;
+        let support =
+            equation.support_moves.then(|| Support::new(&equation.constraints, &plan.columns, plan.theta, &plan.known));
+        let guess = Axis { range: frame.range(), centre: frame.range().to_line(plan.anchor()), scale: 1.0 };
+        Self { value, slopes, single, support, has_kinks: equation.likelihood_has_kinks, guess, scan: None }
+    }
+
+    /// The guess, on the range that the data allow. None if they allow no θ.
+    pub fn allowed(&mut self, data: &Data<f64>) -> Option<Axis> {
+        let Some(support) = &mut self.support else { return Some(self.guess) };
+        let range = support.allowed(&data.raw, self.guess).filter(|range| range.low < range.high)?;
+        let centre =
+            if range.low.is_finite() == range.high.is_finite() { 0.0 } else { range.to_line(self.guess.point(0.0).0) };
+        Some(Axis { range, centre: if centre.is_finite() { centre } else { 0.0 }, scale: 1.0 })
+    }
+
+    /// Where the observation in each lane is likeliest.
+    fn peaks(&mut self, columns: &[Row]) -> Row {
+        let (guess, Some(single)) = (self.guess, &mut self.single) else { return Row::splat(f64::NAN) };
+        columns.iter().enumerate().for_each(|(index, column)| single.set(index, column));
+        climb(guess.range, &Row::splat(guess.centre), &Row::splat(guess.scale.max(0.1)), 1e-9, |theta| {
+            single.set(columns.len(), theta);
+            [*single.run().output(0), *single.output(1)]
+        })
+    }
+
+    /// Points near which a likelihood that does not reduce to sums may have a narrow peak.
+    pub fn suspects(&mut self, data: &Data<f64>) -> Vec<f64> {
+        let Some(width) = self.single.as_ref().map(|single| single.inputs() - 1) else { return Vec::new() };
+        let mut observations = data.raw.chunks(width).step_by((data.raw.len() / width / 4096).max(1)).collect_vec();
+        observations.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
+        let count = observations.len().min(LANES);
+        let spread = |lane: usize| observations[(2 * lane.min(count - 1) + 1) * observations.len() / (2 * count)];
+        let columns = (0..width).map(|column| Row::from_fn(|lane| spread(lane)[column])).collect_vec();
+        // Where the search fails, as it does far from a light-tailed peak, the observation itself is a fair guess.
+        let peaks = self.peaks(&columns);
+        (0..count)
+            .map(|lane| if self.guess.range.contains(peaks[lane]) { peaks[lane] } else { columns[0][lane] })
+            .collect()
+    }
+
+    /// The global maximum for one data set, which may be an end of the range, and the width there on the range's line.
+    pub fn maximum(&mut self, data: &Data<f64>) -> Option<(f64, f64)> {
+        let (guess, suspects, loaded) = (self.allowed(data)?, self.suspects(data), self.value.load(data));
+        let survey = Survey::of_function(guess, &suspects, &mut |theta, _| self.value.at(&loaded, theta)[0])?;
+        let (starts, widths): (Vec<f64>, Vec<f64>) = survey.peaks.into_iter().unzip();
+        let (tops, heights) = self.polish(
+            data,
+            &loaded,
+            guess,
+            &Row::padded(&starts),
+            &Row::padded(&widths.iter().map(|width| width.min(1.0)).collect_vec()),
+        );
+        let best = (0..starts.len()).rev().max_by(|a, b| heights[*a].total_cmp(&heights[*b]))?;
+        Some((if tops[best].is_nan() { guess.range.point(starts[best]).0 } else { tops[best] }, widths[best]))
+    }
+
+    /// The local maxima uphill of the starts, and their heights.
+    pub fn polish<T: Lane>(
+        &mut self,
+        data: &Data<T>,
+        loaded: &Loaded<T>,
+        guess: Axis,
+        starts: &Row,
+        strides: &Row,
+    ) -> (Row, Row) {
+        let slopes = self.slopes.as_mut().expect("the maximum was asked for");
+        let own = slopes.load(data);
+        let tops = climb(guess.range, starts, strides, if self.has_kinks { 1e-12 } else { 1e-7 }, |theta| {
+            let values = slopes.at(&own, theta);
+            [values[0], values[1]]
+        });
+        let heights = self.value.at(loaded, &inside(guess, &tops))[0];
+        (tops, Row(heights.map(|height| if height.is_nan() { f64::NEG_INFINITY } else { height })))
+    }
+
+    /// The global maxima of 64 data sets: from the two highest peaks on a scan, and in a small sample from the best observation's peak.
+    pub fn maxima(&mut self, data: &Data<Row>) -> Row {
+        let guess = self.guess;
+        if self.support.is_some() {
+            return Row::from_fn(|lane| self.maximum(&data.lane(lane)).map_or(f64::NAN, |(top, _)| top));
+        }
+        let (scan, positions) = self.scan.get_or_insert_with(|| {
+            let (wide, reach) = (Axis { scale: 1.5 * guess.scale, ..guess }, guess.range.reach());
+            let positions = Row::from_fn(|node| {
+                (wide.centre + wide.scale * (0.16 * (node as f64 - (SCAN - 1) as f64 / 2.0)).sinh())
+                    .clamp(reach.low, reach.high)
+            });
+            (Sweep::new(&self.value, &guess.range.points(&positions).0[..SCAN], true), positions)
+        });
+        scan.load(data);
+        let mut peaks = Peaks::NONE;
+        for node in 0..SCAN {
+            let scale = scan.scale(node, 0);
+            peaks.visit(positions[node], scan.at(node).output(0), scale);
+        }
+        peaks.visit(f64::NAN, &Row::splat(f64::NEG_INFINITY), 1.0);
+        let [(best, height), (second, second_height)] = peaks.found;
+        let mut starts = vec![
+            best,
+            Row::from_fn(|lane| if second_height[lane] > height[lane] - 3.0 { second[lane] } else { f64::NAN }),
+        ];
+        let loaded = self.value.load(data);
+        if let Some(width) =
+            self.single.as_ref().map(|single| single.inputs() - 1).filter(|width| data.raw.len() <= FEW * width)
+        {
+            let (mut start, mut highest) = (Row::splat(f64::NAN), height);
+            for columns in data.raw.chunks(width) {
+                let peak = self.peaks(columns);
+                let heights = self.value.at(&loaded, &peak)[0];
+                (0..LANES)
+                    .filter(|lane| heights[*lane] > highest[*lane])
+                    .collect_vec()
+                    .into_iter()
+                    .for_each(|lane| (start[lane], highest[lane]) = (guess.range.to_line(peak[lane]), heights[lane]));
+            }
+            starts.push(start);
+        }
+        let wanted = starts.iter().filter(|start| start.iter().any(|t| t.is_finite()));
+        let polished = wanted.map(|start| self.polish(data, &loaded, guess, start, &Row::splat(guess.scale / 4.0)));
+        let higher = |a: (Row, Row), b: (Row, Row)| {
+            (
+                Row::from_fn(|lane| if b.1[lane] > a.1[lane] { b.0[lane] } else { a.0[lane] }),
+                Row::from_fn(|lane| a.1[lane].max(b.1[lane])),
+            )
+        };
+        polished.reduce(higher).map_or(Row::splat(f64::NAN), |(tops, _)| tops)
+    }
+}
+
+/// Moves the points that are at an end of the range just inside it.
+pub fn inside(guess: Axis, points: &Row) -> Row {
+    let (range, reach) = (guess.range, guess.range.reach());
+    let far = if range == Interval::LINE { 1e9 * guess.scale } else { 30.0 };
+    let [low, high] = [-far, far].map(|step| range.point((guess.centre + step).clamp(reach.low, reach.high)).0);
+    Row(points.map(|point| {
+        if point <= range.low {
+            low
+        } else if point >= range.high {
+            high
+        } else {
+            point
+        }
+    }))
+}
+
+/// Follows the score uphill on the range's line. `slopes` gives a function's first two derivatives in θ.
+fn climb(range: Interval, starts: &Row, strides: &Row, width: f64, mut slopes: impl FnMut(&Row) -> [Row; 2]) -> Row {
+    let reach = range.reach();
+    let found = roots::rising(starts, strides, width, |t| {
+        let (theta, stretch) = range.points(t);
+        let [first, second] = slopes(&theta);
+        [
+            Row::from_fn(|lane| if reach.contains(t[lane]) { -first[lane] } else { f64::NAN }),
+            Row::from_fn(|lane| -second[lane] * stretch[lane]),
+        ]
+    });
+    let tops = range.points(&found).0;
+    Row::from_fn(|lane| if found[lane].is_infinite() { range.end_or_point(found[lane]) } else { tops[lane] })
+}
+
+/// The two highest local maxima of a scan so far, as positions and heights.
+struct Peaks {
+    found: [(Row, Row); 2],
+    position: f64,
+    /// The heights at the last node and the one before.
+    last: [Row; 2],
+}
+
+impl Peaks {
+    const LOWEST: Row = Row::splat(f64::NEG_INFINITY);
+    const NONE: Self =
+        Self { found: [(Row::splat(f64::NAN), Self::LOWEST); 2], position: f64::NAN, last: [Self::LOWEST; 2] };
+
+    fn visit(&mut self, position: f64, heights: &Row, scale: f64) {
+        visit(self, heights, scale);
+        self.position = position;
+    }
+}
+
+crate::numeric::lanes::vectorized! {
+    fn visit(peaks: &mut Peaks, heights: &Row, scale: f64) {
+        let ([(best, highest), (second, next)], [last, before]) = (&mut peaks.found, &mut peaks.last);
+        for lane in 0..LANES {
+            let height = (heights[lane] * scale).max(f64::NEG_INFINITY);
+            let peak = if (last[lane] > before[lane]) & (last[lane] >= height) { last[lane] } else { f64::NEG_INFINITY };
+            let (is_best, is_second) = (peak > highest[lane], peak > next[lane]);
+            second[lane] = if is_best { best[lane] } else if is_second { peaks.position } else { second[lane] };
+            next[lane] = if is_best { highest[lane] } else if is_second { peak } else { next[lane] };
+            best[lane] = if is_best { peaks.position } else { best[lane] };
+            highest[lane] = if is_best { peak } else { highest[lane] };
+            (before[lane], last[lane]) = (last[lane], height);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! From data to H, its quantiles and the MLE: adaptively for one data set, and on a guarded grid for 64 at once.
+
+mod adaptive;
+mod engine;
+mod function;
+mod grid;
+mod likelihood;
+mod plan;
+mod separate;
+mod support;
+mod sweep;
+
+pub use adaptive::{Accuracy, Fiducial};
+pub use engine::{Answers, Engine};
+pub use function::{Function, Loaded};
+pub use likelihood::{Likelihood, inside};
+pub use plan::{Data, Lane, Plan, Reader};
+pub use separate::Separator;

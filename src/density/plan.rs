@@ -1,0 +1,296 @@
+//! Decides what is summed over the observations once, and reads data sets into those sums.
+
+use super::function::Function;
+use super::separate::{Pairs, Separator, Slots, symbols};
+use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::kernel::{Machine, Program};
+use crate::model::{Generator, Sampler, mle_name};
+use crate::numeric::lanes::{Operand, vectorized};
+use crate::numeric::{LANES, Row};
+
+/// One data set if `T` is a number, and 64 if it is a row.
+#[derive(Clone, Default)]
+pub struct Data<T> {
+    /// The MLE, and then the means and estimates that the plan asked for.
+    pub features: Vec<T>,
+    /// The columns of each observation in turn, if any function needs them.
+    pub raw: Vec<T>,
+}
+
+/// What differs between one data set and 64.
+pub trait Lane: Operand {
+    fn from_row(row: &Row) -> Self;
+
+    /// Reads data given as the columns of each observation in turn.
+    fn read(reader: &mut Reader, raw: &[Self]) -> Data<Self>;
+
+    /// Runs a machine on each observation, and collects its outputs.
+    fn map(machine: &mut Machine, raw: &[Self], outputs: &mut Vec<Self>);
+}
+
+impl Lane for Row {
+    fn from_row(row: &Row) -> Self {
+        *row
+    }
+
+    fn read(reader: &mut Reader, raw: &[Row]) -> Data<Row> {
+        let (mut data, width) = (Data::empty(), reader.terms.inputs());
+        reader.read(&mut data, |index, columns| {
+            (0..width).for_each(|column| *columns.input(column) = raw[index * width + column])
+        });
+        data
+    }
+
+    fn map(machine: &mut Machine, raw: &[Row], outputs: &mut Vec<Row>) {
+        outputs.clear();
+        raw.chunks(machine.inputs()).for_each(|columns| outputs.extend(machine.call(columns).outputs()));
+    }
+}
+
+impl Lane for f64 {
+    fn from_row(row: &Row) -> Self {
+        row[0]
+    }
+
+    fn read(reader: &mut Reader, raw: &[f64]) -> Data<f64> {
+        reader.read_one(raw)
+    }
+
+    fn map(machine: &mut Machine, raw: &[f64], outputs: &mut Vec<f64>) {
+        outputs.clear();
+        let width = machine.inputs();
+        for block in raw.chunks(width * LANES) {
+            let count = block.len() / width;
+            (0..width).for_each(|column| machine.input(column).set(|lane| block[lane.min(count - 1) * width + column]));
+            machine.run();
+            (0..count).for_each(|lane| outputs.extend(machine.outputs().map(|row| row[lane])));
+        }
+    }
+}
+
+impl Data<Row> {
+    pub fn empty() -> Self {
+        Self { features: Vec::new(), raw: Vec::new() }
+    }
+
+    pub fn lane(&self, lane: usize) -> Data<f64> {
+        Data {
+            features: self.features.iter().map(|row| row[lane]).collect(),
+            raw: self.raw.iter().map(|row| row[lane]).collect(),
+        }
+    }
+
+    pub fn copy_lane(&mut self, to: usize, other: &Self, from: usize) {
+        self.features
+            .iter_mut()
+            .chain(&mut self.raw)
+            .zip(other.features.iter().chain(&other.raw))
+            .for_each(|(own, row)| own[to] = row[from]);
+    }
+}
+
+/// Collects the needs of every function of one kind of data.
+pub struct Plan {
+    pub columns: Vec<Name>,
+    pub theta: Name,
+    /// The constants, `n`, the anchor and a typical observation.
+    pub known: Values,
+    /// Observations in a data set: n, or 1 for statistics.
+    pub size: usize,
+    pub keeps_raw: bool,
+    /// Each is a mean, an expression in earlier features, or the MLE.
+    features: Slots,
+}
+
+fn anchor_name() -> Name {
+    "@anchor".into()
+}
+
+fn typical_name(column: Name) -> Name {
+    Name::from(&format!("@typical {column}"))
+}
+
+impl Plan {
+    /// Sums lose no digits near the `anchor`, a value of θ, and the `typical` observation.
+    pub fn new(columns: &[Name], theta: Name, mut known: Values, size: usize, anchor: f64, typical: &[f64]) -> Self {
+        known.insert(anchor_name(), anchor);
+        known.extend(columns.iter().map(|column| typical_name(*column)).zip(typical.iter().copied()));
+        let mut features = Slots::new("feature");
+        features.index(&mle_name().into());
+        Self { columns: columns.to_vec(), theta, known, size, keeps_raw: false, features }
+    }
+
+    pub fn anchor(&self) -> f64 {
+        self.known[&anchor_name()]
+    }
+
+    /// An empty plan for the same data with one more column.
+    pub fn with_column(&self, column: Name) -> Self {
+        Self::new(
+            &[&self.columns[..], &[column]].concat(),
+            self.theta,
+            self.known.clone(),
+            self.size,
+            self.anchor(),
+            &[],
+        )
+    }
+
+    pub fn separator<'a>(&self, data: &'a [Name]) -> Separator<'a> {
+        Separator { data, theta: self.theta, anchor: Some(anchor_name()) }
+    }
+
+    /// Asks for an expression in the sample that is free of θ. Returns its index and its name.
+    pub fn feature(&mut self, expr: &Expr) -> (usize, Expr) {
+        let reduced = self.reduce(expr, &mut Slots::new("sum"));
+        let index = self
+            .features
+            .names()
+            .iter()
+            .position(|name| reduced.as_name() == Some(*name))
+            .unwrap_or_else(|| self.features.index(&reduced));
+        (index, self.features.names()[index].into())
+    }
+
+    pub fn function(&mut self, outputs: &[Expr]) -> Function {
+        let mut sums = Slots::new("sum");
+        let reduced: Vec<Expr> = outputs.iter().map(|output| self.reduce(output, &mut sums)).collect();
+        self.keeps_raw |= !sums.exprs.is_empty();
+        Function::new(self, &reduced, &sums, &self.features.names())
+    }
+
+    /// The sum over the sample of one observation's term, up to a part that is free of θ.
+    pub fn total(&self, term: &Expr) -> Expr {
+        let separator = self.separator(&self.columns);
+        let (pairs, rest) = self.take_apart(term);
+        let varying = separator.centred(pairs).into_iter().filter(|(_, c)| c.has(self.theta));
+        (varying.map(|(a, c)| a.mean() * c).sum::<Expr>() + rest.mean()) * self.size as i64
+    }
+
+    /// The separable terms, and the sum of the others.
+    fn take_apart(&self, term: &Expr) -> (Pairs, Expr) {
+        let separator = self.separator(&self.columns);
+        let (separable, rest) = term.split_terms(|term| separator.separate(term).is_some());
+        let by_terms = || separable.terms().iter().filter_map(|term| separator.separate(term)).flatten().collect();
+        (separator.separate(&separable).unwrap_or_else(by_terms), rest)
+    }
+
+    /// Rewrites in features, and in `sums` for the means that must be taken anew at each θ.
+    fn reduce(&mut self, expr: &Expr, sums: &mut Slots) -> Expr {
+        expr.rewrite(&mut |part| match part.node() {
+            Node::Sym(name) if *name == mle_name() => Some(self.features.stand_in(part)),
+            Node::Sym(name) if self.columns.contains(name) => Some(self.features.stand_in(&part.mean())),
+            Node::Call(Func::Sd, inner) => {
+                let typical: Vec<(Name, Expr)> =
+                    self.columns.iter().map(|column| (*column, typical_name(*column).into())).collect();
+                let variance = (inner - inner.with_all(&typical)).sd_from_means().pow(2);
+                Some(self.reduce(&variance.abs().sqrt(), sums))
+            }
+            Node::Call(Func::Mean, inner) => {
+                let (pairs, rest) = self.take_apart(inner);
+                let (kinked, smooth) = rest
+                    .split_terms(|term| term.factors().iter().any(|factor| factor.argument_of(Func::Abs).is_some()));
+                let mut total: Vec<Expr> = Vec::new();
+                for term in kinked.terms().iter().chain([&smooth]).filter(|term| !term.is_zero()) {
+                    let (inside, outside) = term.split_factors(|factor| factor.has_any(&self.columns));
+                    total.push(outside * sums.stand_in(&inside));
+                }
+                for (a, c) in pairs {
+                    total.push(c * if a.has_any(&self.columns) { self.features.stand_in(&a.mean()) } else { a });
+                }
+                Some(total.into_iter().sum())
+            }
+            _ => None,
+        })
+    }
+
+    /// Call once every function has been asked for.
+    pub fn reader(&self) -> Reader {
+        let (names, exprs) = (self.features.names(), &self.features.exprs);
+        let (means, terms): (Vec<usize>, Vec<Expr>) = exprs
+            .iter()
+            .enumerate()
+            .filter_map(|(index, expr)| Some((index, expr.argument_of(Func::Mean)?.clone())))
+            .unzip();
+        let mut derived: Vec<(Name, Expr)> = Vec::new();
+        let others: Vec<usize> = (1..exprs.len()).filter(|index| !means.contains(index)).collect();
+        others.iter().for_each(|index| derived.push((names[*index], exprs[*index].with_all(&derived))));
+        Reader {
+            terms: Program::hot(&symbols(&self.columns), &terms, &self.known).machine(),
+            derived: Program::of_names(
+                &names,
+                &derived.into_iter().map(|(_, expr)| expr).collect::<Vec<_>>(),
+                &self.known,
+            )
+            .machine(),
+            means,
+            others,
+            size: self.size,
+            keeps_raw: self.keeps_raw,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Reader {
+    terms: Machine,
+    derived: Machine,
+    /// The features that the two machines give.
+    means: Vec<usize>,
+    others: Vec<usize>,
+    size: usize,
+    keeps_raw: bool,
+}
+
+vectorized! {
+    fn add_terms(sums: &mut [Row], indices: &[usize], terms: &Machine, share: f64) {
+        for (output, index) in indices.iter().enumerate() {
+            let term = terms.output(output);
+            sums[*index].update(|lane, sum| term[lane].mul_add(share, sum));
+        }
+    }
+}
+
+impl Reader {
+    pub fn draw(&mut self, data: &mut Data<Row>, sampler: &mut Sampler, generator: &mut Generator) {
+        self.read(data, |_, columns| {
+            sampler.draw(generator).outputs().enumerate().for_each(|(index, row)| *columns.input(index) = *row)
+        });
+    }
+
+    /// Reads 64 data sets. `observe` sets the machine's inputs to the columns of the observation with this index.
+    fn read(&mut self, data: &mut Data<Row>, mut observe: impl FnMut(usize, &mut Machine)) {
+        data.raw.clear();
+        data.features.clear();
+        data.features.resize(self.derived.inputs(), Row::ZERO);
+        for observation in 0..self.size {
+            observe(observation, &mut self.terms);
+            if self.keeps_raw {
+                (0..self.terms.inputs()).for_each(|column| data.raw.push(*self.terms.input(column)));
+            }
+            add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
+        }
+        self.finish(&mut data.features);
+    }
+
+    fn read_one(&mut self, raw: &[f64]) -> Data<f64> {
+        let (mut features, mut terms) = (vec![0.0; self.derived.inputs()], Vec::new());
+        // Block by block, so that rounding does not pile up.
+        for block in raw.chunks(self.terms.inputs() * 1024) {
+            f64::map(&mut self.terms, block, &mut terms);
+            for (output, index) in self.means.iter().enumerate() {
+                features[*index] += terms.iter().skip(output).step_by(self.means.len()).sum::<f64>() / self.size as f64;
+            }
+        }
+        self.finish(&mut features);
+        Data { features, raw: if self.keeps_raw { raw.to_vec() } else { Vec::new() } }
+    }
+
+    fn finish<T: Lane>(&mut self, features: &mut [T]) {
+        features[0] = T::from_row(&Row::splat(f64::NAN));
+        if !self.others.is_empty() {
+            let derived = self.derived.call(features);
+            self.others.iter().zip(derived.outputs()).for_each(|(index, row)| features[*index] = T::from_row(row));
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! A function of 64 data sets at fixed values of θ, with whatever depends on θ alone worked out once.
+
+use std::sync::Arc;
+
+use super::function::{Function, PieceMoments, fill_forms};
+use super::plan::{Data, Lane};
+use crate::kernel::Machine;
+use crate::numeric::lanes::vectorized;
+use crate::numeric::{Interpolant, LANES, Row};
+
+/// The nodes are visited in panels of this many.
+pub const PANEL: usize = 8;
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Narrow([f32; LANES]);
+
+/// How a sum over the observations is taken.
+#[derive(Clone)]
+enum Route {
+    /// Term by term, from each observation's parts.
+    Direct(Vec<Row>),
+    /// |a + b·c| in single precision, a panel at a time.
+    Fold(Vec<[Narrow; 2]>, Box<[Row; PANEL]>),
+    /// From a table in the one column, for all nodes at once.
+    Table(Arc<Interpolant>, Vec<Row>),
+}
+
+#[derive(Clone)]
+pub struct Sweep {
+    function: Function,
+    /// For each node, every c(θ).
+    nodes: Vec<Vec<f64>>,
+    factors: Vec<Row>,
+    routes: Vec<Route>,
+}
+
+impl Sweep {
+    /// A log-likelihood needs absolute accuracy. Other functions need only relative accuracy.
+    pub fn new(function: &Function, thetas: &[f64], is_likelihood: bool) -> Self {
+        let (mut function, mut values) = (function.clone(), Vec::new());
+        f64::map(&mut function.per_theta, thetas, &mut values);
+        let route = |sum: &super::function::Sum| match &sum.univariate {
+            _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
+            Some((_, program)) if !sum.is_fold && (program.cost() >= 300 || program.cost() * function.size > 1500) => {
+                Route::Table(
+                    Arc::new(sum.table(thetas.to_vec(), f64::from(is_likelihood)).expect("it is univariate")),
+                    vec![Row::ZERO; thetas.len()],
+                )
+            }
+            _ => Route::Direct(Vec::new()),
+        };
+        let routes = function.sums.iter().map(route).collect();
+        Self {
+            nodes: values.chunks(values.len() / thetas.len()).map(<[f64]>::to_vec).collect(),
+            factors: Vec::new(),
+            routes,
+            function,
+        }
+    }
+
+    /// The factor in θ alone that `at` leaves out of an output.
+    pub fn scale(&self, node: usize, output: usize) -> f64 {
+        self.nodes[node][self.function.scales[output]]
+    }
+
+    /// Loads what depends on the features. False if any of it is not a number.
+    pub fn load_features(&mut self, data: &Data<Row>) -> bool {
+        self.factors.clear();
+        self.factors.extend(self.function.factors(data).outputs());
+        !self.factors.iter().any(|row| row.iter().fold(false, |any, value| any | value.is_nan()))
+    }
+
+    pub fn load(&mut self, data: &Data<Row>) -> bool {
+        for (sum, route) in self.function.sums.iter_mut().zip(&mut self.routes) {
+            let width = sum.parts.inputs();
+            match route {
+                Route::Direct(parts) => Row::map(&mut sum.parts, &data.raw, parts),
+                Route::Fold(parts, _) => narrow(&mut sum.parts, &data.raw, parts),
+                Route::Table(table, means) => {
+                    look_up(table, &data.raw[sum.univariate.as_ref().map_or(0, |(column, _)| *column)..], width, means)
+                }
+            }
+        }
+        self.load_features(data)
+    }
+
+    /// The machine that holds the outputs at a node. A panel's nodes must be visited in order.
+    #[inline(always)]
+    pub fn at(&mut self, node: usize) -> &Machine {
+        let (function, c) = (&mut self.function, &self.nodes[node]);
+        for (index, (sum, route)) in function.sums.iter_mut().zip(&mut self.routes).enumerate() {
+            let input = function.combine.input(index);
+            match route {
+                Route::Direct(parts) => *input = sum.mean(parts, &[], function.size, |factor| &c[factor]),
+                Route::Table(_, means) => *input = means[node],
+                Route::Fold(parts, means) => {
+                    if node.is_multiple_of(PANEL) {
+                        fold(parts, std::array::from_fn(|step| self.nodes[node + step][sum.factors[0]] as f32), means);
+                    }
+                    *input = means[node % PANEL];
+                }
+            }
+        }
+        fill_forms(&mut function.combine, &function.forms, &self.factors, |factor| &c[factor]);
+        function.combine.run()
+    }
+}
+
+vectorized! {
+    fn narrow(machine: &mut Machine, raw: &[Row], parts: &mut Vec<[Narrow; 2]>) {
+        parts.resize(raw.len() / machine.inputs(), [Narrow([0.0; LANES]); 2]);
+        for (columns, pair) in raw.chunks(machine.inputs()).zip(parts) {
+            for (index, column) in columns.iter().enumerate() {
+                *machine.input(index) = *column;
+            }
+            machine.run();
+            for (index, narrow) in pair.iter_mut().enumerate() {
+                let wide = machine.output(index);
+                for lane in 0..LANES {
+                    narrow.0[lane] = wide[lane] as f32;
+                }
+            }
+        }
+    }
+}
+
+vectorized! {
+    fn fold(parts: &[[Narrow; 2]], factors: [f32; PANEL], means: &mut [Row; PANEL]) {
+        let share = 1.0 / parts.len() as f64;
+        // Short runs keep single precision's rounding small, and the parts in the cache.
+        for (run, parts) in parts.chunks(64).enumerate() {
+            for (factor, mean) in factors.iter().zip(&mut *means) {
+                let mut sum = [0f32; LANES];
+                for [a, b] in parts {
+                    for (lane, sum) in sum.iter_mut().enumerate() {
+                        *sum += b.0[lane].mul_add(*factor, a.0[lane]).abs();
+                    }
+                }
+                mean.update(|lane, before| f64::from(sum[lane]).mul_add(share, if run == 0 { 0.0 } else { before }));
+            }
+        }
+    }
+}
+
+vectorized! {
+    /// The column is every `width`-th row of `raw`.
+    fn look_up(table: &Interpolant, raw: &[Row], width: usize, means: &mut [Row]) {
+        let share = 1.0 / raw.len().div_ceil(width) as f64;
+        let mut moments: [PieceMoments; 8] = Default::default();
+        let mut totals = vec![vec![0.0; means.len()]; 8];
+        // Eight lanes at a time share a cache line.
+        for first in (0..LANES).step_by(8) {
+            for row in raw.iter().step_by(width) {
+                for (lane, (moments, totals)) in moments.iter_mut().zip(&mut totals).enumerate() {
+                    if !moments.add(table, row[first + lane]) {
+                        totals.iter_mut().zip(table.exactly(row[first + lane])).for_each(|(total, value)| *total += value);
+                    }
+                }
+            }
+            for (lane, (moments, totals)) in moments.iter_mut().zip(&mut totals).enumerate() {
+                for (piece, sums) in &moments.used {
+                    for (panel, totals) in totals.as_chunks_mut::<PANEL>().0.iter_mut().enumerate() {
+                        let (mut own, coefficients) = (*totals, piece.coefficients.as_chunks::<PANEL>().0);
+                        for (power, sum) in sums.iter().enumerate() {
+                            let coefficients = &coefficients[power * (means.len() / PANEL) + panel];
+                            for node in 0..PANEL {
+                                own[node] = coefficients[node].mul_add(*sum, own[node]);
+                            }
+                        }
+                        *totals = own;
+                    }
+                }
+                means.iter_mut().zip(totals).for_each(|(mean, total)| mean[first + lane] = std::mem::take(total) * share);
+                moments.clear();
+            }
+        }
+    }
+}

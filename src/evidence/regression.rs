@@ -1,0 +1,157 @@
+//! The means of functions of Z = Φ⁻¹(H(θ0)) at one sample size, by simulation with control variates.
+//!
+//! The regression is fitted on replicates of its own, so the means are unbiased and their errors are plain standard errors.
+
+use itertools::Itertools;
+use nalgebra::DMatrix;
+use rayon::prelude::*;
+
+use super::cell::stream;
+use super::controls::Controls;
+use super::ladder::{RESPONSES, responses};
+use super::{Cell, Contest};
+use crate::density::Accuracy;
+use crate::error::Result;
+use crate::numeric::{LANES, Row};
+
+const CHUNK: usize = 1024;
+
+pub struct Regression<'a> {
+    cell: Cell,
+    controls: &'a Controls,
+    /// What sets this rung's streams apart.
+    keys: Vec<u64>,
+    root_n: f64,
+    expectations: Vec<f64>,
+    /// For each recipe: a row for each of its controls, and a column for each response.
+    coefficients: Vec<DMatrix<f64>>,
+    /// For each recipe: the residuals' count, and for each response their sum and their sum of squares.
+    sums: Vec<(f64, [[f64; 2]; RESPONSES])>,
+    pub replicates: usize,
+    chunks: u64,
+}
+
+/// For each recipe: its controls less their means, and its responses, with a row for each replicate that has an answer.
+type Design = Vec<[DMatrix<f64>; 2]>;
+
+impl<'a> Regression<'a> {
+    pub fn new(
+        contest: &Contest,
+        controls: &'a Controls,
+        truth: f64,
+        n: usize,
+        accuracy: Accuracy,
+        keys: &[u64],
+        training: usize,
+    ) -> Result<Self> {
+        let cell = Cell::new(contest, &[truth], n, accuracy, &[], &controls.functions)?;
+        let (expectations, keys) =
+            (controls.monomials.means_at(&controls.cumulants, n), [keys, &[truth.to_bits(), n as u64]].concat());
+        let sums = vec![Default::default(); contest.recipes.len()];
+        let mut regression = Self {
+            cell,
+            controls,
+            keys,
+            root_n: (n as f64).sqrt(),
+            expectations,
+            coefficients: Vec::new(),
+            sums,
+            replicates: 0,
+            chunks: 0,
+        };
+        let products = regression
+            .each_chunk(training, |design| design.iter().map(|[x, y]| [x.tr_mul(x), x.tr_mul(y)]).collect_vec());
+        let fit = |recipe: usize| {
+            let [gram, moments] = [0, 1].map(|part| {
+                products.iter().map(|chunk| chunk[recipe][part].clone()).reduce(|a, b| a + b).expect("there is a chunk")
+            });
+            let ridge = DMatrix::from_diagonal(&(gram.diagonal() * 1e-11));
+            (gram + ridge).cholesky().map_or_else(|| moments.scale(0.0), |factors| factors.solve(&moments))
+        };
+        regression.coefficients = (0..contest.recipes.len()).map(fit).collect();
+        Ok(regression)
+    }
+
+    fn each_chunk<T: Send>(&mut self, count: usize, summarize: impl Fn(Design) -> T + Sync) -> Vec<T> {
+        // A quarter as large where there are few, so that both cores have work.
+        let size = if count < 4 * CHUNK { CHUNK / 4 } else { CHUNK };
+        let run = |cell: &mut Cell, chunk: usize| {
+            let own = (count - chunk * size).min(size);
+            cell.draw(own, &mut stream(&[&self.keys[..], &[self.chunks + chunk as u64]].concat()));
+            summarize(self.design(cell, own))
+        };
+        let summaries: Vec<T> = (0..count.div_ceil(size)).into_par_iter().map_init(|| self.cell.clone(), run).collect();
+        self.chunks += summaries.len() as u64;
+        summaries
+    }
+
+    fn design(&self, cell: &Cell, count: usize) -> Design {
+        let Controls { monomials, cumulants, chosen, .. } = self.controls;
+        let products = |means: &Vec<Row>| {
+            let sums = means
+                .iter()
+                .enumerate()
+                .map(|(function, mean)| {
+                    Row(mean.map(|mean| self.root_n * (mean - cumulants[monomials.position(&[function])])))
+                })
+                .collect_vec();
+            let mut rows = vec![Row::splat(1.0); monomials.list.len()];
+            monomials.evaluate(&sums, &mut rows);
+            rows
+        };
+        let products = cell.means.iter().map(products).collect_vec();
+        let one = |(slot, chosen): (&usize, &Vec<usize>)| {
+            let is_finite = |at: &usize| {
+                chosen.first().is_none_or(|_| cell.means[at / LANES].iter().all(|mean| mean[at % LANES].is_finite()))
+            };
+            let scores = (0..count)
+                .filter(is_finite)
+                .map(|at| (at, responses(cell.answers[at / LANES].tails(*slot, at % LANES).score())))
+                .filter(|(_, values)| !values[0].is_nan())
+                .collect_vec();
+            let control = |row: usize, column: usize| {
+                products[scores[row].0 / LANES][chosen[column]][scores[row].0 % LANES]
+                    - self.expectations[chosen[column]]
+            };
+            [
+                DMatrix::from_fn(scores.len(), chosen.len(), control),
+                DMatrix::from_fn(scores.len(), RESPONSES, |row, column| scores[row].1[column]),
+            ]
+        };
+        cell.slots.iter().zip(chosen).map(one).collect()
+    }
+
+    pub fn extend(&mut self, count: usize) {
+        let coefficients = self.coefficients.clone();
+        let residuals = self.each_chunk(count, |design| {
+            let summary = |([x, y], coefficients): (&[DMatrix<f64>; 2], &DMatrix<f64>)| {
+                let residuals = y - x * coefficients;
+                (
+                    y.nrows() as f64,
+                    std::array::from_fn::<_, RESPONSES, _>(|k| {
+                        [residuals.column(k).sum(), residuals.column(k).norm_squared()]
+                    }),
+                )
+            };
+            design.iter().zip(&coefficients).map(summary).collect_vec()
+        });
+        for chunk in residuals {
+            for (total, (count, sums)) in self.sums.iter_mut().zip(chunk) {
+                total.0 += count;
+                total.1.as_flattened_mut().iter_mut().zip(sums.as_flattened()).for_each(|(total, sum)| *total += sum);
+            }
+        }
+        self.replicates += count;
+    }
+
+    pub fn failures(&self, recipe: usize) -> u64 {
+        self.replicates as u64 - self.sums[recipe].0 as u64
+    }
+
+    /// A response's mean and its standard error. Replicates with no answer widen it by what they could have hidden.
+    pub fn mean(&self, recipe: usize, response: usize) -> (f64, f64) {
+        let (count, [sum, squares]) = (self.sums[recipe].0, self.sums[recipe].1[response]);
+        let variance = (squares - sum * sum / count).max(0.0) / (count - 1.0);
+        (sum / count, (variance / count).sqrt().hypot(3.0 * self.failures(recipe) as f64 / count))
+    }
+}

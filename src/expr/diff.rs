@@ -1,0 +1,119 @@
+//! Derivatives.
+
+use rustc_hash::FxHashMap;
+
+use super::{Binder, Expr, Func, Name, Node};
+
+impl Expr {
+    /// The derivative away from kinks. Under an integral, the point mass of a moving `sign` is kept.
+    pub fn diff(&self, name: Name) -> Expr {
+        derivative(self, name, &mut FxHashMap::default())
+    }
+
+    /// This expression and its first `count` derivatives.
+    pub fn derivatives(&self, name: Name, count: usize) -> Vec<Expr> {
+        let mut all = vec![self.clone()];
+        for order in 0..count {
+            all.push(all[order].diff(name));
+        }
+        all
+    }
+
+    /// The derivative of log |self|.
+    pub fn log_diff(&self, name: Name) -> Expr {
+        self.log_abs().diff(name)
+    }
+}
+
+fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr {
+    if !expr.has(name) {
+        return Expr::int(0);
+    }
+    if let Some(known) = done.get(expr) {
+        return known.clone();
+    }
+    let mut d = |part: &Expr| derivative(part, name, done);
+    let result = match expr.node() {
+        Node::Num(_) | Node::Sym(_) => Expr::int(1),
+        Node::Add(terms) => terms.iter().map(d).sum(),
+        Node::Mul(factors) => {
+            let varying = (0..factors.len()).filter(|index| factors[*index].has(name));
+            let term = |index: usize| {
+                [&factors[..index], &[d(&factors[index])], &factors[index + 1..]].concat().into_iter().product::<Expr>()
+            };
+            varying.map(term).sum()
+        }
+        Node::Pow([base, power]) if power.has(name) => expr * (d(power) * base.log() + power * d(base) / base),
+        Node::Pow([base, power]) => power * base.pow(power - 1) * d(base),
+        Node::Call(Func::Log, argument) => {
+            let argument = argument.argument_of(Func::Abs).unwrap_or(argument);
+            d(argument) / argument
+        }
+        Node::Call(Func::Mean, argument) => d(argument).mean(),
+        Node::Call(Func::Sd, argument) => d(&argument.sd_from_means()),
+        Node::Call(func, argument) => slope(*func, argument) * d(argument),
+        Node::Else([first, second]) => d(first).or_else(&d(second)),
+        Node::Bind(Binder::Root, variable, [body, ..]) => (-d(body) / body.diff(*variable)).with(*variable, expr),
+        Node::Bind(binder, variable, [body, low, high]) => {
+            let inside =
+                if *variable == name { Expr::int(0) } else { d(body) + jumps(body, name, *variable, [low, high]) };
+            let mut edge = |end: &Expr| if end.has(name) { body.with(*variable, end) * d(end) } else { Expr::int(0) };
+            inside.bind(*binder, *variable, low, high) + edge(high) - edge(low)
+        }
+    };
+    done.insert(expr.clone(), result.clone());
+    result
+}
+
+impl Expr {
+    /// `sd(self)`, written with `mean` and `n`.
+    pub fn sd_from_means(&self) -> Expr {
+        let unbias = (Expr::int(1) - Expr::sym("n").recip()).recip();
+        (unbias * (self.pow(2).mean() - self.mean().pow(2))).sqrt()
+    }
+}
+
+fn slope(func: Func, x: &Expr) -> Expr {
+    match func {
+        Func::Exp => x.exp(),
+        Func::Abs => x.call(Func::Sign),
+        Func::Sign => Expr::int(0),
+        Func::Sin => x.call(Func::Cos),
+        Func::Cos => -x.call(Func::Sin),
+        Func::Tan => x.call(Func::Tan).pow(2) + 1,
+        Func::Atan => (x.pow(2) + 1).recip(),
+        Func::Sinh => x.call(Func::Cosh),
+        Func::Cosh => x.call(Func::Sinh),
+        Func::Tanh => x.call(Func::Cosh).pow(-2),
+        Func::Atanh => (-x.pow(2) + 1).recip(),
+        Func::Erf => (-x.pow(2)).exp() * 2 / Expr::pi().sqrt(),
+        Func::Gamma => x.call(Func::Gamma) * x.call(Func::Polygamma(0)),
+        Func::Lgamma => x.call(Func::Polygamma(0)),
+        Func::Polygamma(order) => x.call(Func::Polygamma(order + 1)),
+        Func::Bend => ((x.abs() - x) / 2 + 1).pow(-2),
+        Func::Log | Func::Mean | Func::Sd => unreachable!("differentiated as a whole"),
+    }
+}
+
+/// What the moving jumps of `sign(p)` add to the derivative of an integral over `u`.
+///
+/// With k half the jump of the body, that is ∫ 2δ(p)·p′·k du. For any v that equals 1/(∂p/∂u) where
+/// p = 0, and vanishes at the finite ends and at the other jumps, parts give −∫ sign(p)·∂(k·p′·v)/∂u du.
+fn jumps(body: &Expr, name: Name, u: Name, ends: [&Expr; 2]) -> Expr {
+    let signs = body.arguments_of(&[Func::Sign]);
+    let switches: Vec<Expr> = body.kinks(u).into_iter().filter(|p| signs.contains(p)).collect();
+    let jump = |p: &Expr| {
+        let sign = p.call(Func::Sign);
+        let side = |value: i64| body.replace(&sign, &value.into()).replace(&p.abs(), &Expr::int(0));
+        let gaps = ends.iter().filter(|end| !end.is_infinite()).map(|end| (Expr::sym(u) - *end).pow(2));
+        let damping: Expr = gaps.chain(switches.iter().filter(|other| *other != p).map(|other| other.pow(2))).product();
+        let steepness = p.diff(u);
+        let v = if damping.is_one() && !steepness.has(u) {
+            steepness.recip()
+        } else {
+            &damping * &steepness / (&damping * steepness.pow(2) + p.pow(2))
+        };
+        -&sign * ((side(1) - side(-1)) / 2 * p.diff(name) * v).diff(u)
+    };
+    switches.iter().filter(|p| p.has(name)).map(jump).sum()
+}

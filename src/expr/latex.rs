@@ -1,0 +1,135 @@
+//! Expressions and users' text as LaTeX that needs only `amsmath`.
+
+use super::{Binder, Expr, Func, Level, Name, Notation};
+
+#[rustfmt::skip]
+const GREEK: [(char, &str); 35] = [
+    ('α', "alpha"), ('β', "beta"), ('γ', "gamma"), ('δ', "delta"), ('ε', "epsilon"), ('ζ', "zeta"), ('η', "eta"),
+    ('θ', "theta"), ('ι', "iota"), ('κ', "kappa"), ('λ', "lambda"), ('μ', "mu"), ('µ', "mu"), ('ν', "nu"), ('ξ', "xi"),
+    ('π', "pi"), ('ρ', "rho"), ('σ', "sigma"), ('τ', "tau"), ('υ', "upsilon"), ('φ', "phi"), ('χ', "chi"), ('ψ', "psi"),
+    ('ω', "omega"), ('Γ', "Gamma"), ('Δ', "Delta"), ('Θ', "Theta"), ('Λ', "Lambda"), ('Ξ', "Xi"), ('Π', "Pi"),
+    ('Σ', "Sigma"), ('Φ', "Phi"), ('Ψ', "Psi"), ('Ω', "Omega"), ('ϕ', "phi"),
+];
+
+/// Text that stays text. A letter that pdfLaTeX cannot set is shown by its code point.
+pub fn escape_latex(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '#' | '$' | '%' | '&' | '_' | '{' | '}' => format!("\\{letter}"),
+        '[' | ']' | '*' => format!("{{{letter}}}"),
+        '\\' => "\\textbackslash{}".into(),
+        '^' => "\\textasciicircum{}".into(),
+        '~' => "\\textasciitilde{}".into(),
+        '<' | '>' | '|' => format!("${letter}$"),
+        '−' => "$-$".into(),
+        '±' => "$\\pm$".into(),
+        _ if letter.is_whitespace() || letter.is_control() => " ".into(),
+        _ if let Some((_, name)) = GREEK.iter().find(|(greek, _)| *greek == letter) => format!("$\\{name}$"),
+        _ if letter.is_ascii()
+            || (('À'..='ÿ').contains(&letter) && !"ÐÞðþ".contains(letter))
+            || "–—‘’“”ŁłŠšŽžČčŐőŘř".contains(letter) =>
+        {
+            letter.into()
+        }
+        _ => format!("U+{:04X}", u32::from(letter)),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// A name in ASCII: `θ` is `theta`.
+pub fn spelled_out(name: &str) -> String {
+    let spell = |letter: char| match GREEK.iter().find(|(greek, _)| *greek == letter) {
+        Some((_, word)) => word.to_string(),
+        None if letter.is_ascii() => letter.into(),
+        None => format!("U{:04X}", u32::from(letter)),
+    };
+    name.chars().map(spell).collect()
+}
+
+/// The letter that a name spells, if it does: `theta` is `θ`.
+pub fn as_greek(name: &str) -> String {
+    GREEK.iter().find(|(_, word)| *word == name).map_or(name.into(), |(letter, _)| letter.to_string())
+}
+
+/// A name in math mode: `rho0` is `\rho_{0}`.
+pub fn latex_name(name: &str) -> String {
+    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    if stem.len() < name.len() && !stem.is_empty() {
+        return format!("{{{}}}_{{{}}}", latex_name(stem), &name[stem.len()..]);
+    }
+    match GREEK.iter().find(|(letter, word)| *word == name || name.chars().eq([*letter])) {
+        Some((_, word)) => format!("\\{word}"),
+        None if name == "inf" => "\\infty".into(),
+        None if name.len() == 1 && name != "_" => name.into(),
+        None if name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
+            format!("\\mathit{{{}}}", escape_latex(name))
+        }
+        None => format!("\\text{{{}}}", escape_latex(name)),
+    }
+}
+
+struct Latex;
+
+impl Latex {
+    fn side(&self, factors: &[Expr]) -> String {
+        if let [only] = factors { self.write(only) } else { self.factors(factors) }
+    }
+}
+
+impl Notation for Latex {
+    fn name(&self, name: Name) -> String {
+        latex_name(&name)
+    }
+
+    fn group(&self, inner: &str) -> String {
+        format!("\\left({inner}\\right)")
+    }
+
+    fn factors(&self, factors: &[Expr]) -> String {
+        let spaced = |(index, factor): (usize, &Expr)| match self.at_least(Level::Power, factor) {
+            text if index == 0 => text,
+            text if text.starts_with(|letter: char| letter.is_ascii_digit()) => format!(" \\cdot {text}"),
+            text => format!(" {text}"),
+        };
+        factors.iter().enumerate().map(spaced).collect()
+    }
+
+    fn quotient(&self, above: &[Expr], below: &[Expr]) -> String {
+        format!("\\frac{{{}}}{{{}}}", self.side(above), self.side(below))
+    }
+
+    fn power(&self, base: &Expr, exponent: &Expr) -> String {
+        let exponent = exponent.as_number().map_or_else(|| self.write(exponent), ToString::to_string);
+        let base = if base.is_closed_form() { self.at_least(Level::Atom, base) } else { self.group(&self.write(base)) };
+        format!("{{{base}}}^{{{exponent}}}")
+    }
+
+    fn sqrt(&self, argument: &str) -> String {
+        format!("\\sqrt{{{argument}}}")
+    }
+
+    fn call(&self, func: Func, argument: &str) -> String {
+        let head = match func {
+            Func::Abs => return format!("\\left|{argument}\\right|"),
+            Func::Gamma => "\\Gamma".into(),
+            Func::Lgamma => "\\log\\Gamma".into(),
+            Func::Polygamma(0) => "\\psi".into(),
+            Func::Polygamma(order) => format!("\\psi^{{({order})}}"),
+            _ => format!("\\operatorname{{{}}}", func.name()),
+        };
+        head + &self.group(argument)
+    }
+
+    fn bind(&self, binder: Binder, variable: Name, [body, low, high]: &[Expr; 3]) -> String {
+        let (variable, low, high) = (self.name(variable), self.write(low), self.write(high));
+        match binder {
+            Binder::Root => format!("\\operatorname{{root}}_{{{variable}}}{}", self.group(&self.write(body))),
+            _ => format!("\\int_{{{low}}}^{{{high}}} {} \\, d{{{variable}}}", self.at_least(Level::Product, body)),
+        }
+    }
+}
+
+impl Expr {
+    pub fn to_latex(&self) -> String {
+        Latex.write(self)
+    }
+}

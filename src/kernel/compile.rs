@@ -1,0 +1,257 @@
+//! Expressions to programs: constants folded, shared parts computed once, registers reused.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::bound::Bound;
+use super::plain::Evaluator;
+use super::program::{Op, Program, Step};
+use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::numeric::{Interpolant, Row};
+
+impl Program {
+    /// Any expression may be an input. Names in `known` are constants.
+    pub fn new(inputs: &[Expr], outputs: &[Expr], known: &Values) -> Self {
+        Compiler::new(inputs, known, false).finish(outputs)
+    }
+
+    pub fn of_names(inputs: &[Name], outputs: &[Expr], known: &Values) -> Self {
+        Self::new(&inputs.iter().map(|name| Expr::sym(*name)).collect::<Vec<_>>(), outputs, known)
+    }
+
+    /// For a program that runs very often: an integral of one input is interpolated.
+    pub fn hot(inputs: &[Expr], outputs: &[Expr], known: &Values) -> Self {
+        Compiler::new(inputs, known, true).finish(outputs)
+    }
+}
+
+/// Values are numbered as they arise, and get registers at the end.
+struct Compiler<'a> {
+    inputs: &'a [Expr],
+    known: &'a Values,
+    interpolate: bool,
+    evaluator: Evaluator,
+    values: FxHashMap<Expr, usize>,
+    varying: FxHashMap<Expr, bool>,
+    constants: Vec<(usize, f64)>,
+    steps: Vec<Step>,
+    count: usize,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(inputs: &'a [Expr], known: &'a Values, interpolate: bool) -> Self {
+        Self {
+            inputs,
+            known,
+            interpolate,
+            evaluator: Evaluator::new(known.clone()),
+            values: inputs.iter().cloned().zip(0..).collect(),
+            varying: inputs.iter().map(|input| (input.clone(), true)).collect(),
+            constants: Vec::new(),
+            steps: Vec::new(),
+            count: inputs.len(),
+        }
+    }
+
+    fn names_in(&self, expr: &Expr) -> Vec<Name> {
+        self.inputs.iter().filter_map(Expr::as_name).filter(|name| expr.has(*name)).collect()
+    }
+
+    fn varies(&mut self, expr: &Expr) -> bool {
+        if let Some(known) = self.varying.get(expr) {
+            return *known;
+        }
+        let varies = match expr.node() {
+            Node::Bind(..) => !self.names_in(expr).is_empty(),
+            node => node.children().iter().any(|child| self.varies(child)),
+        };
+        self.varying.insert(expr.clone(), varies);
+        varies
+    }
+
+    fn constant(&mut self, value: f64) -> usize {
+        if let Some((index, _)) = self.constants.iter().find(|(_, known)| known.to_bits() == value.to_bits()) {
+            return *index;
+        }
+        self.constants.push((self.count, value));
+        self.count += 1;
+        self.count - 1
+    }
+
+    fn emit(&mut self, op: Op, operands: &[usize]) -> usize {
+        self.steps.push(Step { op, operands: operands.to_vec(), target: self.count });
+        self.count += 1;
+        self.count - 1
+    }
+
+    fn value(&mut self, expr: &Expr) -> usize {
+        if let Some(value) = self.values.get(expr) {
+            return *value;
+        }
+        let value = match expr.node() {
+            _ if !self.varies(expr) => {
+                let value = self.evaluator.value(expr);
+                self.constant(value)
+            }
+            _ if self.interpolate
+                && !expr.is_closed_form()
+                && !expr.aggregates()
+                && let [name] = self.names_in(expr)[..] =>
+            {
+                self.lookup(expr, name)
+            }
+            Node::Add(terms) => self.sum(terms),
+            Node::Mul(_) | Node::Pow(_) => {
+                let (above, below) = self.fraction(expr);
+                self.quotient(&above, &below)
+            }
+            Node::Call(func, argument) => {
+                let argument = self.value(argument);
+                self.emit(Op::Call(*func), &[argument])
+            }
+            Node::Else([first, second]) => {
+                let operands = [self.value(first), self.value(second)];
+                self.emit(Op::Else, &operands)
+            }
+            Node::Bind(..) => {
+                let names = self.names_in(expr);
+                let operands: Vec<usize> = names.iter().map(|name| self.values[&Expr::sym(*name)]).collect();
+                self.emit(Op::Bound(Arc::new(Bound::new(expr, &names, self.known))), &operands)
+            }
+            Node::Num(_) | Node::Sym(_) => unreachable!("a leaf is an input or a constant"),
+        };
+        self.values.insert(expr.clone(), value);
+        value
+    }
+
+    fn lookup(&mut self, expr: &Expr, name: Name) -> usize {
+        let exact = Program::of_names(&[name], std::slice::from_ref(expr), self.known);
+        let interpolant = Interpolant::new(0.0, move |points| {
+            exact.machine().call(&[Row::padded(points)]).output(0)[..points.len()].to_vec()
+        });
+        self.emit(Op::Lookup(Arc::new(interpolant)), &[self.values[&Expr::sym(name)]])
+    }
+
+    fn sum(&mut self, terms: &[Expr]) -> usize {
+        let (mut varying, fixed): (Vec<&Expr>, Vec<&Expr>) = terms.iter().partition(|term| self.varies(term));
+        varying.sort_by_key(|term| term.factors().len());
+        let offset: f64 = fixed.iter().map(|term| self.evaluator.value(term)).sum();
+        let mut total = (offset != 0.0).then(|| self.constant(offset));
+        for term in varying {
+            total = Some(match total {
+                None => self.value(term),
+                Some(total) => self.add_to(total, term),
+            });
+        }
+        total.expect("a varying sum has a varying term")
+    }
+
+    fn add_to(&mut self, total: usize, term: &Expr) -> usize {
+        if self.values.contains_key(term) || !matches!(term.node(), Node::Mul(_)) {
+            let term = self.value(term);
+            return self.emit(Op::Add, &[total, term]);
+        }
+        let (above, below) = self.fraction(term);
+        match &above[..] {
+            [factor, rest @ ..] if !rest.is_empty() => {
+                let (negated, rest) = (self.constants.contains(&(*factor, -1.0)), self.quotient(rest, &below));
+                if negated {
+                    self.emit(Op::Sub, &[total, rest])
+                } else {
+                    self.emit(Op::MulAdd, &[*factor, rest, total])
+                }
+            }
+            _ => {
+                let term = self.quotient(&above, &below);
+                self.emit(Op::Add, &[total, term])
+            }
+        }
+    }
+
+    /// The values to multiply by, with the constant first, and those to divide by.
+    fn fraction(&mut self, expr: &Expr) -> (Vec<usize>, Vec<usize>) {
+        let (varying, fixed): (Vec<Expr>, Vec<Expr>) =
+            expr.factors().iter().cloned().partition(|factor| self.varies(factor));
+        let scale = self.evaluator.value(&fixed.into_iter().product());
+        let mut above: Vec<usize> = (scale != 1.0).then(|| self.constant(scale)).into_iter().collect();
+        let mut below = Vec::new();
+        for factor in varying {
+            match factor.node() {
+                Node::Pow([base, exponent]) if !self.values.contains_key(&factor) => {
+                    let power = if self.varies(exponent) { f64::NAN } else { self.evaluator.value(exponent) };
+                    if (2.0 * power).fract() == 0.0 {
+                        let base = self.value(base);
+                        let value = self.power(base, power.abs());
+                        if power < 0.0 { below.push(value) } else { above.push(value) }
+                    } else {
+                        let logarithm = self.value(&(exponent * base.log()));
+                        above.push(self.emit(Op::Call(Func::Exp), &[logarithm]));
+                    }
+                }
+                _ => above.push(self.value(&factor)),
+            }
+        }
+        (above, below)
+    }
+
+    fn quotient(&mut self, above: &[usize], below: &[usize]) -> usize {
+        let mut product = |values: &[usize]| values.iter().copied().reduce(|a, b| self.emit(Op::Mul, &[a, b]));
+        let (above, below) = (product(above), product(below));
+        let above = above.unwrap_or_else(|| self.constant(1.0));
+        below.map_or(above, |below| self.emit(Op::Div, &[above, below]))
+    }
+
+    /// A whole or half-integer power, by squaring.
+    fn power(&mut self, base: usize, power: f64) -> usize {
+        if power <= 1.0 {
+            return if power == 1.0 {
+                base
+            } else if power == 0.0 {
+                self.constant(1.0)
+            } else {
+                self.emit(Op::Sqrt, &[base])
+            };
+        }
+        let odd_part = if power.fract() > 0.0 { 0.5 } else { power % 2.0 };
+        let operands = if odd_part > 0.0 {
+            [self.power(base, power - odd_part), self.power(base, odd_part)]
+        } else {
+            [self.power(base, power / 2.0); 2]
+        };
+        self.emit(Op::Mul, &operands)
+    }
+
+    fn finish(mut self, outputs: &[Expr]) -> Program {
+        let outputs: Vec<usize> = outputs.iter().map(|output| self.value(output)).collect();
+        let fixed: Vec<usize> = (0..self.inputs.len()).chain(self.constants.iter().map(|(value, _)| *value)).collect();
+        let mut last_use = vec![0; self.count];
+        for (time, step) in self.steps.iter().enumerate() {
+            step.operands.iter().for_each(|operand| last_use[*operand] = time);
+        }
+        fixed.iter().chain(&outputs).for_each(|value| last_use[*value] = usize::MAX);
+
+        let mut register_of = vec![0; self.count];
+        fixed.iter().enumerate().for_each(|(register, value)| register_of[*value] = register);
+        let (mut registers, mut free) = (fixed.len(), Vec::new());
+        for (time, step) in self.steps.iter_mut().enumerate() {
+            register_of[step.target] = free.pop().unwrap_or(registers);
+            step.target = register_of[step.target];
+            registers = registers.max(step.target + 1);
+            for operand in &mut step.operands {
+                if last_use[*operand] == time {
+                    last_use[*operand] = usize::MAX;
+                    free.push(register_of[*operand]);
+                }
+                *operand = register_of[*operand];
+            }
+        }
+        Program {
+            steps: self.steps.into(),
+            constants: self.constants.into_iter().map(|(value, number)| (register_of[value], number)).collect(),
+            inputs: self.inputs.len(),
+            registers,
+            outputs: outputs.into_iter().map(|value| register_of[value]).collect(),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The plain evaluator: a walk over the tree, which remembers the parts that it has seen.
+
+use num_traits::ToPrimitive;
+use rustc_hash::FxHashMap;
+
+use super::bound::Bound;
+use crate::expr::{Expr, Func, Node, Values};
+use crate::numeric::special::polygamma;
+
+pub struct Evaluator {
+    values: Values,
+    seen: FxHashMap<Expr, f64>,
+}
+
+impl Evaluator {
+    pub fn new(values: Values) -> Self {
+        Self { values, seen: FxHashMap::default() }
+    }
+
+    /// NaN where the expression is undefined or a name has no value, and infinite where an integral diverges.
+    pub fn value(&mut self, expr: &Expr) -> f64 {
+        if let Some(value) = self.seen.get(expr) {
+            return *value;
+        }
+        let value = match expr.node() {
+            Node::Num(value) => return value.to_f64().unwrap_or(f64::NAN),
+            Node::Sym(name) if *name == "pi" => std::f64::consts::PI,
+            Node::Sym(name) if *name == "inf" => f64::INFINITY,
+            Node::Sym(name) => return self.values.get(name).copied().unwrap_or(f64::NAN),
+            Node::Add(terms) => terms.iter().map(|term| self.value(term)).sum(),
+            Node::Mul(factors) => self.product(factors),
+            Node::Pow([base, exponent]) => self.value(base).powf(self.value(exponent)),
+            Node::Call(func, argument) => apply(*func, self.value(argument)),
+            Node::Else([first, second]) => {
+                Some(self.value(first)).filter(|value| value.is_finite()).unwrap_or_else(|| self.value(second))
+            }
+            Node::Bind(..) => Bound::new(expr, &[], &self.values).value(&[]),
+        };
+        self.seen.insert(expr.clone(), value);
+        value
+    }
+
+    /// Goes by logarithms where a factor overflows, as a ratio of gammas does.
+    fn product(&mut self, factors: &[Expr]) -> f64 {
+        let values: Vec<f64> = factors.iter().map(|factor| self.value(factor)).collect();
+        let product: f64 = values.iter().product();
+        if product.is_finite() && (product != 0.0 || values.iter().all(|value| value.is_normal()))
+            || values.iter().any(|value| value.is_nan())
+        {
+            return product;
+        }
+        let sign: f64 = values.iter().map(|value| value.signum()).product();
+        let by_logarithms = sign * factors.iter().map(|factor| self.value(&factor.log_abs())).sum::<f64>().exp();
+        if by_logarithms.is_nan() { product } else { by_logarithms }
+    }
+}
+
+impl Expr {
+    pub fn value(&self, values: &Values) -> f64 {
+        Evaluator::new(values.clone()).value(self)
+    }
+}
+
+#[inline(always)]
+pub fn sign(x: f64) -> f64 {
+    if x == 0.0 { 0.0 } else { x.signum() }
+}
+
+#[inline(always)]
+pub fn bend(s: f64) -> f64 {
+    if s < 0.0 { 1.0 / (1.0 - s) } else { 1.0 + s }
+}
+
+pub fn apply(func: Func, x: f64) -> f64 {
+    match func {
+        Func::Exp => x.exp(),
+        Func::Log => x.ln(),
+        Func::Abs => x.abs(),
+        Func::Sign => sign(x),
+        Func::Sin => x.sin(),
+        Func::Cos => x.cos(),
+        Func::Tan => x.tan(),
+        Func::Atan => x.atan(),
+        Func::Sinh => x.sinh(),
+        Func::Cosh => x.cosh(),
+        Func::Tanh => x.tanh(),
+        Func::Atanh => x.atanh(),
+        Func::Erf => libm::erf(x),
+        Func::Gamma => libm::tgamma(x),
+        Func::Lgamma => libm::lgamma(x),
+        Func::Polygamma(order) => polygamma(order, x),
+        Func::Bend => bend(x),
+        Func::Mean | Func::Sd => f64::NAN,
+    }
+}

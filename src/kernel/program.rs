@@ -1,0 +1,170 @@
+//! Straight-line programs over rows of 64 numbers, and the machine that runs them.
+
+use std::sync::Arc;
+
+use super::bound::Bound;
+use super::plain::{apply, bend, sign};
+use crate::expr::Func;
+use crate::numeric::lanes::{Operand, exp, log, vectorized};
+use crate::numeric::{Interpolant, Row};
+
+#[derive(Clone)]
+pub enum Op {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// a·b + c
+    MulAdd,
+    Sqrt,
+    Else,
+    Call(Func),
+    /// An integral or a root, as a function of the operands.
+    Bound(Arc<Bound>),
+    Lookup(Arc<Interpolant>),
+}
+
+#[derive(Clone)]
+pub struct Step {
+    pub op: Op,
+    /// Registers, none of them the target.
+    pub operands: Vec<usize>,
+    pub target: usize,
+}
+
+/// The inputs are the first registers.
+#[derive(Clone)]
+pub struct Program {
+    pub(super) steps: Arc<[Step]>,
+    pub(super) constants: Vec<(usize, f64)>,
+    pub(super) inputs: usize,
+    pub(super) registers: usize,
+    pub(super) outputs: Vec<usize>,
+}
+
+impl Program {
+    pub fn machine(&self) -> Machine {
+        let mut registers = vec![Row::ZERO; self.registers];
+        for (register, value) in &self.constants {
+            registers[*register] = Row::splat(*value);
+        }
+        Machine { steps: self.steps.clone(), inputs: self.inputs, outputs: self.outputs.clone(), registers }
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// A rough cost per lane, in additions.
+    pub fn cost(&self) -> usize {
+        let cost = |step: &Step| match step.op {
+            Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
+            Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
+            Op::Call(Func::Exp | Func::Log) => 10,
+            Op::Call(_) | Op::Lookup(_) => 300,
+            Op::Bound(_) => 50_000,
+        };
+        self.steps.iter().map(cost).sum()
+    }
+}
+
+/// A program with its working memory. Inputs keep their values from run to run.
+#[derive(Clone)]
+pub struct Machine {
+    steps: Arc<[Step]>,
+    inputs: usize,
+    outputs: Vec<usize>,
+    registers: Vec<Row>,
+}
+
+impl Machine {
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    #[inline(always)]
+    pub fn input(&mut self, index: usize) -> &mut Row {
+        &mut self.registers[index]
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, value: &impl Operand) {
+        self.registers[index].set(|lane| value.at(lane));
+    }
+
+    #[inline(always)]
+    pub fn output(&self, index: usize) -> &Row {
+        &self.registers[self.outputs[index]]
+    }
+
+    pub fn outputs(&self) -> impl Iterator<Item = &Row> {
+        self.outputs.iter().map(|register| &self.registers[*register])
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self) -> &Self {
+        if !self.steps.is_empty() {
+            execute(&self.steps, &mut self.registers);
+        }
+        self
+    }
+
+    /// Sets the first inputs, and runs.
+    pub fn call(&mut self, inputs: &[impl Operand]) -> &Self {
+        for (index, input) in inputs.iter().enumerate() {
+            self.set(index, input);
+        }
+        self.run()
+    }
+}
+
+#[inline(always)]
+fn unary(out: &mut Row, a: &Row, f: impl Fn(f64) -> f64) {
+    out.set(|lane| f(a[lane]));
+}
+
+#[inline(always)]
+fn binary(out: &mut Row, a: &Row, b: &Row, f: impl Fn(f64, f64) -> f64) {
+    out.set(|lane| f(a[lane], b[lane]));
+}
+
+vectorized! {
+    fn execute(steps: &[Step], registers: &mut [Row]) {
+        for step in steps {
+            let (before, rest) = registers.split_at_mut(step.target);
+            let (out, after) = rest.split_first_mut().expect("the target is a register");
+            let operand = |index: usize| match step.operands[index] {
+                register if register < step.target => &before[register],
+                register => &after[register - step.target - 1],
+            };
+            let a = operand(0);
+            match &step.op {
+                Op::Add => binary(out, a, operand(1), |a, b| a + b),
+                Op::Sub => binary(out, a, operand(1), |a, b| a - b),
+                Op::Mul => binary(out, a, operand(1), |a, b| a * b),
+                Op::Div => binary(out, a, operand(1), |a, b| a / b),
+                Op::Else => binary(out, a, operand(1), |a, b| if a.is_finite() { a } else { b }),
+                Op::MulAdd => {
+                    let (b, c) = (operand(1), operand(2));
+                    out.set(|lane| a[lane].mul_add(b[lane], c[lane]));
+                }
+                Op::Sqrt => unary(out, a, f64::sqrt),
+                Op::Call(Func::Abs) => unary(out, a, f64::abs),
+                Op::Call(Func::Sign) => unary(out, a, sign),
+                Op::Call(Func::Bend) => unary(out, a, bend),
+                Op::Call(Func::Exp) => unary(out, a, exp),
+                Op::Call(Func::Log) => unary(out, a, log),
+                Op::Call(func) => once_per_run(out, a, &|x| apply(*func, x)),
+                Op::Lookup(interpolant) => once_per_run(out, a, &|x| interpolant.at(x)),
+                Op::Bound(bound) => *out = bound.values(&(0..step.operands.len()).map(operand).collect::<Vec<_>>()),
+            }
+        }
+    }
+}
+
+/// Calls `f` once for each run of equal lanes, as padding and broadcasts make.
+fn once_per_run(out: &mut Row, a: &Row, f: &dyn Fn(f64) -> f64) {
+    for lane in 0..a.len() {
+        out[lane] = if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { f(a[lane]) };
+    }
+}

@@ -1,0 +1,54 @@
+//! Derives the coverage expansion of generalized fiducial distributions, and checks it against measured coverage.
+//!
+//! A [`Derivation`] is a model with its candidates. Each command is one of its methods, and returns a [`Report`].
+//!
+//! ```
+//! use fidcheck::{CheckOptions, Derivation, Order, Quantity, Settings, Status};
+//!
+//! let text = r#"
+//!     parameter.theta = [0, inf]
+//!     model.law.x = "exponential(1 / theta)"
+//!     candidate.flat.prior = "1"
+//! "#;
+//! let derivation = Derivation::from_text("exponential", text, &Settings::default())?;
+//!
+//! let derived = derivation.derive(2)?;
+//! assert_eq!(derived.formula(Quantity::Delta2, Some("flat")).unwrap().expr, "-1/3");
+//! assert_eq!(derived.candidates[0].matching, Order::None);
+//!
+//! let checked = derivation.check(&CheckOptions::default())?;
+//! assert_eq!(checked.status, Status::Done);
+//! println!("{checked}");
+//! # Ok::<(), fidcheck::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod algebra;
+mod commands;
+mod density;
+mod error;
+mod evidence;
+mod expr;
+mod format;
+mod kernel;
+mod methods;
+mod model;
+mod numeric;
+mod output;
+mod report;
+mod spec;
+mod theory;
+mod verdict;
+
+pub use commands::{CheckOptions, Curve, Derivation, FitOptions, Page, Sample, SimulateOptions, merge, read_report};
+pub use error::{Error, Result};
+pub use evidence::{Measure, Progress, Route};
+pub use model::Settings;
+pub use output::{derivation_schema, fit_plot, report_schema, write_atomically};
+pub use report::{Command, Comparison, Formula, Inputs, Partial, Quantity, Record, Report, Standing, Status};
+pub use spec::builtin::{Builtin, TEMPLATE, builtins};
+pub use spec::data::Decimal;
+pub use theory::Order;
+pub use verdict::Verdict;

@@ -1,0 +1,201 @@
+//! The methods built on the MLE: `wald`, `root`, `expansion` and `rstar`, for 64 lanes at once.
+
+use super::tangent::Tangent;
+use crate::density::{Data, Function, Lane, Likelihood, Loaded, inside};
+use crate::kernel::Machine;
+use crate::numeric::lanes::log_row;
+use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
+use crate::numeric::{Interval, Row, roots};
+
+#[derive(Clone)]
+pub enum Asymptotic {
+    Wald,
+    Root,
+    /// With the program for I′/I.
+    Expansion(Machine),
+    Rstar(Box<Tangent>),
+}
+
+/// The likelihood at its maximum.
+pub struct Summit<T> {
+    pub top: Row,
+    pub range: Interval,
+    pub loaded: Loaded<T>,
+    height: Row,
+    /// √j, and ℓ‴.
+    pub sharpness: Row,
+    skew: Row,
+    /// The top and its standard error, on the range's line.
+    pub centre: Row,
+    pub stride: Row,
+    size: f64,
+}
+
+impl<T: Lane> Summit<T> {
+    /// `shape` gives ℓ″ and ℓ‴.
+    pub fn new(likelihood: &mut Likelihood, shape: &mut Function, data: &Data<T>, top: Row, size: f64) -> Self {
+        let (guess, loaded, own) = (likelihood.guess, likelihood.value.load(data), shape.load(data));
+        let (near, range) = (inside(guess, &top), guess.range);
+        let [curvature, skew] = *shape.at(&own, &near).first_chunk().expect("two derivatives");
+        let (sharpness, centre) =
+            (Row(curvature.map(|value| (-value).sqrt())), Row(near.map(|theta| range.to_line(theta))));
+        let stretch = range.points(&centre).1;
+        let stride = Row::from_fn(|lane| {
+            Some(1.0 / (sharpness[lane] * stretch[lane]))
+                .filter(|stride| *stride < 4.0 * guess.scale)
+                .unwrap_or(guess.scale)
+        });
+        Self {
+            height: likelihood.value.at(&loaded, &near)[0],
+            top,
+            range,
+            loaded,
+            sharpness,
+            skew,
+            centre,
+            stride,
+            size,
+        }
+    }
+
+    pub fn at_boundary(&self, lane: usize) -> bool {
+        self.top[lane] <= self.range.low || self.top[lane] >= self.range.high
+    }
+
+    pub fn root(&self, likelihood: &mut Likelihood, theta: &Row) -> Row {
+        let heights = likelihood.value.at(&self.loaded, theta)[0];
+        Row::from_fn(|lane| {
+            (2.0 * (self.height[lane] - heights[lane])).abs().sqrt().copysign(theta[lane] - self.top[lane])
+        })
+    }
+
+    /// Where `score` reaches the wanted normal scores.
+    pub fn invert(&self, wanted: &Row, width: f64, mut score: impl FnMut(&Row) -> Row) -> Row {
+        let (reach, mut slope) = (self.range.reach(), Row(self.stride.map(f64::recip)));
+        let start = Row::from_fn(|lane| self.centre[lane] + wanted[lane] * self.stride[lane]);
+        let found = roots::rising(&start, &self.stride, width, |t| {
+            let scores = score(&self.range.points(t).0);
+            [
+                Row::from_fn(|lane| if reach.contains(t[lane]) { scores[lane] - wanted[lane] } else { f64::NAN }),
+                std::mem::replace(&mut slope, Row::splat(f64::NAN)),
+            ]
+        });
+        Row(found.map(|t| self.range.end_or_point(t)))
+    }
+}
+
+impl Asymptotic {
+    /// Φ⁻¹(H) at each row of `thetas`, and the quantiles at each row of normal scores in `wanted`, found to `width` standard errors.
+    pub fn answer<T: Lane>(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &Data<T>,
+        summit: &Summit<T>,
+        thetas: &[Row],
+        wanted: &[Row],
+        width: f64,
+    ) -> [Vec<Row>; 2] {
+        let Summit { top, sharpness, .. } = summit;
+        let standardized = |theta: &Row| Row::from_fn(|lane| sharpness[lane] * (theta[lane] - top[lane]));
+        let restored = |z: &Row| Row::from_fn(|lane| top[lane] + z[lane] / sharpness[lane]);
+        let by_inversion = |score: &mut dyn FnMut(&Row) -> Row| {
+            [
+                thetas.iter().map(&mut *score).collect(),
+                wanted.iter().map(|z| summit.invert(z, width, &mut *score)).collect(),
+            ]
+        };
+        match self {
+            Self::Wald => [thetas.iter().map(standardized).collect(), wanted.iter().map(restored).collect()],
+            Self::Root => by_inversion(&mut |theta| summit.root(likelihood, theta)),
+            Self::Expansion(growth) => {
+                let growth = growth.call(&[*top]).output(0);
+                let series = |lane: usize| Series {
+                    cubic: summit.skew[lane] / (6.0 * sharpness[lane].powi(3)),
+                    linear: growth[lane] / (2.0 * sharpness[lane]),
+                };
+                let score = |z: Row| Row::from_fn(|lane| normal_quantile(series(lane).level(z[lane])));
+                let quantile = |scores: &Row| {
+                    let levels = scores.map(normal_cdf);
+                    restored(&Row::from_fn(|lane| series(lane).quantile(scores[lane], levels[lane], width)))
+                };
+                [thetas.iter().map(standardized).map(score).collect(), wanted.iter().map(quantile).collect()]
+            }
+            Self::Rstar(tangent) => {
+                let loaded = tangent.load(data, top);
+                let [at_top, slope] = *tangent.function.at(&loaded, top).first_chunk().expect("ψ and ψ′");
+                let mut parts = |theta: &Row| {
+                    let (r, psi) = (summit.root(likelihood, theta), tangent.function.at(&loaded, theta)[0]);
+                    let logs = log_row(&Row::from_fn(|lane| {
+                        sharpness[lane] * (psi[lane] - at_top[lane]) / (slope[lane] * r[lane])
+                    }));
+                    // Between two modes v can have the other sign, and r then stands alone.
+                    (
+                        r,
+                        Row::from_fn(|lane| {
+                            if logs[lane].is_nan() && r[lane].is_finite() { 0.0 } else { logs[lane] / r[lane] }
+                        }),
+                    )
+                };
+                // Near r = 0 the correction is 0/0, so it is interpolated from either side.
+                let near = 0.002 * summit.size.cbrt();
+                let sides = [-near, near]
+                    .map(|step| {
+                        summit.range.points(&Row::from_fn(|lane| summit.centre[lane] + step * summit.stride[lane])).0
+                    })
+                    .map(|theta| parts(&theta));
+                let [(r_low, low), (r_high, high)] = &sides;
+                by_inversion(&mut |theta| {
+                    let (r, correction) = parts(theta);
+                    let between = |lane: usize| {
+                        low[lane] + (high[lane] - low[lane]) * (r[lane] - r_low[lane]) / (r_high[lane] - r_low[lane])
+                    };
+                    Row::from_fn(|lane| {
+                        r[lane]
+                            + if r_low[lane] < r[lane] && r[lane] < r_high[lane] {
+                                between(lane)
+                            } else {
+                                correction[lane]
+                            }
+                    })
+                })
+            }
+        }
+    }
+}
+
+/// H(z) = Φ(z) − φ(z)·(cubic·(z² + 2) + linear), kept to its monotone part around 0.
+struct Series {
+    cubic: f64,
+    linear: f64,
+}
+
+impl Series {
+    /// H′/φ.
+    fn slope(&self, z: f64) -> f64 {
+        1.0 + z * (self.linear + self.cubic * z * z)
+    }
+
+    fn level(&self, z: f64) -> f64 {
+        let turn = (-self.linear / (3.0 * self.cubic)).sqrt().min(z.abs()).copysign(z);
+        if self.slope(z) <= 0.0 || self.slope(turn) <= 0.0 {
+            return f64::from(z > 0.0);
+        }
+        (normal_cdf(z) - normal_density(z) * (self.cubic * (z * z + 2.0) + self.linear)).clamp(0.0, 1.0)
+    }
+
+    /// Newton's method inside a bracket, from the first-order answer.
+    fn quantile(&self, score: f64, level: f64, width: f64) -> f64 {
+        let (mut low, mut high) = (-40.0, 40.0);
+        let mut z = score + (self.cubic * (score * score + 2.0) + self.linear).clamp(-1.0, 1.0);
+        for _ in 0..80 {
+            let excess = self.level(z) - level;
+            *(if excess > 0.0 { &mut high } else { &mut low }) = z;
+            let newton = z - excess / (normal_density(z) * self.slope(z));
+            if (newton - z).powi(2) < width || excess.is_nan() {
+                return newton;
+            }
+            z = if low < newton && newton < high { newton } else { (low + high) / 2.0 };
+        }
+        z
+    }
+}

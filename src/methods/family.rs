@@ -1,0 +1,54 @@
+//! Recognizes a one-parameter exponential family from its likelihood.
+
+use crate::algebra::Domain;
+use crate::density::Separator;
+use crate::expr::{Expr, Name};
+
+/// log f = natural(θ)·statistic(x) + normalizer(θ) + a term free of θ.
+#[derive(Clone)]
+pub struct ExponentialFamily {
+    pub statistic: Expr,
+    pub natural: Expr,
+    pub normalizer: Expr,
+    /// The statistic's first three cumulants.
+    pub cumulants: [Expr; 3],
+}
+
+impl ExponentialFamily {
+    pub fn recognize(log_density: &Expr, columns: &[Name], theta: Name, domain: &Domain) -> Option<Self> {
+        let varying = log_density.split_terms(|term| term.has(theta)).0;
+        let mut pairs = Vec::new();
+        for (a, c) in (Separator { data: columns, theta, anchor: None }).separate(&varying)? {
+            pairs.extend(
+                domain.simplify(&a).expand_in(columns, 64)?.into_iter().map(|(part, factor)| (part, factor * &c)),
+            );
+        }
+        let (in_data, rest): (Vec<_>, Vec<_>) =
+            Expr::gather(pairs.into_iter()).into_iter().partition(|(part, _)| !part.is_one());
+        let slopes: Vec<_> = in_data
+            .iter()
+            .map(|(part, c)| (part, c, domain.simplify(&c.diff(theta))))
+            .filter(|(.., slope)| !slope.is_zero())
+            .collect();
+        let (_, natural, slope) = slopes.first()?;
+        let share = |(part, _, own): &(&Expr, &Expr, Expr)| {
+            Some(domain.simplify(&(own / slope))).filter(|ratio| !ratio.has(theta)).map(|ratio| ratio * *part)
+        };
+        let normalizer: Expr = rest.into_iter().map(|(_, d)| d).sum();
+        let next = |cumulant: &Expr| domain.simplify(&(cumulant.diff(theta) / slope));
+        let mean = next(&-&normalizer);
+        let variance = next(&mean);
+        Some(Self {
+            statistic: slopes.iter().map(share).sum::<Option<_>>()?,
+            natural: (*natural).clone(),
+            normalizer,
+            cumulants: [mean, variance.clone(), next(&variance)],
+        })
+    }
+
+    /// The squared skewness, if it is the same for all θ: 0 for a normal statistic, and 4/shape for a gamma.
+    pub fn fixed_skewness(&self, theta: Name, domain: &Domain) -> Option<Expr> {
+        Some(domain.simplify(&(self.cumulants[2].pow(2) / self.cumulants[1].pow(3))))
+            .filter(|squared| !squared.has(theta))
+    }
+}

@@ -1,0 +1,211 @@
+//! A data-generating equation, inverted: its likelihood, its support and its slopes.
+
+use super::law::{Draw, Family};
+use super::scatter::Scatter;
+use super::system::System;
+use super::{Frame, validate};
+use crate::algebra::Domain;
+use crate::error::{Place, Result};
+use crate::expr::{Binder, End, Expr, Name, Values};
+
+pub struct Equation {
+    pub place: Place,
+    /// Whether the columns are statistics of the whole sample, in which case `n` may occur.
+    pub of_statistics: bool,
+    pub system: System,
+    pub columns: Vec<Name>,
+    /// In order, with laws in terms of the parameter and earlier draws.
+    pub draws: Vec<Draw>,
+    /// Each column in terms of the draws and the parameter.
+    pub generated: Vec<(Name, Expr)>,
+    /// Each draw in terms of the columns and the parameter.
+    pub inverse: Vec<(Name, Expr)>,
+    /// The log density of the columns, with its constant.
+    pub log_density: Expr,
+    /// Each is positive on the support.
+    pub constraints: Vec<Expr>,
+    /// One for each column. A discrete law has none.
+    pub slopes: Vec<Expr>,
+    pub domain: Domain,
+    pub scatter: Scatter,
+    pub support_moves: bool,
+    pub likelihood_has_kinks: bool,
+}
+
+impl Equation {
+    pub fn new(system: System, frame: &Frame, of_statistics: bool) -> Result<Self> {
+        let place = system.columns[0].place.clone();
+        let mut domain = frame.domain.clone();
+        let mut generated: Vec<(Name, Expr)> = Vec::new();
+        let bound =
+            |domain: &mut Domain, draw: &Draw| *domain = domain.with_ends(draw.name, &draw.ends()[0], &draw.ends()[1]);
+        system.noises.iter().for_each(|draw| bound(&mut domain, draw));
+        for column in &system.columns {
+            column.draw.iter().for_each(|draw| bound(&mut domain, draw));
+            domain.insert(column.name, domain.range(&column.value));
+            generated.push((column.name, column.value.with_all(&generated)));
+        }
+        let draws: Vec<Draw> = system.draws().map(|draw| draw.with_all(&generated)).collect();
+        let scatter = Scatter::draw(&draws, &generated, frame);
+        validate::laws(&system, &scatter, frame)?;
+
+        let names: Vec<Name> = draws.iter().map(|draw| draw.name).collect();
+        let by_root = |zero: &Expr, name: Name| {
+            let [low, high] = draws.iter().find(|draw| draw.name == name)?.ends();
+            Some(zero.bind(Binder::Root, name, &low, &high))
+        };
+        let sides = system.columns.iter().map(|column| (column.value.clone(), column.name.into())).collect();
+        let solved = domain.eliminate(sides, &names, by_root).ok_or_else(|| {
+            place.error("the equations cannot be solved for the noises").help("each noise must be recoverable from the columns; try giving the columns one by one, by `law` or `density`")
+        })?;
+        let inverse: Vec<(Name, Expr)> =
+            solved.iter().map(|(name, found)| (*name, domain.simplify(&found.value))).collect();
+
+        let matrix: Vec<Vec<Expr>> =
+            system.columns.iter().map(|column| names.iter().map(|name| column.value.diff(*name)).collect()).collect();
+        let stretch = Expr::determinant(&matrix);
+        validate::invertible(&place, &stretch, &inverse, &scatter, frame)?;
+        let noise_density: Expr = system.draws().map(Draw::log_density).sum();
+        let log_density = domain.resolve_signs(
+            &(noise_density.with_all(&inverse) - domain.simplify(&stretch.with_all(&inverse)).log_abs()),
+        );
+
+        let within = |draw: &Draw| {
+            let [low, high] = draw.ends();
+            [Expr::sym(draw.name) - low, high - draw.name]
+                .into_iter()
+                .filter(|gap| !gap.is_infinite())
+                .map(|gap| gap.with_all(&inverse))
+        };
+        let constraints: Vec<Expr> =
+            system.draws().flat_map(within).chain(solved.into_iter().flat_map(|(_, found)| found.conditions)).collect();
+        let columns = system.columns.iter().map(|column| column.name).collect();
+        let mut equation = Self {
+            place,
+            of_statistics,
+            system,
+            columns,
+            draws,
+            generated,
+            inverse,
+            log_density,
+            constraints,
+            domain,
+            scatter,
+            slopes: Vec::new(),
+            support_moves: false,
+            likelihood_has_kinks: false,
+        };
+        if frame.parameters.len() == 1 && !equation.is_discrete() {
+            equation.study_shape(frame.theta());
+            equation.slopes = equation.find_slopes(frame.theta());
+        }
+        Ok(equation)
+    }
+
+    pub fn is_discrete(&self) -> bool {
+        self.draws.iter().any(Draw::is_discrete)
+    }
+
+    /// Checks what the laws require of the values in `known` alone, such as a positive n − 1.
+    pub fn check_at(&self, known: &Values) -> Result<()> {
+        let applies = |expr: &Expr| expr.names().iter().all(|name| known.contains_key(name));
+        let Some((expr, what, place)) =
+            self.system.positive.iter().find(|(expr, ..)| applies(expr) && expr.value(known) <= 0.0)
+        else {
+            return Ok(());
+        };
+        let point: Vec<String> = expr.names().iter().map(|name| format!("{name} = {}", known[name])).collect();
+        Err(place.error(format!("{what} is not positive at {}", point.join(", "))))
+    }
+
+    /// The log density of some of the columns, if each has a draw of its own and uses no other column.
+    pub fn log_density_of(&self, columns: &[usize]) -> Option<Expr> {
+        let own = |index: &usize| {
+            let column = &self.system.columns[*index];
+            let [draw] = self.system.draws().filter(|draw| column.value.has(draw.name)).collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let log_density = (draw.log_density() - column.value.diff(draw.name).log_abs()).with_all(&self.inverse);
+            self.columns
+                .iter()
+                .all(|other| *other == column.name || !log_density.has(*other))
+                .then(|| self.domain.resolve_signs(&log_density))
+        };
+        columns.iter().map(own).sum()
+    }
+
+    /// Sees whether data drawn at one value of the parameter are impossible at another, or lie across a kink.
+    fn study_shape(&mut self, theta: Name) {
+        let crossed = self.scatter.crossed();
+        let violated = |gap: &Expr| gap.has(theta) && crossed.values(gap).iter().any(|value| *value < 0.0);
+        let undefined = |value: &Expr| {
+            !value.is_closed_form() && crossed.values(value).iter().filter(|value| value.is_nan()).count() > 8
+        };
+        self.support_moves =
+            self.constraints.iter().any(violated) || self.inverse.iter().any(|(_, value)| undefined(value));
+        let score = self.log_density.diff(theta);
+        let near_zero = |kink: &Expr| crossed.sign(kink).is_none() || self.scatter.sign(kink).is_none();
+        self.likelihood_has_kinks = score.kinks(theta).iter().any(near_zero);
+    }
+
+    fn find_slopes(&self, theta: Name) -> Vec<Expr> {
+        let mut slopes: Vec<(Name, Expr)> = Vec::new();
+        for (column, spare) in self.system.columns.iter().zip(&self.system.spare_names) {
+            let along = |expr: &Expr| {
+                slopes.iter().map(|(name, slope)| expr.diff(*name) * slope).sum::<Expr>() + expr.diff(theta)
+            };
+            let own = column
+                .draw
+                .as_ref()
+                .map_or(0.into(), |draw| column.value.diff(draw.name) * self.drift(draw, *spare, &along));
+            slopes.push((column.name, self.domain.simplify(&(along(&column.value) + own).with_all(&self.inverse))));
+        }
+        slopes.into_iter().map(|(_, slope)| slope).collect()
+    }
+
+    /// How a draw moves to keep its distribution function fixed, while its law moves as `along` says.
+    fn drift(&self, draw: &Draw, spare: Name, along: &dyn Fn(&Expr) -> Expr) -> Expr {
+        let (u, log_density, [low, high]) = (Expr::sym(draw.name), draw.log_density(), draw.ends());
+        let score = along(&log_density);
+        let edge = if along(&low).is_zero() {
+            0.into()
+        } else {
+            (log_density.with(draw.name, &low) - &log_density).exp() * along(&low)
+        };
+        let relative = |expr: &Expr| expr.with(draw.name, &spare.into());
+        let binder = match high.names().is_empty() && edge.is_zero() {
+            true => Binder::Tail { end: End::new(high.value(&Default::default())) },
+            false => Binder::Integral,
+        };
+        let by_quadrature =
+            edge - (relative(&score) * (relative(&log_density) - &log_density).exp()).bind(binder, spare, &low, &u);
+        if by_quadrature.is_closed_form() || !matches!(draw.family, Family::Density | Family::Beta) {
+            return by_quadrature;
+        }
+        // An antiderivative differs from the distribution function by its value at an end, which may be a limit.
+        let density = draw.density();
+        let primitive = self.domain.antiderivative(&density, draw.name);
+        let offsets = |primitive: &Expr| {
+            [0.into(), primitive.with(draw.name, &low), primitive.with(draw.name, &high)]
+                .map(|offset| primitive - offset)
+        };
+        let by_primitive = primitive.iter().flat_map(offsets).map(|distribution| -along(&distribution) / &density);
+        // A shift or a stretch needs no antiderivative.
+        let rigid = [1.into(), u.clone()]
+            .map(|motion: Expr| -&score * &motion / (motion.diff(draw.name) + &motion * log_density.diff(draw.name)));
+        let mut closed = by_primitive.chain(rigid).filter_map(|drift| self.domain.try_simplify(&drift));
+        closed.find(|drift| self.scatter.agree(drift, &by_quadrature)).unwrap_or(by_quadrature)
+    }
+}
+
+impl Expr {
+    pub fn determinant(rows: &[Vec<Expr>]) -> Expr {
+        let Some((first, rest)) = rows.split_first() else { return 1.into() };
+        let cofactor = |(at, entry): (usize, &Expr)| {
+            let minor: Vec<Vec<Expr>> = rest.iter().map(|row| [&row[..at], &row[at + 1..]].concat()).collect();
+            entry * Self::determinant(&minor) * if at % 2 == 0 { 1 } else { -1 }
+        };
+        first.iter().enumerate().filter(|(_, entry)| !entry.is_zero()).map(cofactor).sum()
+    }
+}

@@ -1,0 +1,182 @@
+//! The parameters and constants of a derivation, with the values that the command line gives them.
+
+use super::Settings;
+use super::reader::Reader;
+use crate::algebra::Domain;
+use crate::error::{Error, Place, Result, suggestion};
+use crate::expr::{self, Expr, Name, Values};
+use crate::numeric::Interval;
+use crate::spec::{At, Spec};
+
+#[derive(Clone)]
+pub struct Parameter {
+    pub name: Name,
+    pub range: Interval,
+    /// Where results are wanted.
+    pub points: Vec<f64>,
+}
+
+impl Parameter {
+    /// Points all over the range, and the study's.
+    pub fn probes(&self) -> Vec<f64> {
+        self.range.probes().chain(self.points.iter().copied().take(17)).collect()
+    }
+}
+
+#[derive(Clone)]
+pub struct Constant {
+    pub name: Name,
+    pub range: Option<Interval>,
+}
+
+#[derive(Clone)]
+pub struct Frame {
+    pub parameters: Vec<Parameter>,
+    /// The true value of the first parameter.
+    pub truth: Name,
+    pub constants: Vec<Constant>,
+    /// The numbers for the constants, and for the unknowns that have been set.
+    pub values: Values,
+    /// The same, held exactly.
+    pub exact: Vec<(Name, Expr)>,
+    pub domain: Domain,
+}
+
+pub fn size_name() -> Name {
+    "n".into()
+}
+
+impl Frame {
+    pub fn read(spec: &Spec, reader: &mut Reader, settings: &Settings) -> Result<Self> {
+        let mut frame = Self {
+            parameters: Vec::new(),
+            truth: Name::default(),
+            constants: Vec::new(),
+            values: Values::new(),
+            exact: Vec::new(),
+            domain: Domain::default(),
+        };
+        let unknowns = spec.candidate.values().flat_map(|block| block.unknown.keys());
+        let settable: Vec<&str> =
+            spec.constant.keys().chain(unknowns).chain(spec.parameter.keys().skip(1)).map(|key| key.as_str()).collect();
+        for (name, text) in &settings.set {
+            if !settable.contains(&name.as_str()) {
+                let is_parameter = spec.parameter.keys().any(|key| key.value == *name);
+                let help = if is_parameter {
+                    "give the parameter's values with --at".into()
+                } else {
+                    suggestion(name, settable)
+                };
+                return Err(Error::new(format!("--set: `{name}` is not a constant or an unknown")).help(help));
+            }
+            let value = expr::parse(text)
+                .ok()
+                .map(|parsed| parsed.expr)
+                .filter(|value| value.value(&Values::new()).is_finite());
+            frame.fix(
+                Name::from(name),
+                value.ok_or_else(|| Error::new(format!("--set {name}: `{text}` is not a finite number")))?,
+            );
+        }
+        for (key, constant) in &spec.constant {
+            let name = reader.declare(key, "a constant")?;
+            if !frame.values.contains_key(&name) {
+                frame.fix(name, reader.number(&constant.value)?);
+            }
+            let range = constant.range.as_ref().map(|ends| reader.range(ends, &Values::new())).transpose()?;
+            let value = frame.values[&name];
+            range.iter().try_for_each(|range| inside(name, value, *range, Some(reader.place(key))))?;
+            frame.domain.insert(name, range.unwrap_or(Interval::new(value, value)));
+            frame.constants.push(Constant { name, range });
+        }
+        frame.domain.insert(size_name(), Interval::new(1.0, f64::INFINITY));
+        frame.read_parameters(spec, reader, settings)?;
+        Ok(frame)
+    }
+
+    fn read_parameters(&mut self, spec: &Spec, reader: &mut Reader, settings: &Settings) -> Result<()> {
+        let Some(first) = spec.parameter.keys().next() else {
+            return Err(reader
+                .place_of(0..0)
+                .error("the file has no parameter")
+                .help("add a line such as parameter.theta = [0, inf], above the first [section]"));
+        };
+        if let Some(key) = spec.study.at.keys().find(|key| !spec.parameter.contains_key(*key)) {
+            return Err(reader
+                .place(key)
+                .error(format!("`{}` is not a parameter", key.value))
+                .help(suggestion(key, spec.parameter.keys().map(|key| key.as_str()))));
+        }
+        for (key, ends) in &spec.parameter {
+            let (name, range) = (reader.declare(key, "the parameter")?, reader.range(ends, &self.values)?);
+            let mut points = Vec::new();
+            for formula in spec.study.at.get(key).into_iter().flatten() {
+                points.push((reader.number(formula)?.value(&Values::new()), Some(reader.place(formula))));
+            }
+            if key == first && !settings.at.is_empty() {
+                points = settings.at.iter().map(|value| (*value, None)).collect();
+            } else if let Some(value) = self.values.remove(&name) {
+                self.exact.retain(|(other, _)| *other != name);
+                points = vec![(value, None)];
+            }
+            points.iter().try_for_each(|(value, place)| inside(name, *value, range, place.clone()))?;
+            self.domain.insert(name, range);
+            self.parameters.push(Parameter {
+                name,
+                range,
+                points: points.into_iter().map(|(value, _)| value).collect(),
+            });
+        }
+        self.truth = reader
+            .declare(&At { value: format!("{}0", first.value), span: first.span.clone() }, "the parameter's true value")
+            .map_err(|error| {
+                error.help(format!(
+                    "formulas call the true value `{}0`, so nothing else may have that name",
+                    first.value
+                ))
+            })?;
+        self.domain.insert(self.truth, self.range());
+        Ok(())
+    }
+
+    pub fn fix(&mut self, name: Name, value: Expr) {
+        self.values.insert(name, value.value(&Values::new()));
+        self.exact.retain(|(other, _)| *other != name);
+        self.exact.push((name, value));
+    }
+
+    pub fn theta(&self) -> Name {
+        self.parameters[0].name
+    }
+
+    pub fn range(&self) -> Interval {
+        self.parameters[0].range
+    }
+
+    pub fn parameter_names(&self) -> Vec<Name> {
+        self.parameters.iter().map(|parameter| parameter.name).collect()
+    }
+
+    pub fn constant_names(&self) -> Vec<Name> {
+        self.constants.iter().map(|constant| constant.name).collect()
+    }
+
+    /// Puts in the constants' values.
+    pub fn settle(&self, expr: &Expr) -> Expr {
+        expr.with_all(&self.exact)
+    }
+
+    /// The constants, with the parameter and its true value both at `theta`.
+    pub fn values_at(&self, theta: f64) -> Values {
+        self.values.clone().into_iter().chain([(self.theta(), theta), (self.truth, theta)]).collect()
+    }
+
+    pub fn values_with_size(&self, n: usize) -> Values {
+        self.values.clone().into_iter().chain([(size_name(), n as f64)]).collect()
+    }
+}
+
+pub fn inside(name: Name, value: f64, range: Interval, place: Option<Place>) -> Result<()> {
+    let error = || Error::new(format!("{name} = {value} is outside its open range {range}"));
+    if range.contains(value) { Ok(()) } else { Err(place.iter().fold(error(), Error::at)) }
+}

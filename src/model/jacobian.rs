@@ -1,0 +1,184 @@
+//! A candidate's Jacobian J_n, as an expression in the parameter and the sample.
+
+use std::sync::Arc;
+
+use super::reader::Reader;
+use super::{Equation, Model, size_name, validate};
+use crate::algebra::Domain;
+use crate::error::{Place, Result, suggestion};
+use crate::expr::{Expr, Name};
+use crate::numeric::Interval;
+use crate::spec::{At, Block, Formula, Norm};
+
+pub struct Jacobian {
+    pub form: Form,
+    pub repair: Option<(Centre, Place)>,
+    /// The model's ranges, with those of this candidate's statistics and unknowns.
+    pub domain: Domain,
+}
+
+pub enum Form {
+    Terms(Terms),
+    /// A Jacobian given outright, or a prior.
+    Given(Expr),
+    Jeffreys,
+}
+
+pub struct Terms {
+    pub equation: Arc<Equation>,
+    /// Each coordinate's weighted slope, with its sign.
+    pub terms: Vec<Expr>,
+    /// What each coordinate is once transformations that mix coordinates are applied, and the slope of that.
+    pub coordinates: Vec<(Expr, Expr)>,
+    pub norm: Norm,
+}
+
+/// The estimate that a repair is built around.
+pub enum Centre {
+    Mle,
+    Estimate(Expr),
+}
+
+fn is_word(formula: &At<Formula>, word: &str) -> bool {
+    matches!(&formula.value, Formula::Text(text) if text.trim().eq_ignore_ascii_case(word))
+}
+
+impl Jacobian {
+    pub(super) fn read(
+        block: &Block,
+        reader: &Reader,
+        model: &Model,
+        equation: &Arc<Equation>,
+        unknowns: &[(Name, Interval)],
+        place: &Place,
+    ) -> Result<Self> {
+        let mut domain = model.domain.clone();
+        let own = equation
+            .columns
+            .iter()
+            .filter(|_| equation.of_statistics)
+            .map(|name| (*name, equation.domain.range(&Expr::sym(*name))));
+        own.chain(unknowns.iter().copied()).for_each(|(name, range)| domain.insert(name, range));
+        let unknowns: Vec<Name> = unknowns.iter().map(|(name, _)| *name).collect();
+        let with_theta = [&unknowns[..], &[model.theta()]].concat();
+        let form = match (&block.jacobian, &block.prior) {
+            (Some(formula), _) => Form::Given(model.read_sample_expr(reader, formula, &with_theta)?),
+            (_, Some(formula)) if is_word(formula, "jeffreys") => Form::Jeffreys,
+            (_, Some(formula)) => {
+                // The word is listed so that a misspelling finds it.
+                let allowed = [with_theta, model.frame.constant_names(), vec!["jeffreys".into()]].concat();
+                Form::Given(reader.pointwise(formula, &allowed)?)
+            }
+            _ => Form::Terms(Terms::read(block, reader, model, equation, &unknowns, &domain)?),
+        };
+        let centre = |formula: &At<Formula>| -> Result<(Centre, Place)> {
+            let centre = if is_word(formula, "mle") {
+                Centre::Mle
+            } else {
+                Centre::Estimate(model.read_sample_expr(reader, formula, &[])?)
+            };
+            Ok((centre, reader.place(formula)))
+        };
+        let jacobian = Self { form, repair: block.repair.as_ref().map(centre).transpose()?, domain };
+        let place = block
+            .jacobian
+            .as_ref()
+            .or(block.prior.as_ref())
+            .map_or_else(|| place.clone(), |formula| reader.place(formula));
+        validate::positive_jacobian(&jacobian, model, &place)?;
+        Ok(jacobian)
+    }
+
+    /// J_n before any repair, with `prepare` applied to its ingredients. None for Jeffreys' prior, which needs the theory.
+    pub fn expr(&self, prepare: impl Fn(&Expr) -> Expr) -> Option<Expr> {
+        let tidy = |expr: &Expr| self.domain.simplify(expr);
+        let Terms { equation, terms, norm, .. } = match &self.form {
+            Form::Terms(terms) => terms,
+            Form::Given(expr) => return Some(self.domain.resolve_signs(&prepare(expr))),
+            Form::Jeffreys => return None,
+        };
+        let average = |term: Expr| {
+            let (varying, fixed) = tidy(&term).split_factors(|factor| factor.has_any(&equation.columns));
+            fixed * if equation.of_statistics { varying } else { varying.mean() }
+        };
+        Some(match norm {
+            Norm::Linf => tidy(&terms.iter().map(|term| average(prepare(term).abs())).sum()),
+            Norm::L2 => tidy(&terms.iter().map(|term| average(prepare(term).pow(2))).sum::<Expr>().sqrt()),
+        })
+    }
+}
+
+impl Terms {
+    fn read(
+        block: &Block,
+        reader: &Reader,
+        model: &Model,
+        equation: &Arc<Equation>,
+        unknowns: &[Name],
+        domain: &Domain,
+    ) -> Result<Self> {
+        let columns = &equation.columns;
+        if let Some(key) =
+            block.transform.keys().chain(block.weight.keys()).find(|key| !columns.contains(&Name::from(key)))
+        {
+            let is_statistic = model.statistics.iter().any(|(name, _)| name == key.as_str());
+            let help = if is_statistic {
+                "to transform a statistic, give its equation, or inherit one with `from`".into()
+            } else {
+                suggestion(key, columns.iter().map(Name::as_str))
+            };
+            return Err(reader
+                .place(key)
+                .error(format!("`{}` is not a coordinate of this candidate's equation", key.value))
+                .help(help));
+        }
+        let allowed: Vec<Name> = [columns, unknowns, &model.frame.constant_names()]
+            .concat()
+            .into_iter()
+            .chain(equation.of_statistics.then(size_name))
+            .collect();
+        let (mut terms, mut coordinates, mut transforms) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, slope) in columns.iter().zip(&equation.slopes) {
+            let key = At { value: name.to_string(), span: 0..0 };
+            let read = |formula: &At<Formula>| Ok((reader.pointwise(formula, &allowed)?, reader.place(formula)));
+            let (transform, weight): (Option<(Expr, Place)>, _) =
+                (block.transform.get(&key).map(read).transpose()?, block.weight.get(&key).map(read).transpose()?);
+            let value = transform.as_ref().map_or_else(|| Expr::sym(*name), |(value, _)| value.clone());
+            let mixes = columns.iter().any(|other| other != name && value.has(*other));
+            let mut term: Expr =
+                columns.iter().zip(&equation.slopes).map(|(other, slope)| value.diff(*other) * slope).sum();
+            coordinates.push(if mixes { (value.clone(), term.clone()) } else { (Expr::sym(*name), slope.clone()) });
+            if let Some((weight, place)) = weight {
+                if transform.is_some() && !mixes {
+                    return Err(place
+                        .error(format!("`{name}` has both a transformation and a weight"))
+                        .help("the weight is the transformation's derivative, so give one of them"));
+                }
+                validate::steady_weight(&weight, equation, model, &place)?;
+                term = term * weight;
+            }
+            transforms.push((value, transform.map(|(_, place)| place)));
+            terms.push(domain.simplify(&term));
+        }
+        validate::one_to_one(&transforms, equation, model)?;
+        Ok(Self {
+            equation: equation.clone(),
+            terms,
+            coordinates,
+            norm: block.norm.as_ref().map(|norm| norm.value).unwrap_or_default(),
+        })
+    }
+}
+
+/// A Jacobian as the numeric layer takes it.
+#[derive(Clone)]
+pub struct Target {
+    /// In terms of the parameter, `n`, means, statistics, the MLE and the estimate.
+    pub jacobian: Expr,
+    /// The name and the definition of a repair's estimate.
+    pub estimate: Option<(Name, Expr)>,
+}
+
+pub fn mle_name() -> Name {
+    "@mle".into()
+}

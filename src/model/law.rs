@@ -1,0 +1,170 @@
+//! The laws, each as a location and a scale around a standard form.
+
+use crate::error::{Error, Result, suggestion};
+use crate::expr::{Expr, Func, Name};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Normal,
+    Uniform,
+    Gamma,
+    Beta,
+    Student,
+    Cauchy,
+    Logistic,
+    Laplace,
+    Binomial,
+    Poisson,
+    /// Its shapes are the density and the two ends of its support.
+    Density,
+}
+
+/// A random variable in standard form. Its shapes may hold the parameter and earlier variables.
+#[derive(Clone, Debug)]
+pub struct Draw {
+    pub name: Name,
+    pub family: Family,
+    pub shapes: Vec<Expr>,
+}
+
+/// A law as the file gives it.
+pub struct Law {
+    pub draw: Draw,
+    /// The variable, in terms of the draw.
+    pub value: Expr,
+    /// What must be positive, each with its description.
+    pub positive: Vec<(Expr, String)>,
+}
+
+const USAGE: [&str; 12] = [
+    "normal(mean, sd)",
+    "uniform(low, high)",
+    "exponential(rate)",
+    "gamma(shape, rate)",
+    "chisq(df)",
+    "beta(a, b)",
+    "student(df)",
+    "cauchy(location, scale)",
+    "logistic(location, scale)",
+    "laplace(location, scale)",
+    "binomial(size, p)",
+    "poisson(mean)",
+];
+
+impl Law {
+    pub fn new(law: &str, arguments: &[Expr], name: Name) -> Result<Self> {
+        let u = Expr::sym(name);
+        let located = |family: Family, location: &Expr, scale: &Expr| {
+            (family, vec![], location + scale * &u, vec![(scale.clone(), "scale")])
+        };
+        let (family, shapes, value, positive) = match (law, arguments) {
+            ("normal", [mean, sd]) => (Family::Normal, vec![], mean + sd * &u, vec![(sd.clone(), "sd")]),
+            ("uniform", [low, high]) => (Family::Uniform, vec![], low + (high - low) * &u, vec![(high - low, "width")]),
+            ("exponential", [rate]) => (Family::Gamma, vec![1.into()], u / rate, vec![(rate.clone(), "rate")]),
+            ("gamma", [shape, rate]) => {
+                (Family::Gamma, vec![shape.clone()], u / rate, vec![(shape.clone(), "shape"), (rate.clone(), "rate")])
+            }
+            ("chisq", [df]) => (Family::Gamma, vec![df / 2], u * 2, vec![(df.clone(), "df")]),
+            ("beta", [a, b]) => (Family::Beta, arguments.to_vec(), u, vec![(a.clone(), "a"), (b.clone(), "b")]),
+            ("student", [df]) => (Family::Student, arguments.to_vec(), u, vec![(df.clone(), "df")]),
+            ("cauchy", [location, scale]) => located(Family::Cauchy, location, scale),
+            ("logistic", [location, scale]) => located(Family::Logistic, location, scale),
+            ("laplace", [location, scale]) => located(Family::Laplace, location, scale),
+            ("binomial", [size, p]) => (
+                Family::Binomial,
+                arguments.to_vec(),
+                u,
+                vec![(size + 1, "size + 1"), (p.clone(), "p"), (-p + 1, "1 - p")],
+            ),
+            ("poisson", [mean]) => (Family::Poisson, arguments.to_vec(), u, vec![(mean.clone(), "mean")]),
+            _ => {
+                let bare = |usage: &'static str| usage.split('(').next().unwrap_or(usage);
+                return Err(match USAGE.into_iter().find(|usage| bare(usage) == law) {
+                    Some(usage) => {
+                        Error::new(format!("wrong number of arguments for `{law}`")).help(format!("write {usage}"))
+                    }
+                    None => Error::new(format!("unknown law `{law}`")).help(suggestion(law, USAGE.map(bare))),
+                });
+            }
+        };
+        let positive = positive.into_iter().map(|(expr, what)| (expr, format!("the {what} of `{law}`"))).collect();
+        Ok(Self { draw: Draw { name, family, shapes }, value, positive })
+    }
+}
+
+impl Draw {
+    pub fn is_discrete(&self) -> bool {
+        matches!(self.family, Family::Binomial | Family::Poisson)
+    }
+
+    /// Whether the law depends on another variable.
+    pub fn has(&self, name: Name) -> bool {
+        name != self.name && self.shapes.iter().any(|shape| shape.has(name))
+    }
+
+    pub fn with_all(&self, values: &[(Name, Expr)]) -> Self {
+        Self { shapes: self.shapes.iter().map(|shape| shape.with_all(values)).collect(), ..self.clone() }
+    }
+
+    pub fn ends(&self) -> [Expr; 2] {
+        match self.family {
+            Family::Normal | Family::Student | Family::Cauchy | Family::Logistic | Family::Laplace => {
+                [-Expr::infinity(), Expr::infinity()]
+            }
+            Family::Uniform | Family::Beta => [0.into(), 1.into()],
+            Family::Gamma | Family::Poisson => [0.into(), Expr::infinity()],
+            Family::Binomial => [0.into(), self.shapes[0].clone()],
+            Family::Density => [self.shapes[1].clone(), self.shapes[2].clone()],
+        }
+    }
+
+    pub fn log_density(&self) -> Expr {
+        let u = Expr::sym(self.name);
+        let lgamma = |x: Expr| x.call(Func::Lgamma);
+        let shape = |index: usize| self.shapes[index].clone();
+        match self.family {
+            Family::Normal => -u.pow(2) / 2 - (Expr::pi() * 2).log() / 2,
+            Family::Uniform => 0.into(),
+            Family::Gamma => (shape(0) - 1) * u.log() - &u - lgamma(shape(0)),
+            Family::Beta => {
+                (shape(0) - 1) * u.log() + (shape(1) - 1) * (-&u + 1).log() + lgamma(shape(0) + shape(1))
+                    - lgamma(shape(0))
+                    - lgamma(shape(1))
+            }
+            Family::Student => {
+                let half = (shape(0) + 1) / 2;
+                lgamma(half.clone())
+                    - lgamma(shape(0) / 2)
+                    - (shape(0) * Expr::pi()).log() / 2
+                    - half * (u.pow(2) / shape(0) + 1).log()
+            }
+            Family::Cauchy => -(u.pow(2) + 1).log() - Expr::pi().log(),
+            Family::Logistic => -&u - ((-&u).exp() + 1).log() * 2,
+            Family::Laplace => -u.abs() - Expr::int(2).log(),
+            Family::Binomial => {
+                let misses = shape(0) - &u;
+                &u * shape(1).log() + &misses * (-shape(1) + 1).log() + lgamma(shape(0) + 1)
+                    - lgamma(&u + 1)
+                    - lgamma(misses + 1)
+            }
+            Family::Poisson => &u * shape(0).log() - shape(0) - lgamma(u + 1),
+            Family::Density => shape(0).log_abs(),
+        }
+    }
+
+    pub fn density(&self) -> Expr {
+        if self.family == Family::Density {
+            return self.shapes[0].clone();
+        }
+        let factor = |term: &Expr| {
+            let (logarithm, power) = term.split_factors(|factor| factor.argument_of(Func::Log).is_some());
+            let (gamma, count) = term.split_factors(|factor| factor.argument_of(Func::Lgamma).is_some());
+            match (logarithm.argument_of(Func::Log), gamma.argument_of(Func::Lgamma)) {
+                (Some(base), _) => base.pow(power),
+                (_, Some(argument)) => argument.call(Func::Gamma).pow(count),
+                _ => term.exp(),
+            }
+        };
+        self.log_density().terms().iter().map(factor).product()
+    }
+}

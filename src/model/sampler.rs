@@ -1,0 +1,172 @@
+//! Draws 64 observations at a time.
+
+use std::f64::consts::PI;
+use std::sync::Arc;
+
+use rand::RngExt;
+use rand_distr::{Beta, Binomial, Distribution, Exp1, Gamma, Open01, Poisson, StandardNormal, StudentT};
+
+use super::law::{Draw, Family};
+use crate::expr::{Expr, Name, Values};
+use crate::kernel::{Machine, Program};
+use crate::numeric::lanes::log_row;
+use crate::numeric::{Interpolant, Interval, LANES, Profile, Row, Tails, Trouble, tolerance};
+
+pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
+
+/// Its programs take the varying parameters and then the draws.
+#[derive(Clone)]
+pub struct Sampler {
+    sources: Vec<Source>,
+    /// The varying parameters, then the latest draws.
+    pub inputs: Vec<Row>,
+    columns: Machine,
+}
+
+#[derive(Clone)]
+enum Source {
+    /// A named law, and its shapes.
+    Named(Family, Machine),
+    /// The quantile function: of the lower tail at positive points, and of the upper tail at negative ones.
+    Tabulated(Arc<Interpolant>),
+    /// A density that differs from lane to lane.
+    Conditional(Conditional),
+}
+
+/// A draw's law as a function of everything before it.
+#[derive(Clone)]
+pub struct Conditional {
+    /// Gives the log density and the two ends.
+    machine: Machine,
+    position: usize,
+}
+
+impl Conditional {
+    pub fn new(draw: &Draw, earlier: &[Name], known: &Values) -> Self {
+        let outputs = [&[draw.log_density()][..], &draw.ends()].concat();
+        Self {
+            machine: Program::of_names(&[earlier, &[draw.name]].concat(), &outputs, known).machine(),
+            position: earlier.len(),
+        }
+    }
+
+    /// Fixes the earlier variables, and returns the support.
+    pub fn given(&mut self, earlier: &[f64]) -> Interval {
+        let machine = self.machine.call(earlier);
+        Interval::new(machine.output(1)[0], machine.output(2)[0])
+    }
+
+    pub fn log_density(&mut self, points: &Row) -> Row {
+        self.machine.set(self.position, points);
+        *self.machine.run().output(0)
+    }
+
+    pub fn profile(&mut self, earlier: &[f64]) -> Result<Profile, Trouble> {
+        let support = self.given(earlier);
+        Profile::new(support, tolerance::INTEGRAL / 100.0, &mut |points| self.log_density(points))
+    }
+}
+
+impl Sampler {
+    pub fn new(draws: &[Draw], columns: &[(Name, Expr)], varying: &[Name], known: &Values) -> Self {
+        let names: Vec<Name> = varying.iter().copied().chain(draws.iter().map(|draw| draw.name)).collect();
+        let source = |(index, draw): (usize, &Draw)| {
+            let earlier = &names[..varying.len() + index];
+            if draw.family != Family::Density {
+                let used = if earlier.iter().any(|name| draw.has(*name)) { earlier } else { &[] };
+                return Source::Named(draw.family, Program::of_names(used, &draw.shapes, known).machine());
+            } else if earlier.iter().any(|name| draw.has(*name)) {
+                return Source::Conditional(Conditional::new(draw, earlier, known));
+            }
+            let profile = Conditional::new(draw, &[], known).profile(&[]);
+            let quantile =
+                move |tail: f64| profile.as_ref().map_or(f64::NAN, |profile| profile.quantile(0, signed_tail(tail)));
+            Source::Tabulated(Arc::new(Interpolant::new(0.0, move |tails| {
+                tails.iter().copied().map(&quantile).collect()
+            })))
+        };
+        let values: Vec<Expr> = columns.iter().map(|(_, value)| value.clone()).collect();
+        Self {
+            sources: draws.iter().enumerate().map(source).collect(),
+            inputs: vec![Row::ZERO; names.len()],
+            columns: Program::of_names(&names, &values, known).machine(),
+        }
+    }
+
+    /// The machine whose outputs are the new columns.
+    pub fn draw(&mut self, generator: &mut Generator) -> &Machine {
+        let first = self.inputs.len() - self.sources.len();
+        for (index, source) in self.sources.iter_mut().enumerate() {
+            let (earlier, [row, ..]) = self.inputs.split_at_mut(first + index) else {
+                unreachable!("each source has a row")
+            };
+            match source {
+                Source::Named(family, shapes) => {
+                    fill(row, *family, shapes.call(&earlier[..shapes.inputs()]), generator)
+                }
+                Source::Tabulated(quantiles) => row.set(|_| quantiles.at(generator.sample::<f64, _>(Open01) - 0.5)),
+                Source::Conditional(law) => row.set(|lane| {
+                    let (level, given): (f64, Vec<f64>) =
+                        (generator.sample(Open01), earlier.iter().map(|row| row[lane]).collect());
+                    law.profile(&given).map_or(f64::NAN, |profile| profile.level(0, level))
+                }),
+            }
+        }
+        self.transform()
+    }
+
+    /// The columns that the present inputs make.
+    pub fn transform(&mut self) -> &Machine {
+        self.columns.call(&self.inputs)
+    }
+}
+
+fn signed_tail(tail: f64) -> Tails {
+    if tail > 0.0 { Tails { below: tail, above: 1.0 - tail } } else { Tails { below: 1.0 + tail, above: -tail } }
+}
+
+fn fill(row: &mut Row, family: Family, shapes: &Machine, generator: &mut Generator) {
+    let shape = |index: usize| shapes.output(index);
+    // A local copy stays in registers.
+    let mut local = generator.clone();
+    let rng = &mut local;
+    match family {
+        Family::Normal => row.set(|_| rng.sample(StandardNormal)),
+        Family::Uniform => row.set(|_| rng.sample(Open01)),
+        Family::Cauchy => row.set(|_| (PI * (rng.sample::<f64, _>(Open01) - 0.5)).tan()),
+        Family::Laplace => row.set(|_| rng.sample::<f64, _>(Exp1) * if rng.random() { 1.0 } else { -1.0 }),
+        Family::Logistic => *row = log_row(&Row::from_fn(|_| 1.0 / rng.sample::<f64, _>(Open01) - 1.0)),
+        Family::Gamma if shape(0).iter().all(|shape| *shape == 1.0) => row.set(|_| rng.sample(Exp1)),
+        Family::Gamma => shaped(row, [shape(0)], rng, |[a]| Gamma::new(a, 1.0).ok()),
+        Family::Beta => shaped(row, [shape(0), shape(1)], rng, |[a, b]| Beta::new(a, b).ok()),
+        Family::Student => shaped(row, [shape(0)], rng, |[df]| StudentT::new(df).ok()),
+        Family::Poisson => shaped(row, [shape(0)], rng, |[mean]| Poisson::new(mean).ok()),
+        Family::Binomial => shaped(row, [shape(0), shape(1)], rng, |[size, p]| {
+            Some(
+                Binomial::new(size as u64, p)
+                    .ok()
+                    .filter(|_| size >= 0.0 && size.fract() == 0.0)?
+                    .map(|count| count as f64),
+            )
+        }),
+        Family::Density => unreachable!("a density has its own source"),
+    }
+    *generator = local;
+}
+
+/// Sets a law up again only where its shapes differ from the lane before.
+fn shaped<const N: usize, D: Distribution<f64>>(
+    row: &mut Row,
+    shapes: [&Row; N],
+    rng: &mut Generator,
+    law: impl Fn([f64; N]) -> Option<D>,
+) {
+    let (mut current, mut ready) = ([f64::NAN; N], None);
+    for lane in 0..LANES {
+        let wanted = shapes.map(|shape| shape[lane]);
+        if wanted != current {
+            (current, ready) = (wanted, wanted.iter().all(|shape| shape.is_finite()).then(|| law(wanted)).flatten());
+        }
+        row[lane] = ready.as_ref().map_or(f64::NAN, |law| law.sample(rng));
+    }
+}

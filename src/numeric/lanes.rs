@@ -1,0 +1,149 @@
+//! Rows of numbers, and the branch-free `exp` and `log` that let loops over them vectorize.
+
+use std::f64::consts::{LN_2, LOG2_E};
+use std::ops::{Deref, DerefMut};
+
+pub const LANES: usize = 64;
+
+/// Compiles a function once per instruction set, and picks one at run time.
+macro_rules! vectorized {
+    ($($item:tt)*) => {
+        #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw+avx2+fma", "x86_64+avx2+fma"))]
+        $($item)*
+    };
+}
+pub(crate) use vectorized;
+
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub struct Row(pub [f64; LANES]);
+
+impl Deref for Row {
+    type Target = [f64; LANES];
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Row {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl Row {
+    pub const ZERO: Row = Row::splat(0.0);
+
+    #[inline(always)]
+    pub const fn splat(value: f64) -> Self {
+        Self([value; LANES])
+    }
+
+    #[inline(always)]
+    pub fn from_fn(value: impl FnMut(usize) -> f64) -> Self {
+        let mut row = Self::ZERO;
+        row.set(value);
+        row
+    }
+
+    /// Up to 64 values, the last repeated to fill the row.
+    pub fn padded(values: &[f64]) -> Self {
+        Self::from_fn(|lane| values[lane.min(values.len() - 1)])
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, mut value: impl FnMut(usize) -> f64) {
+        self.update(|lane, _| value(lane));
+    }
+
+    #[inline(always)]
+    pub fn update(&mut self, mut change: impl FnMut(usize, f64) -> f64) {
+        for lane in 0..LANES {
+            self.0[lane] = change(lane, self.0[lane]);
+        }
+    }
+}
+
+/// A row, or one number that stands for every lane.
+pub trait Operand: Copy + Send + Sync {
+    fn at(&self, lane: usize) -> f64;
+}
+
+impl Operand for f64 {
+    #[inline(always)]
+    fn at(&self, _: usize) -> f64 {
+        *self
+    }
+}
+
+impl Operand for Row {
+    #[inline(always)]
+    fn at(&self, lane: usize) -> f64 {
+        self.0[lane]
+    }
+}
+
+/// Adding this rounds a number to an integer, which then stands in the low bits.
+const ROUNDER: f64 = 6_755_399_441_055_744.0;
+const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+
+const INVERSE_FACTORIALS: [f64; 14] = {
+    let (mut table, mut k) = ([1.0; 14], 1);
+    while k < 14 {
+        table[k] = table[k - 1] / k as f64;
+        k += 1;
+    }
+    table
+};
+
+/// e^x from a series of this degree: 13 is exact to rounding, and 8 to 3e-10.
+#[inline(always)]
+pub fn exp_of_degree<const DEGREE: usize>(x: f64) -> f64 {
+    let shifted = x.mul_add(LOG2_E, ROUNDER);
+    let k = shifted - ROUNDER;
+    let r = k.mul_add(-LN_2_REST, k.mul_add(-LN_2, x));
+    let mut series = INVERSE_FACTORIALS[DEGREE];
+    for power in (0..DEGREE).rev() {
+        series = series.mul_add(r, INVERSE_FACTORIALS[power]);
+    }
+    let value = series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
+    let value = if x < -708.0 { 0.0 } else { value };
+    if x > 709.0 { f64::INFINITY } else { value }
+}
+
+#[inline(always)]
+pub fn exp(x: f64) -> f64 {
+    exp_of_degree::<13>(x)
+}
+
+/// The logarithm, with subnormal numbers taken as 0.
+#[inline(always)]
+pub fn log(x: f64) -> f64 {
+    const ROOT_HALF: u64 = std::f64::consts::FRAC_1_SQRT_2.to_bits();
+    let biased = x.to_bits().wrapping_add(1f64.to_bits() - ROOT_HALF);
+    let exponent = f64::from_bits(ROUNDER.to_bits() | (biased >> 52)) - (ROUNDER + 1023.0);
+    let mantissa = f64::from_bits((biased & ((1 << 52) - 1)) + ROOT_HALF);
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let mut series = 2.0f64 / 21.0;
+    for k in (0..10).rev() {
+        series = series.mul_add(s * s, 2.0 / f64::from(2 * k + 1));
+    }
+    let value = exponent.mul_add(LN_2, s * series);
+    let value = if x < f64::MIN_POSITIVE { f64::NEG_INFINITY } else { value };
+    let value = if x < f64::INFINITY { value } else { x };
+    if x < 0.0 { f64::NAN } else { value }
+}
+
+vectorized! {
+    pub fn exp_row(row: &Row) -> Row {
+        Row::from_fn(|lane| exp(row[lane]))
+    }
+}
+
+vectorized! {
+    pub fn log_row(row: &Row) -> Row {
+        Row::from_fn(|lane| log(row[lane]))
+    }
+}

@@ -1,0 +1,36 @@
+//! Numerical building blocks. They work on rows of 64 numbers and know nothing of expressions.
+
+pub mod chebyshev;
+mod interpolant;
+mod interval;
+pub mod lanes;
+mod mesh;
+mod profile;
+pub mod roots;
+pub mod special;
+mod survey;
+
+pub use interpolant::{Interpolant, Piece};
+pub use interval::Interval;
+pub use lanes::{LANES, Row};
+pub use mesh::{Mesh, Quadrature, Trouble};
+pub use profile::{Profile, Tails};
+pub use survey::{Axis, Survey};
+
+/// Every relative accuracy that the product asks for.
+pub mod tolerance {
+    /// An integral inside a formula.
+    pub const INTEGRAL: f64 = 1e-11;
+    /// The worst error estimate accepted where rounding keeps a quadrature from its goal.
+    pub const STALLED: f64 = 1e-6;
+    /// A piece of an interpolant.
+    pub const INTERPOLANT: f64 = 1e-9;
+    /// H for one data set.
+    pub const FIT: f64 = 1e-10;
+    /// H in a simulation.
+    pub const SIMULATION: f64 = 1e-6;
+    /// H in a simulation, where the density has kinks.
+    pub const KINKED: f64 = 1e-4;
+    /// A Δ that quadrature cannot tell from 0.
+    pub const ZERO: f64 = 1e-7;
+}

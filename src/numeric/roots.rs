@@ -1,0 +1,106 @@
+//! Roots of one function, or of 64 at once.
+
+use super::{LANES, Row};
+
+/// A zero between two points where `f` has opposite signs, to within `width`.
+pub fn between(low: f64, high: f64, width: f64, f: impl FnMut(f64) -> f64) -> Option<f64> {
+    struct Width(f64);
+    impl ::roots::Convergency<f64> for Width {
+        fn is_root_found(&mut self, value: f64) -> bool {
+            value == 0.0
+        }
+        fn is_converged(&mut self, a: f64, b: f64) -> bool {
+            (a - b).abs() <= self.0.max(4.0 * f64::EPSILON * a.abs())
+        }
+        fn is_iteration_limit_reached(&mut self, count: usize) -> bool {
+            count > 300
+        }
+    }
+    ::roots::find_root_brent(low, high, f, &mut Width(width)).ok()
+}
+
+/// Where rising functions on the whole line cross 0: Newton's method, kept inside a bracket.
+///
+/// `f` gives values and slopes, and a slope that is NaN is replaced by the secant's. A lane ends once
+/// its step is below `width` times its `stride`. With no crossing within 1e60, a lane is ±infinity.
+pub fn rising(start: &Row, stride: &Row, width: f64, mut f: impl FnMut(&Row) -> [Row; 2]) -> Row {
+    let (mut x, mut roots) = (*start, Row::splat(f64::NAN));
+    let mut searches = [Search::NEW; LANES];
+    let mut open: Vec<usize> = (0..LANES).filter(|lane| (start[*lane] + stride[*lane]).is_finite()).collect();
+    for _ in 0..400 {
+        if open.is_empty() {
+            break;
+        }
+        let [values, slopes] = f(&x);
+        open.retain(|&lane| {
+            let next = searches[lane].step(x[lane], values[lane], slopes[lane], stride[lane]);
+            let settled = (next - x[lane]).abs() <= (width * stride[lane]).max(4.0 * f64::EPSILON * next.abs());
+            let done = settled || !next.is_finite();
+            *(if done { &mut roots[lane] } else { &mut x[lane] }) = next;
+            !done
+        });
+    }
+    roots
+}
+
+/// The same for one function, by secants.
+pub fn rising_one(start: f64, stride: f64, width: f64, mut f: impl FnMut(f64) -> f64) -> f64 {
+    let start = Row::from_fn(|lane| if lane == 0 { start } else { f64::NAN });
+    rising(&start, &Row::splat(stride), width, |x| [Row::splat(f(x[0])), Row::splat(f64::NAN)])[0]
+}
+
+#[derive(Clone, Copy)]
+struct Search {
+    low: f64,
+    high: f64,
+    last: (f64, f64),
+    /// The sizes of the last two steps.
+    steps: [f64; 2],
+    /// Whether the low and the high end are only where the function stops being defined.
+    undefined: [bool; 2],
+}
+
+impl Search {
+    const NEW: Self = Self {
+        low: f64::NEG_INFINITY,
+        high: f64::INFINITY,
+        last: (f64::NAN, f64::NAN),
+        steps: [f64::INFINITY; 2],
+        undefined: [false; 2],
+    };
+
+    #[inline]
+    fn step(&mut self, x: f64, value: f64, slope: f64, stride: f64) -> f64 {
+        if value == 0.0 {
+            return x;
+        } else if value.is_nan() && self.last.0.is_nan() {
+            return value;
+        }
+        let above = if value.is_nan() { x > self.last.0 } else { value > 0.0 };
+        *(if above { &mut self.high } else { &mut self.low }) = x;
+        self.undefined[usize::from(above)] = value.is_nan();
+        let slope = if slope.is_nan() { (value - self.last.1) / (x - self.last.0) } else { slope };
+        let newton = x - value / slope;
+        let bracket = self.high - self.low;
+        let leap = if self.steps[0].is_finite() { (4.0 * self.steps[0]).max(stride) } else { stride };
+        let trusted = if bracket.is_finite() { self.steps[1] / 2.0 } else { 4.0 * leap };
+        let next = if slope > 0.0
+            && slope.is_finite()
+            && (self.low..=self.high).contains(&newton)
+            && (newton - x).abs() <= trusted
+        {
+            newton
+        } else if self.undefined.contains(&true) && bracket < 1e-6 * stride.max(x.abs()) {
+            if self.undefined[1] { f64::INFINITY } else { f64::NEG_INFINITY }
+        } else if bracket.is_finite() {
+            self.low + bracket / 2.0
+        } else {
+            x + if above { -leap } else { leap }
+        };
+        self.steps = [(next - x).abs(), self.steps[0]];
+        if !value.is_nan() {
+            self.last = (x, value);
+        }
+        if next.abs() > 1e60 { next * f64::INFINITY } else { next }
+    }
+}

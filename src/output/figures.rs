@@ -1,0 +1,222 @@
+//! The plots of `fit` and of the report.
+
+use contour::ContourBuilder;
+use itertools::Itertools;
+
+use super::chart::{Key, Mark, Panel, svg};
+use crate::commands::{Contour, Curve, Page};
+use crate::expr::as_greek;
+use crate::format::significant;
+use crate::numeric::special::{normal_density, normal_quantile};
+use crate::report::{Quantity, Record, Report};
+
+fn legend<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<(Key, String)> {
+    names.into_iter().enumerate().map(|(index, name)| (Key::Colour(index), name.clone())).collect()
+}
+
+fn panel(x_label: &str, y_label: &str, marks: impl Iterator<Item = Mark>) -> Panel {
+    Panel { x_label: as_greek(x_label), y_label: y_label.into(), marks: marks.collect(), ..Panel::default() }
+}
+
+/// Each candidate's density and confidence curve |1 − 2H|, as an SVG file.
+pub fn fit_plot(curves: &[Curve]) -> String {
+    let of_parameter = |parameter: &String| {
+        let own = || curves.iter().filter(|curve| curve.parameter == *parameter).enumerate();
+        let density = |pair: &[(f64, f64)]| {
+            ((pair[0].0 + pair[1].0) / 2.0, ((pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).max(0.0))
+        };
+        [
+            panel(
+                parameter,
+                "density",
+                own().map(|(index, curve)| Mark::Line(index, curve.points.windows(2).map(density).collect())),
+            ),
+            panel(
+                parameter,
+                "confidence curve |1 − 2H|",
+                own().map(|(index, curve)| {
+                    Mark::Line(index, curve.points.iter().map(|(x, level)| (*x, (1.0 - 2.0 * level).abs())).collect())
+                }),
+            ),
+        ]
+    };
+    svg(
+        &curves.iter().map(|curve| &curve.parameter).unique().flat_map(of_parameter).collect_vec(),
+        &legend(curves.iter().map(|curve| &curve.candidate).unique()),
+    )
+}
+
+/// A row as a point with a bar of two standard errors.
+fn with_bar(x: f64, row: &Record, offset: f64) -> Option<(f64, f64, f64)> {
+    Some((x, row.value? - offset, 2.0 * row.error?))
+}
+
+impl Page {
+    fn colour(&self, candidate: &str) -> usize {
+        self.coverage.inputs.candidates.iter().position(|name| name == candidate).unwrap_or(0)
+    }
+
+    fn legend(&self) -> Vec<(Key, String)> {
+        legend(&self.coverage.inputs.candidates)
+    }
+
+    fn term_panel(&self, check: &Report, drawn: Quantity, measured: Quantity) -> Panel {
+        let mark =
+            |index, points| if drawn == measured { Mark::Line(index, points) } else { Mark::Dashed(index, points) };
+        let lines = self
+            .terms
+            .iter()
+            .filter(|(_, quantity, _)| *quantity == drawn)
+            .map(|(name, _, points)| mark(self.colour(name), points.clone()));
+        let points = |name: &String| {
+            Mark::Points(
+                self.colour(name),
+                check.rows(measured, Some(name)).filter_map(|row| with_bar(row.theta?, row, 0.0)).collect(),
+            )
+        };
+        panel(
+            check.parameter(),
+            &drawn.label().replace('1', "₁").replace('2', "₂").replace('3', "₃"),
+            lines.chain(check.inputs.candidates.iter().map(points)),
+        )
+    }
+
+    /// The derived terms against θ with the measured ones, in pairs of panels: each a drawn and a measured quantity.
+    pub(super) fn terms_plot(&self, pairs: [(Quantity, Quantity); 2]) -> Option<String> {
+        let check =
+            self.check.as_ref().filter(|_| self.terms.iter().any(|(_, quantity, _)| *quantity == pairs[1].0))?;
+        Some(svg(&pairs.map(|(drawn, measured)| self.term_panel(check, drawn, measured)), &self.legend()))
+    }
+
+    fn first_parameter<'a>(report: &'a Report, name: &'a str) -> impl Iterator<Item = &'a Record> {
+        report
+            .rows(Quantity::OneSided, Some(name))
+            .filter(|row| row.parameter.as_deref().is_none_or(|own| own == report.parameter()))
+    }
+
+    /// The error of one-sided coverage against n, under the expansion.
+    pub(super) fn coverage_plot(&self) -> String {
+        let (sizes, theta) = (&self.coverage.inputs.n, self.coverage.inputs.at[0][0]);
+        let at_level = |level: f64| {
+            let z = normal_quantile(level);
+            let marks = self.coverage.inputs.candidates.iter().flat_map(|name| {
+                let term = |quantity| {
+                    self.check
+                        .iter()
+                        .flat_map(|check| check.rows(quantity, Some(name)))
+                        .find(|row| row.theta == Some(theta))
+                        .and_then(|row| row.derived)
+                };
+                let third = term(Quantity::Delta3a).zip(term(Quantity::Delta3b)).map_or(0.0, |(a, b)| a + b * z * z);
+                let predicted = |(first, second): (f64, f64)| {
+                    let (low, high) = ((sizes[0] as f64).log2(), (sizes[sizes.len() - 1] as f64).log2());
+                    let points = (0..=60)
+                        .map(|step| low + (high - low) * f64::from(step) / 60.0)
+                        .map(|x| (x, (-x / 2.0).exp2()));
+                    Mark::Line(
+                        self.colour(name),
+                        points
+                            .map(|(x, root)| {
+                                (x, normal_density(z) * root * (first + root * (z * second + root * third)))
+                            })
+                            .collect(),
+                    )
+                };
+                let measured = Self::first_parameter(&self.coverage, name)
+                    .filter(|row| row.level == Some(level))
+                    .filter_map(|row| with_bar((row.n? as f64).log2(), row, level));
+                term(Quantity::Delta1)
+                    .zip(term(Quantity::Delta2))
+                    .map(predicted)
+                    .into_iter()
+                    .chain([Mark::Points(self.colour(name), measured.collect())])
+                    .collect_vec()
+            });
+            Panel { x_is_log: true, ..panel("n", &format!("coverage − {level}"), marks) }
+        };
+        svg(&[0.05, 0.95].map(at_level), &self.legend())
+    }
+
+    /// The distribution function of H(θ0), less the uniform one.
+    pub(super) fn uniformity_plot(&self) -> String {
+        let (report, band) = (&self.distribution, 1.358 / (self.distribution.inputs.reps.unwrap_or(1) as f64).sqrt());
+        let at_size = |n: &usize| {
+            let line = |name: &String| {
+                let inner = Self::first_parameter(report, name)
+                    .filter(|row| row.n == Some(*n))
+                    .filter_map(|row| Some((row.level?, row.value? - row.level?)));
+                Mark::Line(self.colour(name), [(0.0, 0.0)].into_iter().chain(inner).chain([(1.0, 0.0)]).collect())
+            };
+            panel(
+                &format!("level p, at n = {n}"),
+                "P[H ≤ p] − p",
+                [Mark::Band(band)].into_iter().chain(report.inputs.candidates.iter().map(line)),
+            )
+        };
+        svg(&report.inputs.n.iter().map(at_size).collect_vec(), &self.legend())
+    }
+}
+
+impl Contour {
+    /// Filled contours of each surface, on one scale.
+    pub(super) fn plot(&self) -> String {
+        const BANDS: i32 = 5;
+        let sizes = self
+            .surfaces
+            .iter()
+            .flat_map(|(_, values)| values)
+            .map(|value| value.abs())
+            .filter(|size| size.is_finite())
+            .sorted_by(f64::total_cmp)
+            .collect_vec();
+        let rough = sizes.get(sizes.len() * 97 / 100).map_or(1.0, |size| size.max(1e-9)) / f64::from(BANDS);
+        let step = [1.0, 2.0, 2.5, 5.0, 10.0]
+            .map(|round| round * 10f64.powf(rough.log10().floor()))
+            .into_iter()
+            .find(|step| *step >= rough)
+            .unwrap_or(rough);
+        let floors =
+            (-BANDS..BANDS).map(|band| if band == -BANDS { -f64::MAX } else { f64::from(band) * step }).collect_vec();
+        let shade = |band: usize| (band as f64 + 0.5) / f64::from(BANDS) - 1.0;
+        let [(x_name, xs), (y_name, ys)] = &self.axes;
+        let place = |span: &[f64], at: f64| {
+            span[0] + (span[span.len() - 1] - span[0]) * ((at - 0.5) / (span.len() - 1) as f64).clamp(0.0, 1.0)
+        };
+        let one = |(quantity, values): &(Quantity, Vec<f64>)| {
+            let values = values.iter().map(|value| if value.is_finite() { *value } else { 0.0 }).collect_vec();
+            let contours = ContourBuilder::new(xs.len(), ys.len(), true).contours(&values, &floors).unwrap_or_default();
+            // Each region is painted over those below it. A hole joins its outline by a cut with no width.
+            let regions = contours
+                .iter()
+                .enumerate()
+                .flat_map(|(band, contour)| contour.geometry().0.iter().map(move |polygon| (band, polygon)))
+                .map(|(band, polygon)| {
+                    let rings = [polygon.exterior()]
+                        .into_iter()
+                        .chain(polygon.interiors())
+                        .flat_map(|ring| ring.0.iter().chain(&polygon.exterior().0[..1]));
+                    Mark::Region(shade(band), rings.map(|point| (place(xs, point.x), place(ys, point.y))).collect())
+                });
+            Panel {
+                is_tight: true,
+                ..panel(
+                    &format!("{}  ({})", as_greek(x_name), quantity.label().replace('1', "₁").replace('2', "₂")),
+                    &as_greek(y_name),
+                    regions,
+                )
+            }
+        };
+        let label = |band: usize| match (
+            significant(floors[band], 3),
+            floors.get(band + 1).map(|next| significant(*next, 3)),
+        ) {
+            (_, Some(next)) if band == 0 => format!("below {next}"),
+            (floor, Some(next)) => format!("{floor} to {next}"),
+            (floor, None) => format!("above {floor}"),
+        };
+        svg(
+            &self.surfaces.iter().map(one).collect_vec(),
+            &(0..floors.len()).rev().map(|band| (Key::Shade(shade(band)), label(band).replace('-', "−"))).collect_vec(),
+        )
+    }
+}

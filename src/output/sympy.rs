@@ -1,0 +1,160 @@
+//! The formulas as a Python module for SymPy.
+
+use itertools::Itertools;
+
+use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation};
+use crate::report::Report;
+
+const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
+    in is lambda nonlocal not or pass raise return try while with yield model formulas title constants _sp _mp _root __debug__";
+
+const ROOT: &str = r#"
+
+class _root(_sp.Function):
+    """The zero of a monotone Lambda between two ends."""
+
+    def _eval_evalf(self, prec):
+        if self.free_symbols:
+            return None
+        body, low, high = self.args
+        f = _sp.lambdify(body.variables, body.expr, "mpmath")
+
+        def point(t):
+            if low.is_infinite and high.is_infinite:
+                return _mp.sinh(t)
+            if low.is_finite and high.is_finite:
+                return float(low) + float(high - low) / (1 + _mp.exp(-t))
+            return float(low) + _mp.exp(t) if low.is_finite else float(high) - _mp.exp(-t)
+
+        reach = next((r for r in (1, 2, 4, 8, 16, 32) if f(point(-r)) * f(point(r)) < 0), None)
+        if reach is None:
+            return _sp.nan
+        return _sp.Float(point(_mp.findroot(lambda t: f(point(t)), (-reach, reach), solver="ridder", verify=False)))
+
+"#;
+
+struct Python<'a> {
+    names: &'a [Name],
+}
+
+impl Notation for Python<'_> {
+    fn name(&self, name: Name) -> String {
+        let is_reserved = |name: &str| RESERVED.split(' ').any(|word| word == name);
+        match name.as_str() {
+            "pi" => "_sp.pi".into(),
+            "inf" => "_sp.oo".into(),
+            own if is_reserved(own) => (1..)
+                .map(|count| format!("{own}{}", "_".repeat(count)))
+                .find(|free| !self.names.contains(&free.as_str().into()))
+                .unwrap_or_default(),
+            own => own.into(),
+        }
+    }
+
+    /// Python would divide two plain integers in floating point.
+    fn quotient(&self, above: &[Expr], below: &[Expr]) -> String {
+        let dividend =
+            above
+                .iter()
+                .map(|factor| {
+                    if let [only] = above {
+                        self.exact(only, Level::Power)
+                    } else {
+                        self.at_least(Level::Power, factor)
+                    }
+                })
+                .join("*");
+        if below.len() > 1 {
+            format!("{dividend}/({})", self.factors(below))
+        } else {
+            format!("{dividend}/{}", self.factors(below))
+        }
+    }
+
+    fn power(&self, base: &Expr, exponent: &Expr) -> String {
+        format!("{}**{}", self.exact(base, Level::Atom), self.at_least(Level::Atom, exponent))
+    }
+
+    fn sqrt(&self, argument: &str) -> String {
+        format!("_sp.sqrt({argument})")
+    }
+
+    fn call(&self, func: Func, argument: &str) -> String {
+        match func {
+            Func::Abs => format!("_sp.Abs({argument})"),
+            Func::Lgamma => format!("_sp.loggamma({argument})"),
+            Func::Polygamma(order) => format!("_sp.polygamma({order}, {argument})"),
+            _ => format!("_sp.{}({argument})", func.name()),
+        }
+    }
+
+    fn bind(&self, binder: Binder, variable: Name, parts: &[Expr; 3]) -> String {
+        let (variable, [body, low, high]) = (self.name(variable), parts.each_ref().map(|part| self.write(part)));
+        match binder {
+            Binder::Root => format!("_root(_sp.Lambda({variable}, {body}), {low}, {high})"),
+            _ => format!("_sp.Integral({body}, ({variable}, {low}, {high}))"),
+        }
+    }
+}
+
+impl Python<'_> {
+    fn exact(&self, expr: &Expr, level: Level) -> String {
+        if expr.as_number().is_some_and(|number| number.is_integer()) {
+            format!("_sp.Integer({expr})")
+        } else {
+            self.at_least(level, expr)
+        }
+    }
+}
+
+/// JSON's string syntax is also Python's.
+fn string(text: &str) -> String {
+    serde_json::json!(text).to_string()
+}
+
+impl Report {
+    /// A module with the symbols by name, `model["m3"]` and `formulas["matched"]["delta2"]`.
+    pub fn to_sympy(&self) -> String {
+        let binders =
+            self.trees().flat_map(|(_, tree)| tree.find(|part| matches!(part.node(), Node::Bind(..)))).collect_vec();
+        let bound = binders
+            .iter()
+            .filter_map(|part| if let Node::Bind(_, variable, _) = part.node() { Some(*variable) } else { None });
+        let names = self.free_names().into_iter().chain(bound).unique().collect_vec();
+        let python = Python { names: &names };
+        let symbol = |name: &Name| {
+            format!(
+                "{} = _sp.Symbol({}, {}=True)",
+                python.name(*name),
+                string(name),
+                if self.positive.contains(name) { "positive" } else { "real" }
+            )
+        };
+        let entries = |candidate: Option<&String>, indent: &str| {
+            let own = self.trees().filter(|(formula, _)| formula.candidate.as_ref() == candidate);
+            own.map(|(formula, tree)| {
+                format!("{indent}{}: {},\n", string(&formula.key()), python.exact(tree, Level::Sum))
+            })
+            .join("")
+        };
+        let candidates = self.formulas.iter().filter_map(|formula| formula.candidate.as_ref()).unique();
+        let has_roots = binders.iter().any(|part| matches!(part.node(), Node::Bind(Binder::Root, ..)));
+        format!(
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\n{}import sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n",
+            self.version,
+            if has_roots { "import mpmath as _mp\n" } else { "" },
+            if has_roots { ROOT } else { "" },
+            string(&self.title),
+            names.iter().map(symbol).join("\n"),
+            self.inputs
+                .set
+                .iter()
+                .map(|(name, value)| format!("{}: {value:?}", python.name(name.as_str().into())))
+                .join(", "),
+            entries(None, "    "),
+            candidates
+                .map(|name| format!("    {}: {{\n{}    }},\n", string(name), entries(Some(name), "        ")))
+                .join(""),
+        )
+    }
+}

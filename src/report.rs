@@ -1,0 +1,382 @@
+//! What every command returns. Its JSON is the product's output, and the published schema is generated from it.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::{Measure, Route, Share};
+use crate::expr::{Expr, Name};
+use crate::model::Model;
+use crate::theory::{Order, Term};
+use crate::verdict::Verdict;
+
+pub const SCHEMA: u32 = 1;
+
+/// The result of a command.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    /// The version of fidcheck.
+    pub version: String,
+    /// The command that made it.
+    pub command: Command,
+    /// The derivation's title.
+    pub title: String,
+    /// What reproduces the run.
+    pub inputs: Inputs,
+    /// The overall outcome, which sets the exit status.
+    pub status: Status,
+    /// The numbers.
+    pub results: Vec<Record>,
+    /// The formulas.
+    pub formulas: Vec<Formula>,
+    /// Each candidate's order of matching.
+    pub candidates: Vec<Standing>,
+    /// Derived formulas set against expected or saved ones.
+    pub comparisons: Vec<Comparison>,
+    /// What was skipped or could not be done, and why.
+    pub notes: Vec<String>,
+    /// In a shard or a checkpoint: the sums so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partial: Option<Partial>,
+    /// The names that are known to be positive.
+    #[serde(skip)]
+    pub(crate) positive: Vec<Name>,
+}
+
+/// A command that returns a [`Report`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Command {
+    Derive,
+    Check,
+    Solve,
+    Simulate,
+    Fit,
+}
+
+/// The overall outcome, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// Done, and nothing refuted. Exit status 0.
+    Done,
+    /// Something could be neither confirmed nor refuted. Exit status 3.
+    Inconclusive,
+    /// A formula is refuted or differs, or no solution exists. Exit status 1.
+    Refuted,
+}
+
+/// What reproduces a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Inputs {
+    /// The derivation's path, or a built-in's name.
+    pub file: String,
+    /// A digest of its text.
+    pub digest: String,
+    /// Each parameter's values.
+    pub at: IndexMap<String, Vec<f64>>,
+    /// The values of the constants, and of the unknowns that were set.
+    pub set: IndexMap<String, f64>,
+    /// The candidates that were served.
+    pub candidates: Vec<String>,
+    /// The sample sizes.
+    pub n: Vec<usize>,
+    /// The one-sided levels.
+    pub levels: Vec<f64>,
+    /// What `simulate` computed.
+    pub measure: Vec<Measure>,
+    /// Whether it integrated or summed instead of sampling.
+    pub exact: Option<bool>,
+    /// The order of the expansion.
+    pub order: Option<usize>,
+    /// The standard error at which `check` stopped.
+    pub precision: Option<f64>,
+    /// The replicates in each cell, or the budget of `check`.
+    pub reps: Option<u64>,
+    /// The seed.
+    pub seed: Option<u64>,
+    /// The data file that was fitted.
+    pub data: Option<String>,
+    /// The statistics that stood in for one.
+    pub stat: IndexMap<String, f64>,
+}
+
+/// What a number or a formula is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Quantity {
+    FisherInformation,
+    M3,
+    Jacobian,
+    Delta1,
+    Delta2,
+    Delta2Published,
+    Delta3a,
+    Delta3b,
+    NNeeded,
+    #[serde(rename = "expect.delta1")]
+    ExpectDelta1,
+    #[serde(rename = "expect.delta2")]
+    ExpectDelta2,
+    Uniformity,
+    Condition,
+    WeightRatio,
+    Weight,
+    Unknown,
+    OneSided,
+    TwoSided,
+    Length,
+    MedianError,
+    Failures,
+    AtBoundary,
+    Mle,
+    Quantile,
+    Cdf,
+}
+
+impl Quantity {
+    /// Its name in the JSON.
+    pub fn key(self) -> String {
+        key_of(self)
+    }
+
+    /// Its name in a table.
+    pub fn label(self) -> String {
+        let label = match self {
+            Self::FisherInformation => "I",
+            Self::Jacobian => "J",
+            Self::Delta2Published => "Δ2 published",
+            Self::ExpectDelta1 => "Δ1 expected",
+            Self::ExpectDelta2 => "Δ2 expected",
+            Self::Condition => "c",
+            _ => return self.key().replace("delta", "Δ").replace('_', " "),
+        };
+        label.into()
+    }
+}
+
+/// The word that stands for a variant in the JSON.
+pub fn key_of(variant: impl Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()
+}
+
+impl From<Term> for Quantity {
+    fn from(term: Term) -> Self {
+        match term {
+            Term::Delta1 => Self::Delta1,
+            Term::Delta2 => Self::Delta2,
+            Term::Delta2Published => Self::Delta2Published,
+            Term::Delta3a => Self::Delta3a,
+            Term::Delta3b => Self::Delta3b,
+        }
+    }
+}
+
+/// One number. A key that does not apply is null.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Record {
+    /// What it is.
+    pub quantity: Quantity,
+    /// Whose it is.
+    pub candidate: Option<String>,
+    /// The value of the parameter.
+    pub theta: Option<f64>,
+    /// The sample size. In `check`, the largest that was used.
+    pub n: Option<usize>,
+    /// The level of a bound or an interval.
+    pub level: Option<f64>,
+    /// Null where there is no finite value.
+    pub value: Option<f64>,
+    /// Its standard error, or the estimated error of an integral.
+    pub error: Option<f64>,
+    /// In `check`: the formula's value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derived: Option<f64>,
+    /// In `check`: whether the two agree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// In `check`: how large a mistake in the formula could still hide.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub could_hide: Option<f64>,
+    /// In `check`: how the value was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
+    /// Which parameter it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
+    /// In `solve`: the unknown's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// In `solve`: which solution it belongs to, from 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub solution: Option<usize>,
+}
+
+pub fn finite(value: f64) -> Option<f64> {
+    value.is_finite().then_some(value + 0.0)
+}
+
+impl Record {
+    pub(crate) fn new(quantity: Quantity, candidate: Option<&str>, theta: Option<f64>, value: f64) -> Self {
+        let (candidate, value) = (candidate.map(String::from), finite(value));
+        Self {
+            quantity,
+            candidate,
+            theta,
+            n: None,
+            level: None,
+            value,
+            error: None,
+            derived: None,
+            verdict: None,
+            could_hide: None,
+            route: None,
+            parameter: None,
+            name: None,
+            solution: None,
+        }
+    }
+}
+
+/// One formula.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Formula {
+    /// Whose it is. Null for the model's.
+    pub candidate: Option<String>,
+    /// What it is.
+    pub quantity: Quantity,
+    /// In `solve`: the statistic or the unknown that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// In the derivation file's syntax.
+    pub expr: String,
+    /// For math mode, with `amsmath`.
+    pub latex: String,
+    /// False where an integral or a root remains, so that values come from quadrature.
+    pub closed_form: bool,
+    #[serde(skip)]
+    pub(crate) tree: Option<Expr>,
+}
+
+impl Formula {
+    /// Its key in an export.
+    pub(crate) fn key(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.quantity.key(), |name| format!("{}_{name}", self.quantity.key()))
+    }
+}
+
+/// A candidate's order of matching, for all θ at the constants' values.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Standing {
+    /// Its name.
+    pub candidate: String,
+    /// Its order.
+    pub matching: Order,
+    /// Why, and whether that was proved or seen numerically.
+    pub reason: String,
+}
+
+/// A derived formula set against one from `expect` or from `--against`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    /// Whose it is.
+    pub candidate: Option<String>,
+    /// What it is.
+    pub quantity: Quantity,
+    /// Whether the two are the same function.
+    pub verdict: Verdict,
+    /// How that was found, with the worst counterexample if there is one.
+    pub reason: String,
+}
+
+/// The state of one shard of a simulation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Partial {
+    /// The version of the format of shards and checkpoints.
+    pub format: u32,
+    pub(crate) share: Share,
+}
+
+/// Longer formulas are evaluated but not written out.
+const MAX_PRINTED: usize = 100_000;
+
+impl Report {
+    pub(crate) fn new(command: Command, model: &Model) -> Self {
+        let frame = &model.frame;
+        let mut at: IndexMap<String, Vec<f64>> =
+            frame.parameters.iter().map(|parameter| (parameter.name.to_string(), parameter.points.clone())).collect();
+        at[0] = model.points();
+        let inputs = Inputs {
+            file: model.source.name.clone(),
+            digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),
+            set: frame.values.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
+            at,
+            ..Inputs::default()
+        };
+        Self {
+            schema: SCHEMA,
+            version: env!("CARGO_PKG_VERSION").into(),
+            command,
+            title: model.title.clone(),
+            inputs,
+            status: Status::Done,
+            results: Vec::new(),
+            formulas: Vec::new(),
+            candidates: Vec::new(),
+            comparisons: Vec::new(),
+            notes: Vec::new(),
+            partial: None,
+            positive: [frame.theta(), frame.truth]
+                .into_iter()
+                .chain(frame.constant_names())
+                .filter(|name| frame.domain.sign(&Expr::sym(*name)) == Some(1))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn add_formula(&mut self, quantity: Quantity, candidate: Option<&str>, name: Option<&str>, expr: &Expr) {
+        if expr.size() > MAX_PRINTED {
+            return self.note(format!(
+                "{} of `{}` is too long to write out, so only its values are given",
+                quantity.label(),
+                candidate.unwrap_or("the model")
+            ));
+        }
+        let (candidate, name) = (candidate.map(String::from), name.map(String::from));
+        self.formulas.push(Formula {
+            candidate,
+            quantity,
+            name,
+            expr: expr.to_string(),
+            latex: expr.to_latex(),
+            closed_form: expr.is_closed_form(),
+            tree: Some(expr.clone()),
+        });
+    }
+
+    pub(crate) fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// The rows of one quantity, for one candidate or for the model.
+    pub fn rows<'a>(&'a self, quantity: Quantity, candidate: Option<&'a str>) -> impl Iterator<Item = &'a Record> {
+        self.results.iter().filter(move |row| row.quantity == quantity && row.candidate.as_deref() == candidate)
+    }
+
+    /// The formula for one quantity, of one candidate or of the model.
+    pub fn formula(&self, quantity: Quantity, candidate: Option<&str>) -> Option<&Formula> {
+        self.formulas.iter().find(|formula| formula.quantity == quantity && formula.candidate.as_deref() == candidate)
+    }
+
+    /// The name of the first parameter.
+    pub(crate) fn parameter(&self) -> &str {
+        self.inputs.at.keys().next().map_or("theta", String::as_str)
+    }
+}

@@ -1,0 +1,9 @@
+//! What users write: derivation files and data files, read with their places kept.
+
+pub mod builtin;
+pub mod data;
+mod file;
+mod source;
+
+pub use file::{At, Block, Formula, Method, Norm, Side, Spec, Table};
+pub use source::{read_bytes, read_derivation};

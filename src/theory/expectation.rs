@@ -1,0 +1,169 @@
+//! Expectations over one observation: in closed form where a rule applies, and else as integrals.
+
+use itertools::Itertools;
+
+use super::Theory;
+use crate::algebra::Domain;
+use crate::expr::{Expr, Func, Name, Node};
+use crate::model::{Draw, Equation, Family, Scatter};
+
+const MAX_TERMS: usize = 600;
+
+impl Theory<'_> {
+    /// The expectation of an expression in the equation's columns, for data drawn at `truth`.
+    pub(super) fn expect(&self, equation: &Equation, expr: &Expr, truth: &Expr, domain: &Domain) -> Expr {
+        let key = (expr.clone(), truth.clone(), std::ptr::from_ref(equation).addr());
+        if let Some(known) = self.expectations.borrow().get(&key) {
+            return known.clone();
+        }
+        let (at_truth, domain) = ([(self.model.theta(), truth.clone())], domain.joined(&equation.domain));
+        let draws: Vec<Draw> = equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect();
+        let columns: Vec<(Name, Expr)> =
+            equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect();
+        let in_draws = expr.resolve_signs(&|argument| self.observed_sign(equation, argument)).with_all(&columns);
+
+        // Terms in different draws are integrated apart, so that their dimensions do not add up.
+        let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
+        let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
+        let one_group = |(held, terms): (Vec<bool>, _)| {
+            let body = self.tidy(&Iterator::sum::<Expr>(terms), &domain);
+            let by_quadrature =
+                || (0..draws.len()).rev().fold(body.clone(), |body, last| as_integral(&body, &draws[last], &domain));
+            let by_rules =
+                (0..draws.len()).rev().fold(body.clone(), |body, last| integrate_out(&body, &draws[..=last], &domain));
+            let checkable =
+                by_rules.is_closed_form() && !equation.is_discrete() && held.iter().filter(|held| **held).count() <= 2;
+            if checkable && self.differ(&by_rules, &by_quadrature()) { by_quadrature() } else { by_rules }
+        };
+        let result = self.tidy(&groups.into_iter().map(one_group).sum(), &domain);
+        self.expectations.borrow_mut().insert(key, result.clone());
+        result
+    }
+
+    /// The sign of a function of the data, if it never changes even far out in the tails.
+    fn observed_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
+        let frame = &self.model.frame;
+        if !expr.has_any(&equation.columns) || (expr.is_closed_form() && expr.has_any(&frame.constant_names())) {
+            return None;
+        }
+        let sign = equation.scatter.sign(expr)?;
+        let mut tails = self.tails.borrow_mut();
+        let wide = tails.entry(std::ptr::from_ref(equation).addr()).or_insert_with(|| Scatter::wide(equation, frame));
+        (wide.sign(expr) == Some(sign) && wide.crossed().sign(expr) == Some(sign)).then_some(sign)
+    }
+}
+
+/// Takes the expectation over the last of the draws.
+fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
+    let draw = &draws[draws.len() - 1];
+    let one_term = |term: &Expr| -> Option<Expr> {
+        let by_table = || domain.integrate(&(term * draw.density()), draw.name, &draw.ends()[0], &draw.ends()[1]);
+        let by_powers = || {
+            term.expand_in(&[draw.name], MAX_TERMS)?
+                .iter()
+                .map(|(part, factor)| Some(moment(part, draw)? * factor))
+                .sum::<Option<Expr>>()
+        };
+        by_powers().or_else(|| folded_normal(term, draws, domain)).or_else(|| (!draw.is_discrete()).then(by_table)?)
+    };
+    let (mut closed, mut open) = (Vec::new(), Vec::new());
+    for term in body.terms() {
+        match one_term(term) {
+            Some(value) => closed.push(value),
+            None => open.push(term.clone()),
+        }
+    }
+    let closed: Expr = closed.into_iter().sum();
+    (if closed == *body { closed } else { domain.simplify(&closed) })
+        + as_integral(&open.into_iter().sum(), draw, domain)
+}
+
+fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
+    let (varying, fixed) = body.split_terms(|term| term.has(draw.name));
+    if varying.is_zero() {
+        return fixed;
+    } else if draw.is_discrete() {
+        return Expr::sym("@undefined");
+    }
+    let weighted = varying * draw.density();
+    let shorter = Some(domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
+    let (inside, outside) = shorter.unwrap_or(weighted).split_factors(|factor| factor.has(draw.name));
+    let [low, high] = draw.ends();
+    fixed + outside * inside.integral(draw.name, &low, &high)
+}
+
+/// The expectation of a whole power of a draw, where its generating function is simple.
+fn moment(part: &Expr, draw: &Draw) -> Option<Expr> {
+    if part.is_one() {
+        return Some(1.into());
+    }
+    let (base, power) = part.base_and_exponent();
+    let power = power.as_integer().filter(|power| (1..=60).contains(power) && base.as_name() == Some(draw.name))?;
+    let (shapes, growth) = (&draw.shapes, Expr::sym(draw.name).exp() - 1);
+    let generating = match draw.family {
+        Family::Normal => return Some(Expr::int(0).normal_moment(&1.into(), power)),
+        Family::Gamma => return Some((0..power).map(|step| &shapes[0] + step).product()),
+        Family::Binomial => (growth * &shapes[1] + 1).pow(&shapes[0]),
+        Family::Poisson => (growth * &shapes[0]).exp(),
+        _ => return None,
+    };
+    Some(generating.derivatives(draw.name, power as usize).pop()?.with(draw.name, &0.into()))
+}
+
+/// A polynomial in normal draws, times the absolute value or the sign of a + Σ b·z.
+///
+/// With G(a) the expectation of that factor alone, E[z^k·g] is E[(z + b·∂/∂a)^k] applied to G.
+fn folded_normal(term: &Expr, draws: &[Draw], domain: &Domain) -> Option<Expr> {
+    let last = draws.last().filter(|draw| draw.family == Family::Normal)?.name;
+    let (a, d) = (Name::from("@a"), Name::from("@d"));
+    let one_part = |part: &Expr| {
+        let (fold, polynomial) = part.split_factors(
+            |factor| matches!(factor.node(), Node::Call(Func::Abs | Func::Sign, inner) if inner.has(last)),
+        );
+        let Node::Call(func, line) = fold.node() else { return moment(part, &draws[draws.len() - 1]) };
+        let (mut rest, mut slopes, mut operator) = (line.clone(), Vec::new(), polynomial);
+        for draw in draws
+            .iter()
+            .rev()
+            .filter(|draw| draw.family == Family::Normal && draws.iter().all(|other| !other.has(draw.name)))
+        {
+            let is_free = |slopes: &[Expr]| slopes.iter().all(|slope| !slope.has(draw.name));
+            let linear = rest.coefficients(draw.name, 1).filter(|line| !line[1].is_zero() && is_free(&slopes));
+            let Some(([constant, slope], powers)) =
+                linear.as_deref().and_then(|line| line.first_chunk()).zip(operator.coefficients(draw.name, 16))
+            else {
+                continue;
+            };
+            operator = (0..)
+                .zip(powers)
+                .filter(|(_, factor)| !factor.is_zero())
+                .map(|(power, factor)| factor * (slope * d).normal_moment(&1.into(), power))
+                .sum();
+            rest = constant.clone();
+            slopes.push(slope.clone());
+        }
+        let spread = domain.simplify(&slopes.iter().map(|slope| slope.pow(2)).sum::<Expr>().sqrt());
+        let ratio = Expr::sym(a) / &spread / Expr::int(2).sqrt();
+        let absolute = &spread * (Expr::int(2) / Expr::pi()).sqrt() * (-ratio.pow(2)).exp() + ratio.call(Func::Erf) * a;
+        let alone = if *func == Func::Abs { absolute } else { ratio.call(Func::Erf) };
+        let orders =
+            operator.coefficients(d, 32).filter(|_| !(rest.has(last) || operator.has(last) || spread.has(last)))?;
+        let derivatives = alone.derivatives(a, orders.iter().rposition(|factor| !factor.is_zero()).unwrap_or(0));
+        Some(
+            orders
+                .into_iter()
+                .zip(derivatives)
+                .map(|(factor, derivative)| factor * derivative)
+                .sum::<Expr>()
+                .with(a, &rest),
+        )
+    };
+    // The other normals' powers stay with each part, since the fold takes them too.
+    let normals = draws.iter().filter(|draw| draw.family == Family::Normal).map(|draw| draw.name).collect_vec();
+    let each = |(part, factor): &(Expr, Expr)| {
+        let (own, others) = part.split_factors(|factor| factor.has(last));
+        let value = if own.kinks(last).is_empty() { one_part(&own)? * others } else { one_part(part)? };
+        Some(value * factor)
+    };
+    term.expand_in(&normals, MAX_TERMS)?.iter().map(each).sum()
+}

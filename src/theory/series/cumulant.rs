@@ -1,0 +1,104 @@
+//! Joint cumulants of the centred sums, reduced by Bartlett's identities, and the moments that follow from them.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::Variable;
+use super::polynomial::{Series, ratio};
+
+/// A derivative in θ, of this order and at θ0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Member {
+    /// Of the mean log-likelihood.
+    Likelihood(usize),
+    /// Of log J_n.
+    Jacobian(usize),
+}
+
+/// One coefficient in the series in 1/n of a joint cumulant, as a function of θ. With one member it is a mean.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cumulant {
+    pub members: Vec<Member>,
+    /// 0 for the leading coefficient. Only J_n, which is no plain mean, has others.
+    pub correction: usize,
+    /// How often it is differentiated in θ.
+    pub derivative: usize,
+}
+
+impl Member {
+    pub fn order(self) -> usize {
+        let (Self::Likelihood(order) | Self::Jacobian(order)) = self;
+        order
+    }
+
+    fn raised(self) -> Self {
+        match self {
+            Self::Likelihood(order) => Self::Likelihood(order + 1),
+            Self::Jacobian(order) => Self::Jacobian(order + 1),
+        }
+    }
+}
+
+impl Cumulant {
+    /// The power of 1/θ that it has the dimension of.
+    pub fn weight(&self) -> usize {
+        self.members.iter().map(|member| member.order()).sum::<usize>() + self.derivative
+    }
+}
+
+/// A cumulant in terms of those without the score: the derivative of κ(A) is κ(A, score) plus κ(A) with each member raised in turn.
+pub fn reduced(members: &[Member], correction: usize, derivative: usize) -> Series {
+    let members: Vec<Member> = members.iter().copied().sorted().collect();
+    match &members[..] {
+        [Member::Likelihood(1)] => Series::default(),
+        // θ is scaled so that the information is 1 at θ0.
+        [Member::Likelihood(2)] if derivative == 0 => Series::term(ratio(-1, 1), 0, vec![]),
+        [Member::Likelihood(1), rest @ ..] => {
+            let raise = |at: usize| [&rest[..at], &[rest[at].raised()], &rest[at + 1..]].concat();
+            let raised: Series = (0..rest.len()).map(|at| reduced(&raise(at), correction, derivative)).sum();
+            reduced(rest, correction, derivative + 1).plus(raised.scaled(ratio(-1, 1)))
+        }
+        _ => Series::variable(Variable::Cumulant(Cumulant { members, correction, derivative })),
+    }
+}
+
+/// The means of products of centred sums.
+#[derive(Default)]
+pub struct Moments(FxHashMap<(Vec<Member>, usize), Series>);
+
+impl Moments {
+    /// Sums over the block that the first member shares a cumulant with.
+    pub fn of(&mut self, members: &[Member], order: usize) -> Series {
+        let Some((first, rest)) = members.split_first() else { return Series::one() };
+        if let Some(known) = self.0.get(&(members.to_vec(), order)) {
+            return known.clone();
+        }
+        let blocks = (0..rest.len()).powerset().take_while(|block| block.len() <= order + 1);
+        let splits = blocks.map(|block| {
+            (0..rest.len()).partition_map(|at| {
+                if block.contains(&at) { itertools::Either::Left(rest[at]) } else { itertools::Either::Right(rest[at]) }
+            })
+        });
+        let term = |((block, others), count): ((Vec<Member>, Vec<Member>), usize)| {
+            standardized(&[&[*first], &block[..]].concat(), order)
+                .times(&self.of(&others, order), order)
+                .scaled(ratio(count as i64, 1))
+        };
+        let moment: Series = splits.counts().into_iter().map(term).sum();
+        self.0.insert((members.to_vec(), order), moment.clone());
+        moment
+    }
+}
+
+/// The joint cumulant of r centred sums, which is of order n^(1 − r/2).
+fn standardized(members: &[Member], order: usize) -> Series {
+    let corrections = if members.iter().any(|member| matches!(member, Member::Jacobian(_))) { order } else { 0 };
+    // Centring takes the leading mean away.
+    let term = |correction: usize| {
+        Some(
+            reduced(members, correction, 0)
+                .times(&Series::term(ratio(1, 1), (members.len() + 2 * correction).checked_sub(2)?, vec![]), order),
+        )
+    };
+    (0..=corrections).filter_map(term).sum()
+}
