@@ -308,9 +308,11 @@ const MAX_PRINTED: usize = 100_000;
 impl Report {
     pub(crate) fn new(command: Command, model: &Model) -> Self {
         let frame = &model.frame;
-        let mut at: IndexMap<String, Vec<f64>> =
-            frame.parameters.iter().map(|parameter| (parameter.name.to_string(), parameter.points.clone())).collect();
-        at[0] = model.points();
+        let at: IndexMap<String, Vec<f64>> = frame
+            .parameters
+            .iter()
+            .map(|parameter| (parameter.name.to_string(), parameter.points_or_default()))
+            .collect();
         let inputs = Inputs {
             file: model.source.name.clone(),
             digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),

@@ -46,8 +46,11 @@ pub struct Judgement {
 /// Measures, and measures again with fresh replicates and larger samples if any gap is doubtful.
 pub fn judge(contest: &Contest, truth: f64, goal: Goal, claims: &[Claim]) -> Result<(Vec<Judgement>, Measurement)> {
     let of = |measurement: &Measurement, claim: &Claim| measurement.terms[claim.recipe][claim.term];
+    // An extrapolation's error can look small by accident, so no gap is judged against less than a share of the precision.
+    let least = ROUNDING.max(goal.precision / if contest.equation.of_statistics { 300.0 } else { 30.0 });
+    let error = |measured: Measured| measured.error().hypot(least);
     let gap = |measurement: &Measurement, claim: &Claim| {
-        (of(measurement, claim).value - claim.value) / of(measurement, claim).error().hypot(ROUNDING)
+        (of(measurement, claim).value - claim.value) / error(of(measurement, claim))
     };
     let first = measure(contest, truth, goal)?;
     let is_doubtful = |claim: &Claim| (CHANCE..PLAIN).contains(&gap(&first, claim).abs());
@@ -71,7 +74,7 @@ pub fn judge(contest: &Contest, truth: f64, goal: Goal, claims: &[Claim]) -> Res
             measured,
             verdict,
             could_hide: (verdict == Verdict::Agree)
-                .then(|| (measured.value - claim.value).abs() + CHANCE * measured.error()),
+                .then(|| (measured.value - claim.value).abs() + CHANCE * error(measured)),
         }
     };
     Ok((claims.iter().map(judge).collect(), first))

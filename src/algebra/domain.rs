@@ -140,7 +140,7 @@ fn call(func: Func, x: Interval) -> Interval {
             times(Interval::POSITIVE, hull([if order % 2 == 1 { 1.0 } else { -1.0 }]))
         }
         Func::Mean => x,
-        Func::Sd | Func::Bend => Interval::POSITIVE,
+        Func::Sd | Func::Bend | Func::Erfc => Interval::POSITIVE,
         Func::Tan | Func::Gamma | Func::Lgamma | Func::Polygamma(_) => Interval::LINE,
     }
 }

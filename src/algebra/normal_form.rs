@@ -151,6 +151,10 @@ impl Ring<'_> {
             }
             Func::Tan => self.convert(&(argument.call(Func::Sin) / argument.call(Func::Cos))),
             Func::Tanh => self.convert(&(argument.call(Func::Sinh) / argument.call(Func::Cosh))),
+            Func::Erfc => {
+                let call = self.tidy(argument)?.call(func);
+                Ok(if call.is_one() { Fraction::one() } else { self.atom(call) })
+            }
             Func::Gamma | Func::Polygamma(_) => self.recur(func, argument),
             Func::Mean | Func::Sd | Func::Bend => Ok(self.atom(argument.call(func))),
             Func::Sin | Func::Cos | Func::Atan | Func::Sinh | Func::Cosh | Func::Atanh | Func::Erf | Func::Lgamma => {

@@ -307,9 +307,10 @@ impl Derivation {
         report: &mut Report,
     ) -> Result<(Solver<'static>, Vec<f64>)> {
         let (frame, width, theta) = (&self.model.frame, equation.columns.len(), self.model.theta());
-        let plan = |raw: &[f64], anchor: f64| {
-            Plan::new(&equation.columns, theta, frame.values_with_size(n), raw.len() / width, anchor, &raw[..width])
-        };
+        let typical = (0..width)
+            .map(|column| raw.iter().skip(column).step_by(width * (raw.len() / width).div_ceil(64)).copied().collect())
+            .collect_vec();
+        let plan = |raw: &[f64], anchor: f64| Plan::new(equation, frame, n, raw.len() / width, anchor, &typical);
         let nowhere = || {
             Error::new(format!("no value of {theta} in {} allows all of these data", frame.range()))
                 .help("check the data, and that the right columns are read")

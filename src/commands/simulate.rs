@@ -127,10 +127,6 @@ impl Derivation {
             return Err(Error::new(format!("a shard is i/N, with i from 1 to N and N at most {MAX_SHARDS}")));
         } else if options.exact && (options.shard.is_some() || options.checkpoint.is_some()) {
             return Err(Error::new("--exact draws no replicates, so it has no shards or checkpoints"));
-        } else if let Some(parameter) = model.frame.parameters[1..].iter().find(|parameter| parameter.points.is_empty())
-        {
-            return Err(Error::new(format!("`{0}` has no true value", parameter.name))
-                .help(format!("give one with --set {0}=VALUE, or with at.{0} in `[study]`", parameter.name)));
         }
         self.check_methods()?;
         let mut report = Report::new(Command::Simulate, model);

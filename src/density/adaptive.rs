@@ -41,8 +41,8 @@ impl Target {
 impl Fiducial {
     pub fn new(plan: &mut Plan, targets: &[Target]) -> Self {
         let mut named = |target: &Target| {
-            target.estimate.iter().fold(target.jacobian.clone(), |jacobian, (name, estimate)| {
-                jacobian.with(*name, &plan.feature(estimate).1)
+            target.estimate.iter().fold(plan.steadied_factor(&target.jacobian), |jacobian, (name, estimate)| {
+                jacobian.with(*name, &plan.estimate(estimate))
             })
         };
         let jacobians: Vec<Expr> = targets.iter().map(&mut named).collect();
@@ -74,9 +74,7 @@ impl Fiducial {
         let (guess, suspects, loaded) =
             (likelihood.allowed(data)?, likelihood.suspects(data), likelihood.value.load(data));
         let mut survey = Survey::of_density(guess, &suspects, &mut |theta| likelihood.value.at(&loaded, theta)[0])?;
-        if survey.axis.point(0.0).1.ln().abs() > 30.0
-            && !survey.axis.limits().contains(survey.axis.limits().high.min(1.0))
-        {
+        if survey.is_open && likelihood.support.is_none() {
             // The likelihood alone does not integrate, so the Jacobian has to place the mass.
             let own = self.jacobians.load(data);
             survey = Survey::of_density(guess, &suspects, &mut |theta| {
@@ -96,23 +94,29 @@ impl Fiducial {
         } else {
             accuracy.smooth
         };
-        let tolerance = wanted.max(self.noise).max(8.0 * axis.resolution());
-        let mesh = Quadrature { outputs: self.kinked.len(), switches: 0, tolerance, floor: 0.0, limits: axis.limits() }
-            .integrate(&survey.breaks, &mut |v, rows| {
-                let (theta, slope) = axis.points(v);
-                let logs = likelihood.value.at(&loaded, &theta)[0];
-                let weights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
-                for (row, jacobian) in rows.iter_mut().zip(self.jacobians.at(&jacobians, &theta)) {
-                    row.set(|lane| {
-                        let value = weights[lane] * jacobian[lane] * (slope[lane] / stretch);
-                        if value.is_nan() && (moves || weights[lane] == 0.0 || v[lane].abs() > 3.0) {
-                            0.0
-                        } else {
-                            value
-                        }
-                    });
-                }
-            });
+        let mut densities = |v: &Row, rows: &mut [Row]| {
+            let (theta, slope) = axis.points(v);
+            let logs = likelihood.value.at(&loaded, &theta)[0];
+            let weights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
+            for (row, jacobian) in rows.iter_mut().zip(self.jacobians.at(&jacobians, &theta)) {
+                row.set(|lane| {
+                    let value = weights[lane] * jacobian[lane] * (slope[lane] / stretch);
+                    if value.is_nan() && (moves || weights[lane] == 0.0 || v[lane].abs() > 3.0) { 0.0 } else { value }
+                });
+            }
+        };
+        let mut integrate = |wanted: f64| {
+            let tolerance = wanted.max(self.noise).max(8.0 * axis.resolution());
+            Quadrature { outputs: self.kinked.len(), switches: 0, tolerance, floor: 0.0, limits: axis.limits() }
+                .integrate(&survey.breaks, &mut densities)
+        };
+        let mut mesh = integrate(wanted);
+        // A formula that cancels near an end of the range is only noise there, and a coarser goal stops short of it.
+        if wanted < tolerance::FIT_AT_WORST
+            && (mesh.error > tolerance::FIT_AT_WORST || mesh.totals.iter().any(Result::is_err))
+        {
+            mesh = integrate(tolerance::FIT_AT_WORST);
+        }
         Some(Profile { axis, mesh, offset })
     }
 }

@@ -6,13 +6,14 @@ use super::adaptive::{Accuracy, Fiducial};
 use super::grid::Grid;
 use super::likelihood::{Likelihood, inside};
 use super::plan::Data;
-use crate::numeric::{Axis, LANES, Row, Survey, Tails};
+use crate::numeric::{Axis, Interval, LANES, Row, Tails};
 
-const MAX_PANELS: usize = 56;
+const MAX_PANELS: f64 = 64.0;
 /// The grid's exponential is too coarse for errors below this.
 const FINEST: f64 = 1e-9;
-/// The pilot refines the grid until at most this share is flagged.
-const FLAGGED: f64 = 0.02;
+/// A flagged data set costs this many others on the finer grid. Where many are flagged, more of them go on to adaptive quadrature.
+const RETRY: f64 = 3.0;
+const CROWDING: f64 = 20.0;
 
 /// For 64 data sets. A data set with no answer has NaN.
 #[derive(Clone)]
@@ -62,19 +63,6 @@ pub struct Engine {
     places: Vec<(usize, usize)>,
 }
 
-impl Likelihood {
-    /// Sets the guess's scale to the usual width of the likelihood in these data sets.
-    pub fn calibrate(&mut self, pilot: &Data<Row>) {
-        let width = |lane: usize| {
-            let loaded = self.value.load(&pilot.lane(lane));
-            Survey::of_density(self.guess, &[], &mut |theta| self.value.at(&loaded, theta)[0])
-                .map(|survey| survey.axis.scale)
-        };
-        let widths = (0..7).filter_map(width).sorted_by(f64::total_cmp).collect_vec();
-        self.guess.scale = widths.get(widths.len() / 2).copied().filter(|_| self.support.is_none()).unwrap_or(1.0);
-    }
-}
-
 impl Engine {
     /// The likelihood is calibrated, and its guess is centred on θ0.
     pub fn new(
@@ -113,10 +101,15 @@ impl Engine {
                 .dedup()
                 .collect_vec()
         };
-        let beyond = |edge: f64| edge + edge.signum() * (edge.abs() / 3.0).max(0.3);
+        // Where the range has an end, its line is already logarithmic, and the steps stay short.
+        let beyond = |edge: f64| match axis.range == Interval::LINE {
+            true => edge + edge.signum() * (edge.abs() / 3.0).max(0.3),
+            false => (edge.sinh() + edge.signum() * (edge.sinh().abs() / 3.0).max(0.4)).asinh(),
+        };
         let mut edges = tidy([-7.2, -4.4, -2.1, 0.0, 2.1, 4.4, 7.2].map(|widths| (widths / STRETCH).asinh()).to_vec());
-        let mut answers = self.answers();
-        for _ in 0..16 {
+        let (mut answers, mut best) = (self.answers(), (f64::INFINITY, edges.clone()));
+        // Refines where the pilot is flagged most, until no finer grid can be cheaper than the best so far.
+        while (edges.len() as f64) < best.0.min(MAX_PANELS) {
             let mut grid = Grid::new(axis, edges.clone(), &self.likelihood, &self.fiducial, self.accuracy, &[]);
             let mut blamed = Vec::new();
             for data in &mut *pilot {
@@ -125,29 +118,29 @@ impl Engine {
                 });
                 blamed.extend(lanes(flags).map(|lane| grid.blame(lane)).filter(|place| *place <= edges.len()));
             }
-            if blamed.len() as f64 <= FLAGGED * (pilot.len() * LANES) as f64 || edges.len() > MAX_PANELS {
-                break;
+            let flagged = blamed.len() as f64 / (pilot.len() * LANES) as f64;
+            let cost = (edges.len() - 1) as f64 * (1.0 + flagged * (RETRY + CROWDING * flagged));
+            if cost < best.0 {
+                best = (cost, edges.clone());
             }
-            let counts = blamed.into_iter().counts();
-            let most = counts.values().copied().max().unwrap_or(0);
             let remedy = |place: usize| match place {
                 0 => beyond(edges[0]),
                 _ if place == edges.len() => beyond(edges[place - 1]),
                 _ => (edges[place - 1] + edges[place]) / 2.0,
             };
-            let refined = tidy(
-                counts
-                    .into_iter()
-                    .filter(|(_, count)| 2 * count >= most)
-                    .map(|(place, _)| remedy(place))
-                    .chain(edges.clone())
-                    .collect(),
-            );
+            let worst = blamed
+                .into_iter()
+                .counts()
+                .into_iter()
+                .sorted_by_key(|(place, count)| (usize::MAX - count, *place))
+                .take(edges.len().div_ceil(12));
+            let refined = tidy(worst.map(|(place, _)| remedy(place)).chain(edges.clone()).collect());
             if refined == edges {
                 break;
             }
             edges = refined;
         }
+        let edges = best.1;
         let ends = [edges[0], edges[edges.len() - 1]].into_iter().flat_map(|edge| [beyond(edge), beyond(beyond(edge))]);
         let wider = tidy(ends.chain(edges.clone()).collect());
         let finer =

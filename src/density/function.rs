@@ -1,9 +1,9 @@
 //! Functions of a data set and θ, compiled in stages: per data set, per θ, and the little that needs both.
 
 use super::plan::{Data, Lane, Plan};
-use super::separate::{Slots, hoist, symbols};
+use super::separate::{Slots, hoist};
 use crate::expr::{Expr, Func, Name};
-use crate::kernel::{Machine, Program};
+use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::chebyshev::{POINTS, Polynomial, Samples, dot, powers};
 use crate::numeric::lanes::{Operand, vectorized};
 use crate::numeric::{Interpolant, Row};
@@ -37,6 +37,8 @@ pub(super) struct Sum {
     pub is_fold: bool,
     /// If the term has only one column: its index, and the program from it and θ to the term.
     pub univariate: Option<(usize, Program)>,
+    /// That column's values, and the anchor.
+    typical: Option<(Typical, f64)>,
 }
 
 /// What a function keeps of the data while θ varies.
@@ -66,8 +68,8 @@ impl Function {
         let indexed = forms.exprs.iter().map(pairs).collect();
         let sums = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
         Self {
-            per_sample: Program::hot(&symbols(features), &a.exprs, &plan.known).machine(),
-            per_theta: Program::hot(&[plan.theta.into()], &c.exprs, &plan.known).machine(),
+            per_sample: plan.compile(features, &a.exprs).machine(),
+            per_theta: plan.compile(&[plan.theta], &c.exprs).machine(),
             combine: Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known).machine(),
             forms: indexed,
             sums,
@@ -107,14 +109,14 @@ impl Function {
             else {
                 continue;
             };
-            let (width, table) = (sum.parts.inputs(), sum.table(probes.to_vec(), 0.0).expect("it is univariate"));
+            let (width, table) = (sum.parts.inputs(), sum.table(probes.to_vec(), false).expect("it is univariate"));
             let mut moments = PieceMoments::default();
             let mut points: Vec<(f64, f64)> = data
                 .raw
                 .iter()
                 .skip(*column)
                 .step_by(width)
-                .filter(|x| !moments.add(&table, **x))
+                .filter(|x| !moments.add(&table, table.axis.coordinate(**x)))
                 .map(|x| (*x, 1.0))
                 .collect();
             for node in 0..POINTS {
@@ -190,13 +192,24 @@ impl Sum {
             }
         };
         let held: Vec<usize> = (0..columns.len()).filter(|index| term.has(columns[*index])).collect();
+        let inputs = [parts.names(), factors.names()].concat();
+        let hints: Vec<(Name, Hint)> = inputs
+            .iter()
+            .zip(parts.exprs.iter().chain(&factors.exprs))
+            .filter_map(|(name, expr)| Some((*name, plan.hint(expr)?.clone())))
+            .collect();
+        let typical = held.first().and_then(|column| plan.hint(&columns[*column].into()));
         Self {
+            typical: if let Some(Hint::Column(typical)) = typical {
+                Some((typical.clone(), plan.anchor()))
+            } else {
+                None
+            },
             is_fold: fold.is_some() && parts.exprs.len() == 2,
-            univariate: (held.len() == 1).then(|| {
-                (held[0], Program::of_names(&[columns[held[0]], theta], std::slice::from_ref(term), &plan.known))
-            }),
-            parts: Program::hot(&symbols(columns), &parts.exprs, &plan.known).machine(),
-            term: Program::of_names(&[parts.names(), factors.names()].concat(), &[body], &plan.known).machine(),
+            univariate: (held.len() == 1 && matches!(typical, Some(Hint::Column(_))))
+                .then(|| (held[0], plan.compile(&[columns[held[0]], theta], std::slice::from_ref(term)))),
+            parts: plan.compile(columns, &parts.exprs).machine(),
+            term: Program::hot(&inputs, &[body], &plan.known, &hints).machine(),
             factors: factors.exprs.iter().map(|factor| c.index(factor)).collect(),
         }
     }
@@ -214,9 +227,10 @@ impl Sum {
     }
 
     /// The term at each of these θ, as a piecewise polynomial in its one column.
-    pub fn table(&self, thetas: Vec<f64>, floor: f64) -> Option<Interpolant> {
-        let program = self.univariate.as_ref()?.1.clone();
-        Some(Interpolant::new(floor, move |points| {
+    pub fn table(&self, thetas: Vec<f64>, is_likelihood: bool) -> Option<Interpolant> {
+        let (program, (typical, anchor)) = (self.univariate.as_ref()?.1.clone(), self.typical.as_ref()?);
+        let floor = if is_likelihood { 1.0 } else { 30.0 * typical.size_of(&program, *anchor) };
+        Some(Interpolant::new(typical.axis, floor, move |points| {
             let (mut machine, mut values) = (program.machine(), Vec::new());
             f64::map(
                 &mut machine,
@@ -251,10 +265,10 @@ pub(super) struct PieceMoments<'a> {
 }
 
 impl<'a> PieceMoments<'a> {
-    /// False if no piece holds `x`.
+    /// False if no piece holds the coordinate `v`.
     #[inline(always)]
-    pub fn add(&mut self, table: &'a Interpolant, x: f64) -> bool {
-        let Some((piece, u)) = table.piece(x) else { return false };
+    pub fn add(&mut self, table: &'a Interpolant, v: f64) -> bool {
+        let Some((piece, u)) = table.piece(v) else { return false };
         if piece.index >= self.places.len() {
             self.places.resize(piece.index + 1, 0);
         }

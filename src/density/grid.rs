@@ -15,6 +15,9 @@ use super::sweep::{PANEL, Sweep};
 use crate::numeric::lanes::{exp_of_degree, vectorized};
 use crate::numeric::{Axis, LANES, Row};
 
+/// Where the likelihood is this far below that at θ0, a Jacobian that overflows does no harm.
+const NO_WEIGHT: f64 = 1e-100;
+
 type Nodal = [f64; PANEL];
 
 struct Rule {
@@ -61,11 +64,11 @@ struct Guard {
 impl Guard {
     fn new(accuracy: Accuracy, is_kinked: bool, may_hide_peaks: bool) -> Self {
         let allowed = if is_kinked { accuracy.kinked } else { accuracy.smooth };
-        let smooth_limit = 4e-3 * (allowed / 1e-6).powf(0.45);
-        let limit = if is_kinked { smooth_limit.min(20.0 * allowed) } else { smooth_limit };
+        let smooth_limit = 1e-2 * (allowed / 1e-6).powf(0.45);
+        let limit = if is_kinked { smooth_limit.min(25.0 * allowed) } else { smooth_limit };
         Self {
             plain: 1.0 / limit,
-            unresolved: if may_hide_peaks { 2.0 } else { 1e-4 } / allowed,
+            unresolved: if may_hide_peaks { 1.0 } else { 5e-5 } / allowed,
             tail: 2.0 / accuracy.smooth,
         }
     }
@@ -181,7 +184,7 @@ vectorized! {
                 let jacobians = grid.jacobians.at(node);
                 for candidate in 0..candidates {
                     let (jacobian, scale) = (jacobians.output(candidate), grid.scales[node * candidates + candidate]);
-                    grid.densities[candidate * kept + panel % kept][step].set(|lane| weight[lane] * jacobian[lane] * scale);
+                    grid.densities[candidate * kept + panel % kept][step].set(|lane| if weight[lane] < NO_WEIGHT { 0.0 } else { weight[lane] * jacobian[lane] * scale });
                 }
             }
             for (candidate, guard) in grid.guards.iter().enumerate() {

@@ -31,7 +31,7 @@ pub struct Likelihood {
 
 impl Likelihood {
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame, needs_maximum: bool) -> Self {
-        let terms = frame.settle(&equation.log_density).derivatives(plan.theta, 2);
+        let terms = plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta, 2);
         let value = plan.function(&[plan.total(&terms[0])]);
         let size = plan.size as i64;
         let slopes = needs_maximum.then(|| plan.function(&[terms[1].mean() * size, terms[2].mean() * size]));
@@ -43,6 +43,26 @@ impl Likelihood {
             equation.support_moves.then(|| Support::new(&equation.constraints, &plan.columns, plan.theta, &plan.known));
         let guess = Axis { range: frame.range(), centre: frame.range().to_line(plan.anchor()), scale: 1.0 };
         Self { value, slopes, single, support, has_kinks: equation.likelihood_has_kinks, guess, scan: None }
+    }
+
+    /// Sets the guess's scale to the likelihood's width around the anchor, where these data sets were drawn.
+    pub fn calibrate(&mut self, pilot: &Data<Row>) {
+        let (Axis { range, centre, .. }, loaded) = (self.guess, self.value.load(pilot));
+        let mut height = |offset: f64| self.value.at(&loaded, &Row::splat(range.point(centre + offset).0))[0];
+        let middle = height(0.0);
+        // On average it falls by half the square of the offset in standard errors.
+        let mut fall = |offset: f64| {
+            let [left, right] = [-offset, offset].map(&mut height);
+            let falls = (0..LANES)
+                .filter(|lane| middle[*lane].is_finite())
+                .map(|lane| middle[lane] - (left[lane] + right[lane]) / 2.0);
+            Some(falls.sum::<f64>() / LANES as f64)
+                .filter(|fall| !fall.is_nan())
+                .map_or(1e9, |fall| fall.clamp(1e-9, 1e9))
+        };
+        let width = roots::rising_one(-1.0, 1.0, 0.02, |logarithm| (2.0 * fall(logarithm.exp())).ln()).exp();
+        let widest = if range == Interval::LINE { f64::MAX } else { 2.0 };
+        self.guess.scale = if self.support.is_none() && width.is_normal() { width.min(widest) } else { 1.0 };
     }
 
     /// The guess, on the range that the data allow. None if they allow no θ.

@@ -7,6 +7,7 @@ mod grid;
 mod likelihood;
 mod plan;
 mod separate;
+mod steady;
 mod support;
 mod sweep;
 

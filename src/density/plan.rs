@@ -1,12 +1,14 @@
 //! Decides what is summed over the observations once, and reads data sets into those sums.
 
+use std::cell::Cell;
+
 use super::function::Function;
-use super::separate::{Pairs, Separator, Slots, symbols};
+use super::separate::{Pairs, Separator, Slots};
 use crate::expr::{Expr, Func, Name, Node, Values};
-use crate::kernel::{Machine, Program};
-use crate::model::{Generator, Sampler, mle_name};
+use crate::kernel::{Hint, Machine, Program, Typical};
+use crate::model::{Equation, Frame, Generator, Sampler, mle_name};
 use crate::numeric::lanes::{Operand, vectorized};
-use crate::numeric::{LANES, Row};
+use crate::numeric::{Interval, LANES, Row};
 
 /// One data set if `T` is a number, and 64 if it is a row.
 #[derive(Clone, Default)]
@@ -98,6 +100,10 @@ pub struct Plan {
     /// Observations in a data set: n, or 1 for statistics.
     pub size: usize,
     pub keeps_raw: bool,
+    /// For the columns, and for whatever is a value of θ.
+    pub hints: Vec<(Name, Hint)>,
+    pub range: Interval,
+    pub(super) has_cancelled: Cell<bool>,
     /// Each is a mean, an expression in earlier features, or the MLE.
     features: Slots,
 }
@@ -111,45 +117,87 @@ fn typical_name(column: Name) -> Name {
 }
 
 impl Plan {
-    /// Sums lose no digits near the `anchor`, a value of θ, and the `typical` observation.
-    pub fn new(columns: &[Name], theta: Name, mut known: Values, size: usize, anchor: f64, typical: &[f64]) -> Self {
+    /// Sums lose no digits near the `anchor`, a value of θ, and the `typical` observations, given column by column.
+    pub fn new(equation: &Equation, frame: &Frame, n: usize, size: usize, anchor: f64, typical: &[Vec<f64>]) -> Self {
+        let (columns, theta, range, mut known) =
+            (&equation.columns, frame.theta(), frame.range(), frame.values_with_size(n));
+        let hint = |(column, values): (&Name, &Vec<f64>)| {
+            (*column, Hint::Column(Typical::new(equation.domain.range(&Expr::sym(*column)), values)))
+        };
         known.insert(anchor_name(), anchor);
-        known.extend(columns.iter().map(|column| typical_name(*column)).zip(typical.iter().copied()));
+        known.extend(columns.iter().zip(typical).map(|(column, values)| (typical_name(*column), values[0])));
         let mut features = Slots::new("feature");
         features.index(&mle_name().into());
-        Self { columns: columns.to_vec(), theta, known, size, keeps_raw: false, features }
+        let hints = columns
+            .iter()
+            .zip(typical)
+            .map(hint)
+            .chain([theta, features.names()[0]].map(|name| (name, Hint::Parameter(range))));
+        Self {
+            columns: columns.to_vec(),
+            theta,
+            known,
+            size,
+            keeps_raw: false,
+            hints: hints.collect(),
+            range,
+            has_cancelled: Cell::new(false),
+            features,
+        }
+    }
+
+    /// The hint for an expression that is just a name.
+    pub fn hint(&self, expr: &Expr) -> Option<&Hint> {
+        self.hints.iter().find(|(name, _)| expr.as_name() == Some(*name)).map(|(_, hint)| hint)
+    }
+
+    pub fn compile(&self, inputs: &[Name], outputs: &[Expr]) -> Program {
+        Program::hot(inputs, outputs, &self.known, &self.hints)
     }
 
     pub fn anchor(&self) -> f64 {
         self.known[&anchor_name()]
     }
 
-    /// An empty plan for the same data with one more column.
+    /// An empty plan for the same data with one more column, which holds a value of θ.
     pub fn with_column(&self, column: Name) -> Self {
-        Self::new(
-            &[&self.columns[..], &[column]].concat(),
-            self.theta,
-            self.known.clone(),
-            self.size,
-            self.anchor(),
-            &[],
-        )
+        let features = Slots { exprs: vec![mle_name().into()], ..Slots::new("feature") };
+        let hints = self
+            .hints
+            .iter()
+            .filter(|(name, _)| *name == self.theta || self.columns.contains(name))
+            .cloned()
+            .chain([(column, Hint::Parameter(self.range))]);
+        Self {
+            columns: [&self.columns[..], &[column]].concat(),
+            known: self.known.clone(),
+            hints: hints.collect(),
+            has_cancelled: self.has_cancelled.clone(),
+            features,
+            ..*self
+        }
     }
 
     pub fn separator<'a>(&self, data: &'a [Name]) -> Separator<'a> {
         Separator { data, theta: self.theta, anchor: Some(anchor_name()) }
     }
 
-    /// Asks for an expression in the sample that is free of θ. Returns its index and its name.
-    pub fn feature(&mut self, expr: &Expr) -> (usize, Expr) {
+    /// Asks for an expression in the sample that is free of θ. Returns its index.
+    pub fn feature(&mut self, expr: &Expr) -> usize {
         let reduced = self.reduce(expr, &mut Slots::new("sum"));
-        let index = self
-            .features
+        self.features
             .names()
             .iter()
             .position(|name| reduced.as_name() == Some(*name))
-            .unwrap_or_else(|| self.features.index(&reduced));
-        (index, self.features.names()[index].into())
+            .unwrap_or_else(|| self.features.index(&reduced))
+    }
+
+    /// Asks for a feature that estimates θ, and returns its name.
+    pub fn estimate(&mut self, expr: &Expr) -> Expr {
+        let index = self.feature(expr);
+        let name = self.features.names()[index];
+        self.hints.push((name, Hint::Parameter(self.range)));
+        name.into()
     }
 
     pub fn function(&mut self, outputs: &[Expr]) -> Function {
@@ -216,7 +264,7 @@ impl Plan {
         let others: Vec<usize> = (1..exprs.len()).filter(|index| !means.contains(index)).collect();
         others.iter().for_each(|index| derived.push((names[*index], exprs[*index].with_all(&derived))));
         Reader {
-            terms: Program::hot(&symbols(&self.columns), &terms, &self.known).machine(),
+            terms: self.compile(&self.columns, &terms).machine(),
             derived: Program::of_names(
                 &names,
                 &derived.into_iter().map(|(_, expr)| expr).collect::<Vec<_>>(),

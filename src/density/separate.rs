@@ -117,7 +117,7 @@ pub fn hoist(expr: &Expr, is_whole: &dyn Fn(&Expr) -> bool, stand_in: &mut dyn F
 
 /// Expressions numbered as they are first met, each with a name of its own.
 pub struct Slots {
-    prefix: &'static str,
+    pub prefix: &'static str,
     pub exprs: Vec<Expr>,
 }
 
@@ -145,8 +145,4 @@ impl Slots {
     pub fn names(&self) -> Vec<Name> {
         (0..self.exprs.len()).map(|index| self.name(index)).collect()
     }
-}
-
-pub fn symbols(names: &[Name]) -> Vec<Expr> {
-    names.iter().map(|name| Expr::sym(*name)).collect()
 }

@@ -44,7 +44,7 @@ impl Sweep {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
             Some((_, program)) if !sum.is_fold && (program.cost() >= 300 || program.cost() * function.size > 1500) => {
                 Route::Table(
-                    Arc::new(sum.table(thetas.to_vec(), f64::from(is_likelihood)).expect("it is univariate")),
+                    Arc::new(sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate")),
                     vec![Row::ZERO; thetas.len()],
                 )
             }
@@ -147,13 +147,14 @@ vectorized! {
     /// The column is every `width`-th row of `raw`.
     fn look_up(table: &Interpolant, raw: &[Row], width: usize, means: &mut [Row]) {
         let share = 1.0 / raw.len().div_ceil(width) as f64;
+        let coordinates: Vec<Row> = raw.iter().step_by(width).map(|row| table.axis.coordinates(row)).collect();
         let mut moments: [PieceMoments; 8] = Default::default();
         let mut totals = vec![vec![0.0; means.len()]; 8];
         // Eight lanes at a time share a cache line.
         for first in (0..LANES).step_by(8) {
-            for row in raw.iter().step_by(width) {
+            for (row, v) in raw.iter().step_by(width).zip(&coordinates) {
                 for (lane, (moments, totals)) in moments.iter_mut().zip(&mut totals).enumerate() {
-                    if !moments.add(table, row[first + lane]) {
+                    if !moments.add(table, v[first + lane]) {
                         totals.iter_mut().zip(table.exactly(row[first + lane])).for_each(|(total, value)| *total += value);
                     }
                 }

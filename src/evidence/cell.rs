@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::density::{Accuracy, Answers, Data, Engine, Lane, Likelihood, Plan, Reader};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Values};
-use crate::methods::{Lineup, Methods, Recipe, Several};
+use crate::methods::{Lineup, Methods, Recipe, Request, Several};
 use crate::model::{Equation, Generator, Model, Sampler};
 use crate::numeric::{LANES, Row, Tails};
 
@@ -108,7 +108,7 @@ pub struct Cell {
 
 #[derive(Clone)]
 enum Solver {
-    One { engine: Option<Box<Engine>>, methods: Option<Box<(Methods, Likelihood)>>, truth: f64 },
+    One { engine: Option<Box<Engine>>, methods: Option<Box<(Methods, Likelihood, Request)>> },
     Several(SeveralSolver),
 }
 
@@ -126,10 +126,9 @@ impl Cell {
         equation.check_at(&known)?;
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         let mut generator = stream(&[truth[0].to_bits(), n as u64]);
-        let typical = sampler.draw(&mut generator).outputs().map(|row| row[0]).collect_vec();
-        let mut plan =
-            Plan::new(&equation.columns, model.theta(), model.frame.values_with_size(n), rows, truth[0], &typical);
-        let extras = extras.iter().map(|term| plan.feature(&term.mean()).0).collect();
+        let typical = sampler.draw(&mut generator).outputs().map(|row| row.to_vec()).collect_vec();
+        let mut plan = Plan::new(equation, &model.frame, n, rows, truth[0], &typical);
+        let extras = extras.iter().map(|term| plan.feature(&term.mean())).collect();
         let limit = |keeps_raw: bool| match keeps_raw && rows > MAX_KEPT_SIZE {
             true => Err(Error::new(format!(
                 "n = {n} is past the limit of {MAX_KEPT_SIZE} for simulating candidates that need every observation"
@@ -154,8 +153,9 @@ impl Cell {
             let engine = fiducial.map(|fiducial| {
                 Box::new(Engine::new(likelihood.clone(), fiducial, truth[0], accuracy, levels, &mut pilot))
             });
-            let methods = methods.map(|methods| Box::new((methods.simulating(truth[0], levels), likelihood)));
-            (reader, Solver::One { engine, methods, truth: truth[0] }, slots)
+            let request = Request::of_many(truth[0], levels);
+            let methods = methods.map(|methods| Box::new((methods.simulating(&request), likelihood, request)));
+            (reader, Solver::One { engine, methods }, slots)
         };
         let blank = Answers::new(Vec::len(&slots), levels.len());
         Ok(Self {
@@ -196,10 +196,10 @@ impl Cell {
                 Solver::Several(solver) => {
                     (0..lanes).for_each(|lane| solver.answer(&data.lane(lane).raw, &mut self.answers[batch], lane))
                 }
-                Solver::One { engine, methods, truth } => {
+                Solver::One { engine, methods } => {
                     engine.iter_mut().for_each(|engine| engine.push(data, lanes, batch, &mut self.answers));
-                    if let Some((methods, likelihood)) = methods.as_deref_mut() {
-                        methods.push(likelihood, data, lanes, *truth, &mut self.answers[batch]);
+                    if let Some((methods, likelihood, request)) = methods.as_deref_mut() {
+                        methods.push(likelihood, data, lanes, request, &mut self.answers[batch]);
                     }
                 }
             }

@@ -10,7 +10,7 @@ use crate::expr::{Expr, Func, Values};
 use crate::kernel::Program;
 use crate::methods::Recipe;
 use crate::model::{Equation, Model, Sampler};
-use crate::numeric::Row;
+use crate::numeric::{Interval, Row};
 
 /// Observations drawn at θ0, to standardize functions by.
 pub struct Pilot<'a> {
@@ -42,19 +42,27 @@ impl<'a> Pilot<'a> {
             .into()
     }
 
-    /// A sample size from which the expansion is likely to hold: it grows with the score's skewness, the curvature's noise and the nearness of an end.
+    /// A sample size from which the expansion is likely to hold: it grows with the score's skewness and the curvature's noise.
     pub fn first_size(&self, model: &Model) -> usize {
         let (range, theta) = (model.frame.range(), self.known[&model.theta()]);
         let [score, curvature] =
             [1, 2].map(|order| self.values(&self.equation.log_density.derivatives(model.theta(), order)[order]));
-        let (information, gap) = (score.variance(), (theta - range.low).min(range.high - theta));
+        let information = score.variance();
+        // The likelihood may level off toward an end of the range, and must have died away by then.
+        let at = |theta: f64| self.values(&self.equation.log_density.with(model.theta(), &Expr::decimal(theta))).mean();
+        let ends = [-6.0, 6.0]
+            .into_iter()
+            .filter(|_| range != Interval::LINE)
+            .map(|step| range.point(range.to_line(theta) + step).0);
+        let fall = ends
+            .map(|end| {
+                (at(theta) - at(end)).abs().max(
+                    information * (end - theta).abs().min(theta - range.low).min(range.high - theta).powi(2) / 50.0,
+                )
+            })
+            .fold(f64::INFINITY, f64::min);
         let skewness = score.map(|value| value.powi(3)).mean() / information.powf(1.5);
-        let sizes = [
-            24.0,
-            8.0 / (information * gap * gap),
-            4.0 * skewness * skewness,
-            3.0 * curvature.variance() / information.powi(2),
-        ];
+        let sizes = [24.0, 16.0 / fall, 4.0 * skewness * skewness, 3.0 * curvature.variance() / information.powi(2)];
         sizes.into_iter().fold(0.0, f64::max).min(4000.0) as usize / 8 * 8
     }
 }
@@ -64,8 +72,10 @@ pub struct Controls {
     pub functions: Vec<Expr>,
     pub monomials: Monomials,
     pub cumulants: Vec<f64>,
-    /// For each recipe, the monomials to regress on.
+    /// For each recipe, the monomials to regress on, in order of degree.
     pub chosen: Vec<Vec<usize>>,
+    /// The power of n^(−1/2) up to which they absorb Z.
+    depth: usize,
 }
 
 /// A function with its values in the pilot, and the power of n^(−1/2) at which it enters Z.
@@ -77,11 +87,19 @@ struct Basis {
 }
 
 impl Controls {
-    /// The controls absorb Z and its powers up to n^(−order/2).
+    /// How many of a recipe's controls occur in this power of Z.
+    pub fn count_for(&self, recipe: usize, power: usize) -> usize {
+        self.chosen[recipe]
+            .iter()
+            .filter(|monomial| self.monomials.list[**monomial].len() <= self.depth + power)
+            .count()
+    }
+
+    /// For the terms up to this order. The third is a slope in 1/n, which magnifies noise, so its controls go one step deeper.
     pub fn new(contest: &Contest, pilot: &Pilot, order: usize) -> Self {
         let (model, equation, theta) = (contest.model, contest.equation, contest.model.theta());
         let at_truth = [(theta, Expr::decimal(pilot.known[&theta]))];
-        let mut basis: Vec<Basis> = Vec::new();
+        let (mut basis, depth) = (Vec::<Basis>::new(), 2 * order - 2);
         let mut add = |members: &mut Vec<usize>, function: &Expr, order: usize, of_jacobian: bool| {
             let Some(own) = orthogonal(&model.frame.settle(function).with_all(&at_truth), members, &basis, pilot)
             else {
@@ -94,7 +112,7 @@ impl Controls {
             basis.extend(known.is_none().then_some(Basis { function: own.0, values: own.1, order, of_jacobian }));
         };
         let mut shared = Vec::new();
-        for (order, derivative) in equation.log_density.derivatives(theta, order + 1)[1..].iter().enumerate() {
+        for (order, derivative) in equation.log_density.derivatives(theta, depth + 1)[1..].iter().enumerate() {
             add(&mut shared, derivative, order, false);
         }
         let members = |recipe: &Recipe| {
@@ -102,15 +120,15 @@ impl Controls {
             let sources = [&target.jacobian].into_iter().chain(target.estimate.iter().map(|(_, estimate)| estimate));
             let terms = sources
                 .flat_map(|source| source.without_sd().arguments_of(&[Func::Mean]))
-                .map(|term| term.derivatives(theta, order - 1))
+                .map(|term| term.derivatives(theta, depth - 1))
                 .collect_vec();
             let mut members = shared.clone();
-            itertools::iproduct!(0..order, &terms)
+            itertools::iproduct!(0..depth, &terms)
                 .for_each(|(derivative, term)| add(&mut members, &term[derivative], derivative.max(1) + 1, true));
             members
         };
         let members = contest.recipes.iter().map(members).collect_vec();
-        let wanted = members.iter().map(|members| monomials_of(members, &basis, order)).collect_vec();
+        let wanted = members.iter().map(|members| monomials_of(members, &basis, depth, order)).collect_vec();
 
         // A control is trusted only if its functions have four moments.
         let monomials = Monomials::containing(
@@ -138,7 +156,7 @@ impl Controls {
             .map(|wanted| wanted.iter().filter(is_usable).map(|monomial| monomials.position(monomial)).collect())
             .collect();
         cumulants.iter_mut().filter(|cumulant| !cumulant.is_finite()).for_each(|cumulant| *cumulant = 0.0);
-        Self { functions, monomials, cumulants, chosen }
+        Self { functions, monomials, cumulants, chosen, depth }
     }
 }
 
@@ -156,14 +174,15 @@ fn orthogonal(function: &Expr, members: &[usize], basis: &[Basis], pilot: &Pilot
         .then(|| (terms.into_iter().sum::<Expr>() * Expr::decimal(1.0 / spread), rest / spread))
 }
 
-/// The monomials that occur in Z, Z², … Z^order up to n^(−order/2).
-fn monomials_of(members: &[usize], basis: &[Basis], order: usize) -> Vec<Monomial> {
-    let all = (1..=2 * order).flat_map(|degree| members.iter().copied().sorted().combinations_with_replacement(degree));
+/// The monomials that occur in Z, Z², … Z^order up to n^(−depth/2).
+fn monomials_of(members: &[usize], basis: &[Basis], depth: usize, order: usize) -> Vec<Monomial> {
+    let all =
+        (1..=depth + order).flat_map(|degree| members.iter().copied().sorted().combinations_with_replacement(degree));
     let occurs = |monomial: &Monomial| {
         let own = monomial.iter().filter(|function| basis[**function].of_jacobian).count();
         // A product of two of the Jacobian's sums comes from its curvature, one order early.
         let entry = monomial.iter().map(|function| basis[*function].order).sum::<usize>() - own.saturating_sub(1);
-        entry <= order && monomial.len() + if own > 0 { 2 } else { 0 } <= 2 * order
+        entry <= depth && own <= 2 && monomial.len() + if own > 0 { 2 } else { 0 } <= depth + order
     };
     all.filter(occurs).collect()
 }

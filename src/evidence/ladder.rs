@@ -163,12 +163,16 @@ fn by_integration(contest: &Contest, truth: f64, goal: Goal, first: usize) -> Re
 }
 
 fn by_simulation(contest: &Contest, truth: f64, goal: Goal, first: usize, controls: &Controls) -> Result<Measurement> {
-    let (ratio, count, training): (usize, usize, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 4096) };
+    let (ratio, count, training): (usize, usize, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
     let first = first.min(MAX_SIZE / ratio.pow(count as u32 - 1));
     let mut sizes = (0..count as u32).map(|step| first * ratio.pow(step)).collect_vec();
     let (budget, mut spent, mut work) = (goal.budget.unwrap_or(u64::MAX), 0, 0.0);
-    let opening = (budget / count as u64).min(9 * training as u64) as usize;
+    // The residuals of a large sample are small, so it needs fewer replicates.
+    let opening = |n: usize| {
+        (budget / count as u64).min((8_000_000 / n).clamp(3 * training, 9216.max(4 * training)) as u64) as usize
+    };
     let start = |n: usize| {
+        let opening = opening(n);
         let smooth =
             (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
         let accuracy = Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) };
@@ -188,7 +192,7 @@ fn by_simulation(contest: &Contest, truth: f64, goal: Goal, first: usize, contro
     loop {
         for n in &sizes[rungs.len()..] {
             rungs.push(start(*n)?);
-            (spent, work) = (spent + opening as u64, work + (opening * n) as f64);
+            (spent, work) = (spent + opening(*n) as u64, work + (opening(*n) * n) as f64);
         }
         let term =
             |recipe: usize, response: usize| extrapolate(&sizes, response, |rung| rungs[rung].mean(recipe, response));
@@ -198,14 +202,24 @@ fn by_simulation(contest: &Contest, truth: f64, goal: Goal, first: usize, contro
         let open = itertools::iproduct!(0..terms.len(), 0..goal.terms())
             .filter(|(recipe, response)| terms[*recipe][*response].error() > goal.precision)
             .collect_vec();
-        let is_biased = |term: Measured| term.drift > 0.6 * goal.precision && term.drift > 0.5 * term.noise;
+        let wants_larger = |&(recipe, response): &(usize, usize)| {
+            let (term, (power, coefficient)) = (terms[recipe][response], SERIES[response]);
+            // The noise that a given amount of work leaves, at a rung.
+            let noise = |rung: usize| {
+                rungs[rung].mean(recipe, response).1
+                    * (rungs[rung].replicates as f64).sqrt()
+                    * (sizes[rung] as f64).sqrt().powi(power + 2 * coefficient as i32 + 1)
+            };
+            let is_biased = term.drift > 0.6 * goal.precision && term.drift > 0.5 * term.noise;
+            is_biased || (term.noise > 2.0 * goal.precision && noise(count - 1) < 0.7 * noise(count - 2))
+        };
         let (left, work_left) =
             (budget.saturating_sub(spent), if goal.budget.is_some() { f64::INFINITY } else { DEFAULT_WORK - work });
         let higher = sizes[count - 1] * ratio;
-        if open.iter().any(|(recipe, response)| is_biased(terms[*recipe][*response]))
+        if open.iter().any(wants_larger)
             && higher <= MAX_SIZE
-            && left >= opening as u64
-            && work_left > (opening * higher) as f64
+            && left >= opening(higher) as u64
+            && work_left > (opening(higher) * higher) as f64
         {
             rungs.remove(0);
             sizes = [&sizes[1..], &[higher]].concat();

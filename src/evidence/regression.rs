@@ -59,14 +59,31 @@ impl<'a> Regression<'a> {
             replicates: 0,
             chunks: 0,
         };
-        let products = regression
-            .each_chunk(training, |design| design.iter().map(|[x, y]| [x.tr_mul(x), x.tr_mul(y)]).collect_vec());
+        let products = regression.each_chunk(training, |design| {
+            design
+                .into_iter()
+                .map(|[x, y]| (x.insert_column(0, 1.0), y))
+                .map(|(x, y)| [x.transpose() * &x, x.transpose() * y])
+                .collect_vec()
+        });
         let fit = |recipe: usize| {
             let [gram, moments] = [0, 1].map(|part| {
                 products.iter().map(|chunk| chunk[recipe][part].clone()).reduce(|a, b| a + b).expect("there is a chunk")
             });
-            let ridge = DMatrix::from_diagonal(&(gram.diagonal() * 1e-11));
-            (gram + ridge).cholesky().map_or_else(|| moments.scale(0.0), |factors| factors.solve(&moments))
+            // Each response takes the constant, and the controls up to the degree at which it has terms.
+            let mut coefficients = DMatrix::zeros(gram.nrows() - 1, RESPONSES);
+            for (response, power) in [(0, 1), (1, 2), (3, 3)] {
+                let count = 1 + controls.count_for(recipe, power);
+                let (own, wanted) = (gram.view((0, 0), (count, count)), moments.view((0, response), (count, 1)));
+                let Some(factors) = (own + DMatrix::from_diagonal(&(own.diagonal() * 1e-13))).cholesky() else {
+                    continue;
+                };
+                coefficients
+                    .view_mut((0, response), (count - 1, 1))
+                    .copy_from(&factors.solve(&wanted).rows(1, count - 1));
+            }
+            coefficients.set_column(2, &(coefficients.column(0) - coefficients.column(3)));
+            coefficients
         };
         regression.coefficients = (0..contest.recipes.len()).map(fit).collect();
         Ok(regression)

@@ -112,7 +112,7 @@ impl Expr {
     pub fn call(&self, func: Func) -> Self {
         use Func::*;
         match (func, self.node()) {
-            (Exp | Cos | Cosh | Bend, _) if self.is_zero() => Self::int(1),
+            (Exp | Cos | Cosh | Erfc | Bend, _) if self.is_zero() => Self::int(1),
             (Sin | Tan | Atan | Sinh | Tanh | Atanh | Erf, _) if self.is_zero() => Self::int(0),
             (Log | Lgamma, _) if self.is_one() => Self::int(0),
             (Abs, Node::Num(value)) => Self::num(value.abs()),

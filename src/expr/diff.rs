@@ -55,8 +55,17 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
         Node::Else([first, second]) => d(first).or_else(&d(second)),
         Node::Bind(Binder::Root, variable, [body, ..]) => (-d(body) / body.diff(*variable)).with(*variable, expr),
         Node::Bind(binder, variable, [body, low, high]) => {
-            let inside =
-                if *variable == name { Expr::int(0) } else { d(body) + jumps(body, name, *variable, [low, high]) };
+            // The weight stays one factor, by which the integrator finds its way.
+            let (weight, rest) = body.split_factors(Expr::may_overflow);
+            let inside = match *variable == name {
+                true => Expr::int(0),
+                false => {
+                    &weight
+                        * (d(&rest)
+                            + &rest * weight.log_diff(name)
+                            + jumps(&weight, &rest, name, *variable, [low, high]))
+                }
+            };
             let mut edge = |end: &Expr| if end.has(name) { body.with(*variable, end) * d(end) } else { Expr::int(0) };
             inside.bind(*binder, *variable, low, high) + edge(high) - edge(low)
         }
@@ -66,6 +75,19 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
 }
 
 impl Expr {
+    /// Whether a factor is better handled by its logarithm.
+    pub fn may_overflow(&self) -> bool {
+        match self.node() {
+            Node::Call(func, _) => matches!(func, Func::Exp | Func::Gamma) && self.is_closed_form(),
+            Node::Pow([base, power]) => {
+                (power.as_integer().is_none_or(|power| power.abs() > 8) || base.may_overflow())
+                    && self.is_closed_form()
+                    && base.arguments_of(&[Func::Abs, Func::Sign]).is_empty()
+            }
+            _ => false,
+        }
+    }
+
     /// `sd(self)`, written with `mean` and `n`.
     pub fn sd_from_means(&self) -> Expr {
         let unbias = (Expr::int(1) - Expr::sym("n").recip()).recip();
@@ -87,6 +109,7 @@ fn slope(func: Func, x: &Expr) -> Expr {
         Func::Tanh => x.call(Func::Cosh).pow(-2),
         Func::Atanh => (-x.pow(2) + 1).recip(),
         Func::Erf => (-x.pow(2)).exp() * 2 / Expr::pi().sqrt(),
+        Func::Erfc => -slope(Func::Erf, x),
         Func::Gamma => x.call(Func::Gamma) * x.call(Func::Polygamma(0)),
         Func::Lgamma => x.call(Func::Polygamma(0)),
         Func::Polygamma(order) => x.call(Func::Polygamma(order + 1)),
@@ -95,11 +118,11 @@ fn slope(func: Func, x: &Expr) -> Expr {
     }
 }
 
-/// What the moving jumps of `sign(p)` add to the derivative of an integral over `u`.
+/// What the moving jumps of `sign(p)` add to the derivative of the integral of `weight`·`body` over `u`, without the factor `weight`.
 ///
 /// With k half the jump of the body, that is ∫ 2δ(p)·p′·k du. For any v that equals 1/(∂p/∂u) where
 /// p = 0, and vanishes at the finite ends and at the other jumps, parts give −∫ sign(p)·∂(k·p′·v)/∂u du.
-fn jumps(body: &Expr, name: Name, u: Name, ends: [&Expr; 2]) -> Expr {
+fn jumps(weight: &Expr, body: &Expr, name: Name, u: Name, ends: [&Expr; 2]) -> Expr {
     let signs = body.arguments_of(&[Func::Sign]);
     let switches: Vec<Expr> = body.kinks(u).into_iter().filter(|p| signs.contains(p)).collect();
     let jump = |p: &Expr| {
@@ -113,7 +136,8 @@ fn jumps(body: &Expr, name: Name, u: Name, ends: [&Expr; 2]) -> Expr {
         } else {
             &damping * &steepness / (&damping * steepness.pow(2) + p.pow(2))
         };
-        -&sign * ((side(1) - side(-1)) / 2 * p.diff(name) * v).diff(u)
+        let flux = (side(1) - side(-1)) / 2 * p.diff(name) * v;
+        -&sign * (flux.diff(u) + flux * weight.log_diff(u))
     };
     switches.iter().filter(|p| p.has(name)).map(jump).sum()
 }

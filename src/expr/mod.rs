@@ -94,6 +94,7 @@ pub enum Func {
     Gamma,
     Lgamma,
     Polygamma(u8),
+    Erfc,
     /// The mean over the observations.
     Mean,
     /// The standard deviation over the observations, with divisor n − 1.
@@ -104,7 +105,7 @@ pub enum Func {
 
 impl Func {
     /// The functions of one argument that a file may call.
-    pub const NAMED: [(&str, Func); 19] = [
+    pub const NAMED: [(&str, Func); 20] = [
         ("exp", Func::Exp),
         ("log", Func::Log),
         ("abs", Func::Abs),
@@ -118,6 +119,7 @@ impl Func {
         ("tanh", Func::Tanh),
         ("atanh", Func::Atanh),
         ("erf", Func::Erf),
+        ("erfc", Func::Erfc),
         ("gamma", Func::Gamma),
         ("lgamma", Func::Lgamma),
         ("digamma", Func::Polygamma(0)),

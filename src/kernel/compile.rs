@@ -5,24 +5,24 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::bound::Bound;
+use super::lookup::{Hint, Lookup};
 use super::plain::Evaluator;
 use super::program::{Op, Program, Step};
 use crate::expr::{Expr, Func, Name, Node, Values};
-use crate::numeric::{Interpolant, Row};
 
 impl Program {
     /// Any expression may be an input. Names in `known` are constants.
     pub fn new(inputs: &[Expr], outputs: &[Expr], known: &Values) -> Self {
-        Compiler::new(inputs, known, false).finish(outputs)
+        Compiler::new(inputs, known, &[]).finish(outputs)
     }
 
     pub fn of_names(inputs: &[Name], outputs: &[Expr], known: &Values) -> Self {
-        Self::new(&inputs.iter().map(|name| Expr::sym(*name)).collect::<Vec<_>>(), outputs, known)
+        Self::hot(inputs, outputs, known, &[])
     }
 
-    /// For a program that runs very often: an integral of one input is interpolated.
-    pub fn hot(inputs: &[Expr], outputs: &[Expr], known: &Values) -> Self {
-        Compiler::new(inputs, known, true).finish(outputs)
+    /// For a program that runs very often: integrals and roots are interpolated in the inputs that have hints.
+    pub fn hot(inputs: &[Name], outputs: &[Expr], known: &Values, hints: &[(Name, Hint)]) -> Self {
+        Compiler::new(&inputs.iter().map(|name| Expr::sym(*name)).collect::<Vec<_>>(), known, hints).finish(outputs)
     }
 }
 
@@ -30,7 +30,7 @@ impl Program {
 struct Compiler<'a> {
     inputs: &'a [Expr],
     known: &'a Values,
-    interpolate: bool,
+    hints: &'a [(Name, Hint)],
     evaluator: Evaluator,
     values: FxHashMap<Expr, usize>,
     varying: FxHashMap<Expr, bool>,
@@ -40,11 +40,11 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(inputs: &'a [Expr], known: &'a Values, interpolate: bool) -> Self {
+    fn new(inputs: &'a [Expr], known: &'a Values, hints: &'a [(Name, Hint)]) -> Self {
         Self {
             inputs,
             known,
-            interpolate,
+            hints,
             evaluator: Evaluator::new(known.clone()),
             values: inputs.iter().cloned().zip(0..).collect(),
             varying: inputs.iter().map(|input| (input.clone(), true)).collect(),
@@ -94,12 +94,11 @@ impl<'a> Compiler<'a> {
                 let value = self.evaluator.value(expr);
                 self.constant(value)
             }
-            _ if self.interpolate
-                && !expr.is_closed_form()
-                && !expr.aggregates()
-                && let [name] = self.names_in(expr)[..] =>
+            _ if !expr.is_closed_form()
+                && !self.hints.is_empty()
+                && let Some(value) = self.lookup(expr) =>
             {
-                self.lookup(expr, name)
+                value
             }
             Node::Add(terms) => self.sum(terms),
             Node::Mul(_) | Node::Pow(_) => {
@@ -125,12 +124,21 @@ impl<'a> Compiler<'a> {
         value
     }
 
-    fn lookup(&mut self, expr: &Expr, name: Name) -> usize {
-        let exact = Program::of_names(&[name], std::slice::from_ref(expr), self.known);
-        let interpolant = Interpolant::new(0.0, move |points| {
-            exact.machine().call(&[Row::padded(points)]).output(0)[..points.len()].to_vec()
-        });
-        self.emit(Op::Lookup(Arc::new(interpolant)), &[self.values[&Expr::sym(name)]])
+    /// An interpolant for an integral of one column and the parameter, or for any costly expression in the parameter alone.
+    fn lookup(&mut self, expr: &Expr) -> Option<usize> {
+        let (mut column, mut parameter, names) = (None, None, self.names_in(expr));
+        for name in &names {
+            let is_new = match self.hints.iter().find(|(own, _)| own == name)? {
+                (_, Hint::Column(typical)) => {
+                    column.replace((*name, typical)).is_none() && matches!(expr.node(), Node::Bind(..))
+                }
+                (_, Hint::Parameter(range)) => parameter.replace((*name, *range)).is_none(),
+            };
+            is_new.then_some(())?;
+        }
+        let operands =
+            column.iter().map(|own| own.0).chain(parameter.map(|own| own.0)).map(|name| self.values[&Expr::sym(name)]);
+        Some(self.emit(Op::Lookup(Lookup::shared(expr, column, parameter, self.known)), &operands.collect::<Vec<_>>()))
     }
 
     fn sum(&mut self, terms: &[Expr]) -> usize {

@@ -2,8 +2,10 @@
 
 mod bound;
 mod compile;
+mod lookup;
 mod plain;
 mod program;
 
+pub use lookup::{Hint, Typical};
 pub use plain::Evaluator;
 pub use program::{Machine, Program};

@@ -86,6 +86,7 @@ pub fn apply(func: Func, x: f64) -> f64 {
         Func::Tanh => x.tanh(),
         Func::Atanh => x.atanh(),
         Func::Erf => libm::erf(x),
+        Func::Erfc => libm::erfc(x),
         Func::Gamma => libm::tgamma(x),
         Func::Lgamma => libm::lgamma(x),
         Func::Polygamma(order) => polygamma(order, x),

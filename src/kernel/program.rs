@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::bound::Bound;
+use super::lookup::Lookup;
 use super::plain::{apply, bend, sign};
 use crate::expr::Func;
+use crate::numeric::Row;
 use crate::numeric::lanes::{Operand, exp, log, vectorized};
-use crate::numeric::{Interpolant, Row};
 
 #[derive(Clone)]
 pub enum Op {
@@ -21,7 +22,8 @@ pub enum Op {
     Call(Func),
     /// An integral or a root, as a function of the operands.
     Bound(Arc<Bound>),
-    Lookup(Arc<Interpolant>),
+    /// Of a column, the parameter, or both in that order.
+    Lookup(Arc<Lookup>),
 }
 
 #[derive(Clone)]
@@ -154,17 +156,18 @@ vectorized! {
                 Op::Call(Func::Bend) => unary(out, a, bend),
                 Op::Call(Func::Exp) => unary(out, a, exp),
                 Op::Call(Func::Log) => unary(out, a, log),
-                Op::Call(func) => once_per_run(out, a, &|x| apply(*func, x)),
-                Op::Lookup(interpolant) => once_per_run(out, a, &|x| interpolant.at(x)),
+                Op::Call(func) => once_per_run(out, a, *func),
+                Op::Lookup(lookup) => *out = lookup.at(a, operand(step.operands.len() - 1)),
                 Op::Bound(bound) => *out = bound.values(&(0..step.operands.len()).map(operand).collect::<Vec<_>>()),
             }
         }
     }
 }
 
-/// Calls `f` once for each run of equal lanes, as padding and broadcasts make.
-fn once_per_run(out: &mut Row, a: &Row, f: &dyn Fn(f64) -> f64) {
+/// Calls the function once for each run of equal lanes, as padding and broadcasts make.
+fn once_per_run(out: &mut Row, a: &Row, func: Func) {
     for lane in 0..a.len() {
-        out[lane] = if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { f(a[lane]) };
+        out[lane] =
+            if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { apply(func, a[lane]) };
     }
 }

@@ -1,10 +1,11 @@
 //! The methods built on the MLE: `wald`, `root`, `expansion` and `rstar`, for 64 lanes at once.
 
+use super::request::{Reply, Request};
 use super::tangent::Tangent;
 use crate::density::{Data, Function, Lane, Likelihood, Loaded, inside};
 use crate::kernel::Machine;
 use crate::numeric::lanes::log_row;
-use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
+use crate::numeric::special::{normal_cdf, normal_density};
 use crate::numeric::{Interval, Row, roots};
 
 #[derive(Clone)]
@@ -85,27 +86,26 @@ impl<T: Lane> Summit<T> {
 }
 
 impl Asymptotic {
-    /// Φ⁻¹(H) at each row of `thetas`, and the quantiles at each row of normal scores in `wanted`, found to `width` standard errors.
     pub fn answer<T: Lane>(
         &mut self,
         likelihood: &mut Likelihood,
         data: &Data<T>,
         summit: &Summit<T>,
-        thetas: &[Row],
-        wanted: &[Row],
-        width: f64,
-    ) -> [Vec<Row>; 2] {
+        request: &Request,
+    ) -> Reply {
+        let (thetas, wanted, width) = (&request.thetas, &request.scores, request.width);
+        let level = |scores: Row| Row(scores.map(normal_cdf));
         let Summit { top, sharpness, .. } = summit;
         let standardized = |theta: &Row| Row::from_fn(|lane| sharpness[lane] * (theta[lane] - top[lane]));
         let restored = |z: &Row| Row::from_fn(|lane| top[lane] + z[lane] / sharpness[lane]);
         let by_inversion = |score: &mut dyn FnMut(&Row) -> Row| {
             [
-                thetas.iter().map(&mut *score).collect(),
+                thetas.iter().map(&mut *score).map(level).collect(),
                 wanted.iter().map(|z| summit.invert(z, width, &mut *score)).collect(),
             ]
         };
         match self {
-            Self::Wald => [thetas.iter().map(standardized).collect(), wanted.iter().map(restored).collect()],
+            Self::Wald => [thetas.iter().map(standardized).map(level).collect(), wanted.iter().map(restored).collect()],
             Self::Root => by_inversion(&mut |theta| summit.root(likelihood, theta)),
             Self::Expansion(growth) => {
                 let growth = growth.call(&[*top]).output(0);
@@ -113,12 +113,16 @@ impl Asymptotic {
                     cubic: summit.skew[lane] / (6.0 * sharpness[lane].powi(3)),
                     linear: growth[lane] / (2.0 * sharpness[lane]),
                 };
-                let score = |z: Row| Row::from_fn(|lane| normal_quantile(series(lane).level(z[lane])));
+                let level = |z: Row| Row::from_fn(|lane| series(lane).level(z[lane]));
                 let quantile = |scores: &Row| {
-                    let levels = scores.map(normal_cdf);
+                    let levels = if scores.iter().all(|score| *score == scores[0]) {
+                        Row::splat(normal_cdf(scores[0]))
+                    } else {
+                        Row(scores.map(normal_cdf))
+                    };
                     restored(&Row::from_fn(|lane| series(lane).quantile(scores[lane], levels[lane], width)))
                 };
-                [thetas.iter().map(standardized).map(score).collect(), wanted.iter().map(quantile).collect()]
+                [thetas.iter().map(standardized).map(level).collect(), wanted.iter().map(quantile).collect()]
             }
             Self::Rstar(tangent) => {
                 let loaded = tangent.load(data, top);

@@ -3,11 +3,14 @@
 use crate::algebra::Domain;
 use crate::density::Separator;
 use crate::expr::{Expr, Name};
+use crate::numeric::Interval;
 
 /// log f = natural(θ)·statistic(x) + normalizer(θ) + a term free of θ.
 #[derive(Clone)]
 pub struct ExponentialFamily {
     pub statistic: Expr,
+    /// What the statistic can be.
+    pub values: Interval,
     pub natural: Expr,
     pub normalizer: Expr,
     /// The statistic's first three cumulants.
@@ -38,8 +41,10 @@ impl ExponentialFamily {
         let next = |cumulant: &Expr| domain.simplify(&(cumulant.diff(theta) / slope));
         let mean = next(&-&normalizer);
         let variance = next(&mean);
+        let statistic: Expr = slopes.iter().map(share).sum::<Option<_>>()?;
         Some(Self {
-            statistic: slopes.iter().map(share).sum::<Option<_>>()?,
+            values: domain.range(&statistic),
+            statistic,
             natural: (*natural).clone(),
             normalizer,
             cumulants: [mean, variance.clone(), next(&variance)],

@@ -7,44 +7,88 @@ use nalgebra::Complex;
 use crate::kernel::Machine;
 use crate::model::Conditional;
 use crate::numeric::chebyshev::{POINTS, RULE};
-use crate::numeric::{LANES, Profile, Row, Tails};
+use crate::numeric::lanes::vectorized;
+use crate::numeric::{LANES, Profile, Row, Tails, roots};
 
-const MAX_FREQUENCIES: usize = 20_000;
+const MAX_FREQUENCIES: usize = 60_000;
 /// The most that a phase may turn within one panel.
-const TURN: f64 = 5.0;
+const TURN: f64 = 8.0;
+/// The frequencies left out change H by less than this.
+const NEGLIGIBLE: f64 = 2e-8;
 
-/// The tails at `value` of the mean of `size` terms. `term` takes a draw of the `law` to one term.
-pub fn tails_of_mean(law: &mut Conditional, term: &mut Machine, size: usize, value: f64) -> Option<Tails> {
-    let (profile, n) = (law.profile(&[]).ok()?, size as f64);
-    let coarse = points(&profile, law, term, 0.0);
-    let mean: f64 = coarse.iter().map(|(s, weight)| s * weight).sum();
-    let sd = coarse.iter().map(|(s, weight)| (s - mean).powi(2) * weight).sum::<f64>().sqrt();
-    let extent = coarse.iter().filter(|(_, weight)| *weight > 1e-14).map(|(s, _)| (s - mean).abs()).fold(0.0, f64::max);
-    // The sum stays within `reach` of its mean, so frequencies this close together alias nothing.
-    let (reach, gap) = (extent + 7.0 * sd * n.sqrt(), n * (value - mean));
-    if gap.abs() > reach {
-        return Some(Tails::of_level(f64::from(gap > 0.0)));
-    }
-    let step = 2.0 * PI / (reach + gap.abs());
-    let mut count = (10.0 / (sd * n.sqrt() * step)).ceil() as usize;
-    while count < MAX_FREQUENCIES {
-        let fine = points(&profile, law, term, step * count as f64);
-        let turns: Vec<Complex<f64>> = fine.iter().map(|(s, _)| Complex::from_polar(1.0, step * (s - mean))).collect();
-        let mut phases: Vec<Complex<f64>> =
-            fine.iter().map(|(s, weight)| Complex::from_polar(*weight, step * (s - mean) / 2.0)).collect();
-        let (mut excess, mut quiet) = (0.0, 0);
-        for k in (0..count).map(|k| k as f64 + 0.5) {
-            let whole = phases.iter().sum::<Complex<f64>>().powu(size as u32);
-            excess += (whole * Complex::from_polar(1.0, -k * step * gap)).im / (PI * k);
-            quiet = if whole.norm() < 1e-9 { quiet + 1 } else { 0 };
-            if quiet > 3 {
-                return Some(Tails::of_level((0.5 - excess).clamp(0.0, 1.0)));
+/// The mean of `size` terms, by the characteristic function of their sum at equally spaced frequencies.
+pub struct MeanLaw {
+    size: f64,
+    mean: f64,
+    sd: f64,
+    /// The sum stays within this of its mean, so that the frequencies alias nothing.
+    reach: f64,
+    values: Vec<Complex<f64>>,
+}
+
+impl MeanLaw {
+    /// `term` takes a draw of the `law` to one term. None if the characteristic function dies away too slowly.
+    pub fn new(law: &mut Conditional, term: &mut Machine, size: usize) -> Option<Self> {
+        let (profile, n) = (law.profile(&[]).ok()?, size as f64);
+        let coarse = points(&profile, law, term, 0.0);
+        let mean: f64 = coarse.iter().map(|(s, weight)| s * weight).sum();
+        let sd = coarse.iter().map(|(s, weight)| (s - mean).powi(2) * weight).sum::<f64>().sqrt();
+        let extent =
+            coarse.iter().filter(|(_, weight)| *weight > 1e-12).map(|(s, _)| (s - mean).abs()).fold(0.0, f64::max);
+        let reach = extent + 7.0 * sd * n.sqrt();
+        let step = PI / reach;
+        let counts =
+            std::iter::successors(Some((10.0 / (sd * n.sqrt() * step)).ceil() as usize), |count| Some(3 * count));
+        counts.take_while(|count| *count < MAX_FREQUENCIES).find_map(|count| {
+            let mut values = vec![Complex::ZERO; count];
+            for group in points(&profile, law, term, step * count as f64).chunks(LANES) {
+                let weights = Row::from_fn(|lane| group.get(lane).map_or(0.0, |(_, weight)| *weight));
+                add_waves(
+                    &Row::from_fn(|lane| group.get(lane).map_or(0.0, |(s, _)| step * (s - mean))),
+                    &weights,
+                    &mut values,
+                );
             }
-            phases.iter_mut().zip(&turns).for_each(|(phase, turn)| *phase *= turn);
-        }
-        count *= 3;
+            values.iter_mut().for_each(|value| *value = value.powu(size as u32));
+            values.truncate(values.windows(4).position(|run| run.iter().all(|value| value.norm() < NEGLIGIBLE))?);
+            Some(Self { size: n, mean, sd, reach, values })
+        })
     }
-    None
+
+    pub fn tails(&self, value: f64) -> Tails {
+        let angle = -PI * (self.size * (value - self.mean) / self.reach).clamp(-1.0, 1.0);
+        let turn = Complex::cis(angle);
+        let waves = std::iter::successors(Some(Complex::cis(angle / 2.0)), |wave| Some(wave * turn));
+        let excess: f64 = self
+            .values
+            .iter()
+            .zip(waves)
+            .zip(0..)
+            .map(|((value, wave), k)| (value * wave).im / (PI * (f64::from(k) + 0.5)))
+            .sum();
+        Tails::of_level((0.5 - excess).clamp(0.0, 1.0))
+    }
+
+    /// The mean's quantile at a normal score.
+    pub fn quantile(&self, score: f64) -> f64 {
+        let error = self.sd / self.size.sqrt();
+        roots::rising_one(self.mean + score * error, error / 4.0, 1e-10, |value| self.tails(value).score() - score)
+    }
+}
+
+vectorized! {
+    /// Adds Σ weight·exp(i·(k + ½)·angle) to the k-th value.
+    fn add_waves(angles: &Row, weights: &Row, values: &mut [Complex<f64>]) {
+        let (cos, sin) = (Row(angles.map(f64::cos)), Row(angles.map(f64::sin)));
+        let (mut re, mut im) = (Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).cos()), Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).sin()));
+        for value in values {
+            let [real, imaginary] = [&re, &im].map(|row| (0..8).map(|first| (0..8).fold(0.0, |sum, part| sum + row[first + 8 * part])).sum());
+            *value += Complex::new(real, imaginary);
+            for lane in 0..LANES {
+                (re[lane], im[lane]) = (re[lane] * cos[lane] - im[lane] * sin[lane], re[lane] * sin[lane] + im[lane] * cos[lane]);
+            }
+        }
+    }
 }
 
 /// Values of the term with their probabilities, close enough together for frequencies up to `highest`.

@@ -1,21 +1,18 @@
 //! The chosen candidates, compiled for one kind of data.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::asymptotic::{Asymptotic, Summit};
+use super::asymptotic::Asymptotic;
 use super::family::ExponentialFamily;
 use super::pivot::Pivot;
 use super::pstar::Pstar;
+use super::set::{Compiled, Methods};
 use super::tangent::Tangent;
-use crate::density::{Answers, Data, Fiducial, Function, Lane, Likelihood, Plan, Reader};
-use crate::expr::{Expr, Values};
-use crate::kernel::Program;
+use crate::density::{Fiducial, Likelihood, Plan, Reader};
+use crate::expr::Expr;
 use crate::model::{Equation, Frame, Model, Target};
-use crate::numeric::special::normal_quantile;
-use crate::numeric::{Axis, Interpolant, LANES, Row, Tails, tolerance};
 use crate::spec::{Method, Side};
 
 /// A candidate as the numeric layer takes it.
@@ -117,7 +114,11 @@ impl Lineup {
             }
         };
         let list = recipes.iter().filter_map(compile).collect_vec();
-        let derivatives = frame.settle(&equation.log_density).derivatives(plan.theta, if has_methods { 3 } else { 0 });
+        let derivatives = if has_methods {
+            plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta, 3)
+        } else {
+            Vec::new()
+        };
         let shape =
             has_methods.then(|| plan.function(&[2, 3].map(|order| derivatives[order].mean() * plan.size as i64)));
         let (reader, known) =
@@ -129,7 +130,6 @@ impl Lineup {
             known,
             size: plan.size,
             first_slot: targets.len(),
-            levels: Vec::new(),
         });
         let mut next = [0, targets.len()];
         let mut slot = |kind: usize| {
@@ -141,25 +141,6 @@ impl Lineup {
     }
 }
 
-#[derive(Clone)]
-enum Compiled {
-    Asymptotic(Asymptotic),
-    Pstar(Box<Pstar>),
-    /// With the features that hold its means.
-    Pivot(Arc<Pivot>, Vec<usize>, Memory),
-}
-
-/// In a simulation, a pivot's H(θ0) and quantiles depend on the statistic alone.
-#[derive(Clone)]
-enum Memory {
-    Counts(HashMap<Vec<u64>, Vec<f64>>),
-    /// In the statistic, less its mean, over its standard error, plus `MIDDLE`.
-    Curves([f64; 2], Vec<Arc<Interpolant>>),
-}
-
-/// The interpolant's pieces start as octaves, and this is the middle of one.
-const MIDDLE: f64 = 12.0;
-
 impl Compiled {
     fn new(plan: &mut Plan, equation: &Equation, frame: &Frame, method: Method, side: Side, growth: &Expr) -> Self {
         let family = || family_of(equation, frame);
@@ -168,7 +149,7 @@ impl Compiled {
             Method::Root => return Self::Asymptotic(Asymptotic::Root),
             Method::Expansion => {
                 return Self::Asymptotic(Asymptotic::Expansion(
-                    Program::hot(&[plan.theta.into()], std::slice::from_ref(growth), &plan.known).machine(),
+                    plan.compile(&[plan.theta], std::slice::from_ref(growth)).machine(),
                 ));
             }
             Method::Rstar => {
@@ -183,225 +164,7 @@ impl Compiled {
             Method::Pstar => return Self::Pstar(Box::new(Pstar::new(plan, equation, frame))),
             Method::Fisher => fisher(equation, frame, side).expect("its obstacle was looked for"),
         };
-        let features = pivot.terms.iter().map(|term| plan.feature(&term.mean()).0).collect();
-        Self::Pivot(Arc::new(pivot), features, Memory::Counts(HashMap::new()))
-    }
-}
-
-#[derive(Clone)]
-pub struct Methods {
-    list: Vec<Compiled>,
-    /// ℓ″ and ℓ‴.
-    shape: Function,
-    reader: Reader,
-    /// With θ at the anchor.
-    known: Values,
-    size: usize,
-    first_slot: usize,
-    levels: Vec<f64>,
-}
-
-impl Methods {
-    /// Prepares for many data sets drawn at the anchor.
-    pub fn simulating(mut self, truth: f64, levels: &[f64]) -> Self {
-        self.levels = levels.to_vec();
-        for compiled in &mut self.list {
-            let Compiled::Pivot(pivot, _, memory) = compiled else { continue };
-            let Some([mean, error]) = pivot.spread(&self.known, self.size) else { continue };
-            let curve = |level: Option<f64>| {
-                let (pivot, known, size) = (pivot.clone(), self.known.clone(), self.size);
-                let answer = move |key: &f64| {
-                    let confidence = pivot.given(&known, size, &[mean + error * (key - MIDDLE)]);
-                    level.map_or_else(
-                        || confidence.tails(truth).below,
-                        |level| confidence.quantile(normal_quantile(level)),
-                    )
-                };
-                // A simulation needs less accuracy than an interpolant aims at.
-                Arc::new(Interpolant::new(100.0 * if level.is_some() { truth.abs() } else { 1.0 }, move |keys| {
-                    keys.iter().map(&answer).collect()
-                }))
-            };
-            *memory = Memory::Curves(
-                [mean, error],
-                [None].into_iter().chain(levels.iter().copied().map(Some)).map(curve).collect(),
-            );
-        }
-        self
-    }
-
-    /// Answers the first `count` of 64 data sets.
-    pub fn push(
-        &mut self,
-        likelihood: &mut Likelihood,
-        data: &Data<Row>,
-        count: usize,
-        truth: f64,
-        answers: &mut Answers,
-    ) {
-        let needs_top = self
-            .list
-            .iter()
-            .any(|compiled| !matches!(compiled, Compiled::Pivot(pivot, ..) if !pivot.needs_interior_maximum()));
-        let summit = needs_top
-            .then(|| likelihood.maxima(data))
-            .map(|top| Summit::new(likelihood, &mut self.shape, data, top, self.size as f64));
-        answers.at_boundary = (0..count)
-            .filter(|lane| summit.as_ref().is_some_and(|summit| summit.at_boundary(*lane)))
-            .fold(0, |bits, lane| bits | 1 << lane);
-        let wanted = self.levels.iter().map(|level| Row::splat(normal_quantile(*level))).collect_vec();
-        for index in 0..self.list.len() {
-            let [scores, quantiles] =
-                self.answer(index, likelihood, data, summit.as_ref(), &[Row::splat(truth)], &wanted, Some(count));
-            for lane in 0..count {
-                answers.set(
-                    self.first_slot + index,
-                    lane,
-                    Tails::of_score(scores[0][lane]),
-                    quantiles.iter().map(|row| row[lane]),
-                );
-            }
-        }
-    }
-
-    /// For one data set and each method: H at the `thetas`, and the quantiles at the `levels`.
-    pub fn fit(
-        &mut self,
-        likelihood: &mut Likelihood,
-        data: &Data<f64>,
-        top: f64,
-        thetas: &[f64],
-        levels: &[f64],
-    ) -> Vec<[Vec<f64>; 2]> {
-        let summit = Summit::new(likelihood, &mut self.shape, data, Row::splat(top), self.size as f64);
-        let rows = |values: &[f64]| values.chunks(LANES).map(Row::padded).collect_vec();
-        let (points, wanted) = (rows(thetas), rows(&levels.iter().copied().map(normal_quantile).collect_vec()));
-        let count = self.list.len();
-        let answer = |index: usize| {
-            let [scores, quantiles] = self
-                .answer(index, likelihood, data, Some(&summit), &points, &wanted, None)
-                .map(|rows| rows.into_iter().flat_map(|row| row.0));
-            [
-                scores.take(thetas.len()).map(|score| Tails::of_score(score).below).collect(),
-                quantiles.take(levels.len()).collect(),
-            ]
-        };
-        (0..count).map(answer).collect()
-    }
-
-    /// Normal scores at the rows of `thetas`, and quantiles at the scores `wanted`. With a `count`, the lanes are that many data sets.
-    #[expect(clippy::too_many_arguments)]
-    fn answer<T: Lane>(
-        &mut self,
-        index: usize,
-        likelihood: &mut Likelihood,
-        data: &Data<T>,
-        summit: Option<&Summit<T>>,
-        thetas: &[Row],
-        wanted: &[Row],
-        count: Option<usize>,
-    ) -> [Vec<Row>; 2] {
-        let width = if count.is_some() { tolerance::SIMULATION * 10.0 } else { tolerance::FIT };
-        let mut answers = [thetas.to_vec(), wanted.to_vec()];
-        // With one data set, each run of equal lanes is one request.
-        let mut fill = |lanes: std::ops::Range<usize>, answer: &mut dyn FnMut(usize, usize, f64) -> f64| {
-            for (kind, position) in [thetas, wanted]
-                .iter()
-                .enumerate()
-                .flat_map(|(kind, rows)| (0..rows.len()).map(move |position| (kind, position)))
-            {
-                let (asked, row) = (&[thetas, wanted][kind][position], &mut answers[kind][position]);
-                for lane in lanes.clone() {
-                    row[lane] = if lane > lanes.start && asked[lane] == asked[lane - 1] {
-                        row[lane - 1]
-                    } else {
-                        answer(kind, position, asked[lane])
-                    };
-                }
-            }
-        };
-        let sets = (0..count.unwrap_or(1)).map(|lane| lane..if count.is_some() { lane + 1 } else { LANES });
-        match (&mut self.list[index], summit) {
-            (Compiled::Pivot(pivot, features, memory), _) => {
-                for lanes in sets {
-                    let means = || features.iter().map(|feature| data.features[*feature].at(lanes.start)).collect_vec();
-                    let direct = || {
-                        let confidence = pivot.given(&self.known, self.size, &means());
-                        move |kind: usize, asked: f64| {
-                            if kind == 0 {
-                                confidence.tails(asked).score_unbounded()
-                            } else {
-                                confidence.quantile(asked)
-                            }
-                        }
-                    };
-                    match memory {
-                        Memory::Curves([mean, error], curves) => {
-                            let key = MIDDLE + (data.features[features[0]].at(lanes.start) - *mean) / *error;
-                            fill(lanes, &mut |kind, position, _| {
-                                if kind == 0 {
-                                    normal_quantile(curves[0].at(key).clamp(0.0, 1.0))
-                                } else {
-                                    curves[1 + position].at(key)
-                                }
-                            });
-                        }
-                        Memory::Counts(known) if count.is_some() => {
-                            let all = || {
-                                [(0, thetas), (1, wanted)]
-                                    .into_iter()
-                                    .flat_map(|(kind, rows)| rows.iter().map(move |row| (kind, row[0])))
-                            };
-                            let totals =
-                                means().into_iter().map(|mean| (mean * self.size as f64).round() as u64).collect();
-                            let known = known.entry(totals).or_insert_with(|| {
-                                let direct = direct();
-                                all().map(|(kind, asked)| direct(kind, asked)).collect()
-                            });
-                            fill(lanes, &mut |kind, position, _| known[kind + position]);
-                        }
-                        Memory::Counts(_) => {
-                            let direct = direct();
-                            fill(lanes, &mut |kind, _, asked| direct(kind, asked));
-                        }
-                    }
-                }
-                if !pivot.needs_interior_maximum() {
-                    return answers;
-                }
-            }
-            (Compiled::Pstar(pstar), Some(summit)) => {
-                for lanes in sets.filter(|lanes| !summit.at_boundary(lanes.start)) {
-                    let axis = Axis {
-                        range: summit.range,
-                        centre: summit.centre[lanes.start],
-                        scale: summit.stride[lanes.start],
-                    };
-                    let raw = data.raw.iter().map(|row| row.at(lanes.start)).collect_vec();
-                    let mut curve =
-                        pstar.curve((likelihood, &mut self.shape, &mut self.reader), &raw, axis, width.max(1e-9));
-                    let solve = |curve: &mut super::pstar::Curve, z: f64| {
-                        axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, width, |theta| {
-                            curve.score(theta) - z
-                        })
-                    };
-                    fill(lanes, &mut |kind, _, asked| {
-                        if kind == 0 { curve.score(asked) } else { solve(&mut curve, asked) }
-                    });
-                }
-            }
-            (Compiled::Asymptotic(method), Some(summit)) => {
-                answers = method.answer(likelihood, data, summit, thetas, wanted, width)
-            }
-            (_, None) => unreachable!("only a pivot does without the maximum"),
-        }
-        // With the maximum at an end of the range, only the signed root is defined.
-        if let Some(summit) = summit.filter(|summit| (0..LANES).any(|lane| summit.at_boundary(lane))) {
-            let by_root = Asymptotic::Root.answer(likelihood, data, summit, thetas, wanted, width);
-            for (row, other) in answers.iter_mut().flatten().zip(by_root.iter().flatten()) {
-                row.update(|lane, usual| if summit.at_boundary(lane) { other[lane] } else { usual });
-            }
-        }
-        answers
+        let features = pivot.terms.iter().map(|term| plan.feature(&term.mean())).collect();
+        Self::Pivot(Arc::new(pivot), features, None)
     }
 }

@@ -4,11 +4,16 @@ mod asymptotic;
 mod family;
 mod inversion;
 mod lineup;
+mod memory;
 mod pivot;
 mod pstar;
+mod request;
+mod set;
 mod stepwise;
 mod tangent;
 mod wald;
 
-pub use lineup::{Lineup, Methods, Recipe, obstacle};
+pub use lineup::{Lineup, Recipe, obstacle};
+pub use request::Request;
+pub use set::Methods;
 pub use stepwise::Several;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::family::ExponentialFamily;
-use super::inversion::tails_of_mean;
+use super::inversion::MeanLaw;
+use super::request::Question;
 use crate::expr::{Expr, Name, Values};
 use crate::kernel::{Evaluator, Program};
 use crate::model::{Conditional, Draw, Equation, Family, Frame};
-use crate::numeric::{Interval, Profile, Row, Tails, roots, tolerance};
+use crate::numeric::{Axis, Interval, Profile, Row, Tails, roots, tolerance};
 use crate::spec::Side;
 
 #[derive(Clone)]
@@ -24,8 +25,8 @@ enum Law {
 #[derive(Clone)]
 pub struct Pivot {
     law: Law,
-    theta: Name,
-    range: Interval,
+    pub theta: Name,
+    pub range: Interval,
     /// What must be averaged over the observations: the statistic, and for a binomial its size.
     pub terms: Vec<Expr>,
 }
@@ -112,12 +113,21 @@ impl Pivot {
         matches!(self.law, Law::Saddlepoint(_))
     }
 
-    /// The mean of the statistic and its standard error at `known`, unless it is a count.
-    pub fn spread(&self, known: &Values, size: usize) -> Option<[f64; 2]> {
+    /// The law of the statistic's mean at `known`, where it is found by inversion.
+    pub fn law_of_mean(&self, known: &Values, size: usize) -> Option<MeanLaw> {
+        let Law::Inverted(_, draw, term) = &self.law else { return None };
+        let mut term = Program::of_names(&[draw.name], std::slice::from_ref(term), known).machine();
+        MeanLaw::new(&mut Conditional::new(draw, &[], known), &mut term, size)
+    }
+
+    /// An axis over the likely values of the statistic's mean at `known`, unless it is a count.
+    pub fn statistic_axis(&self, known: &Values, size: usize) -> Option<Axis> {
         let (Law::Named(family, _) | Law::Inverted(family, ..) | Law::Saddlepoint(family)) = &self.law else {
             return None;
         };
-        Some([family.cumulants[0].value(known), (family.cumulants[1].value(known) / size as f64).sqrt()])
+        let centre = family.values.to_line(family.cumulants[0].value(known));
+        let error = (family.cumulants[1].value(known) / size as f64).sqrt() / family.values.point(centre).1;
+        Some(Axis { range: family.values, centre, scale: 2.5 * error })
     }
 
     /// `means` are those of the terms. `known` has a value of θ from which to search.
@@ -210,12 +220,9 @@ impl Confidence {
                 };
                 of_statistic.swapped_if(self.rises(&family.cumulants[0]))
             }
-            Law::Inverted(family, draw, term) => {
-                let known = self.at(theta);
-                let mut term = Program::of_names(&[draw.name], std::slice::from_ref(term), &known).machine();
-                let of_statistic =
-                    tails_of_mean(&mut Conditional::new(draw, &[], &known), &mut term, self.size as usize, self.mean);
-                of_statistic.map_or(Tails::UNKNOWN, |tails| tails.swapped_if(self.rises(&family.cumulants[0])))
+            Law::Inverted(family, ..) => {
+                let law = self.pivot.law_of_mean(&self.at(theta), self.size as usize);
+                law.map_or(Tails::UNKNOWN, |law| law.tails(self.mean).swapped_if(self.rises(&family.cumulants[0])))
             }
             Law::Saddlepoint(family) => {
                 let (name, known) = (self.pivot.theta, self.at(theta));
@@ -247,6 +254,13 @@ impl Confidence {
         let (theta, stretch) = range.point(top);
         let information = (family.natural.diff(self.pivot.theta).pow(2) * &family.cumulants[1]).value(&self.at(theta));
         (top, 1.0 / (self.size * information).sqrt() / stretch)
+    }
+
+    pub fn answer(&self, question: Question) -> f64 {
+        match question {
+            Question::Level(theta) => self.tails(theta).below,
+            Question::Quantile(score) => self.quantile(score),
+        }
     }
 
     pub fn quantile(&self, score: f64) -> f64 {

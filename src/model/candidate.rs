@@ -101,14 +101,15 @@ pub fn read_all(spec: &Spec, reader: &Reader, model: &Model) -> Result<Vec<Candi
         }
         let equation =
             equations.iter().find(|(known, _)| *known == identity).map_or(&model.equation, |(_, equation)| equation);
-        read_one(key, &block, reader.clone(), model, equation)
+        read_one(key, [&spec.candidate[key], &block], reader.clone(), model, equation)
     };
     spec.candidate.keys().map(read).collect()
 }
 
+/// `own` has the candidate's own keys, and `block` the inherited ones too.
 fn read_one(
     key: &At<String>,
-    block: &Block,
+    [own, block]: [&Block; 2],
     mut reader: Reader,
     model: &Model,
     equation: &Arc<Equation>,
@@ -141,7 +142,14 @@ fn read_one(
         }
         None => Kind::Jacobian(Jacobian::read(block, &reader, model, equation, &unknowns, &place)?),
     };
-    unknowns.retain(|(name, _)| !frame.values.contains_key(name));
+    let is_used = |name: Name| matches!(&kind, Kind::Jacobian(jacobian) if jacobian.has(name));
+    if let Some(unused) = own.unknown.keys().find(|key| !is_used(Name::from(key))) {
+        return Err(reader
+            .place(unused)
+            .error(format!("the unknown `{}` has no effect on the Jacobian", unused.value))
+            .help("use it in a `transform`, a `weight`, a `jacobian` or a `prior`"));
+    }
+    unknowns.retain(|(name, _)| is_used(*name) && !frame.values.contains_key(name));
     Ok(Candidate { name: key.value.clone(), place, kind, unknowns, expected: [first?, second?] })
 }
 

@@ -1,5 +1,7 @@
 //! The parameters and constants of a derivation, with the values that the command line gives them.
 
+use itertools::Itertools;
+
 use super::Settings;
 use super::reader::Reader;
 use crate::algebra::Domain;
@@ -17,6 +19,22 @@ pub struct Parameter {
 }
 
 impl Parameter {
+    /// The points that were asked for, or a round one inside the range.
+    pub fn points_or_default(&self) -> Vec<f64> {
+        let range = self.range;
+        let middle = if range.contains(1.0) && range.high.is_infinite() {
+            1.0
+        } else {
+            range.point(if range.low < 0.0 { 0.6 } else { -0.5 }).0
+        };
+        let round = Some((middle * 10.0).round() / 10.0).filter(|round| range.contains(*round)).unwrap_or(middle);
+        if self.points.is_empty() {
+            vec![round]
+        } else {
+            self.points.iter().copied().unique_by(|point| point.to_bits()).collect()
+        }
+    }
+
     /// Points all over the range, and the study's.
     pub fn probes(&self) -> Vec<f64> {
         self.range.probes().chain(self.points.iter().copied().take(17)).collect()

@@ -89,6 +89,14 @@ impl Jacobian {
         Ok(jacobian)
     }
 
+    pub(super) fn has(&self, name: Name) -> bool {
+        match &self.form {
+            Form::Terms(Terms { terms, .. }) => terms.iter().any(|term| term.has(name)),
+            Form::Given(expr) => expr.has(name),
+            Form::Jeffreys => false,
+        }
+    }
+
     /// J_n before any repair, with `prepare` applied to its ingredients. None for Jeffreys' prior, which needs the theory.
     pub fn expr(&self, prepare: impl Fn(&Expr) -> Expr) -> Option<Expr> {
         let tidy = |expr: &Expr| self.domain.simplify(expr);

@@ -111,16 +111,8 @@ impl Model {
         self.frame.theta()
     }
 
-    /// The points of the study, or one in the middle of the range.
     pub fn points(&self) -> Vec<f64> {
-        let (range, points) = (self.frame.range(), &self.frame.parameters[0].points);
-        let middle = if range.contains(1.0) && range.high.is_infinite() { 1.0 } else { range.point(0.5).0 };
-        let rounded = Some((middle * 10.0).round() / 10.0).filter(|rounded| range.contains(*rounded));
-        if points.is_empty() {
-            vec![rounded.unwrap_or(middle)]
-        } else {
-            itertools::Itertools::unique_by(points.iter().copied(), |x| x.to_bits()).collect()
-        }
+        self.frame.parameters[0].points_or_default()
     }
 
     /// The equations for statistics that the file states.

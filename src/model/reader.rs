@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Error, Place, Result, Source, suggestion};
-use crate::expr::{self, Expr, Name, Parsed, SyntaxError, Values, is_identifier};
+use crate::expr::{self, Expr, Func, Name, Parsed, SyntaxError, Values, is_identifier};
 use crate::numeric::Interval;
 use crate::spec::{At, Formula};
 
@@ -56,7 +56,7 @@ impl Reader {
     }
 
     pub fn expr(&self, formula: &At<Formula>, allowed: &[Name]) -> Result<Expr> {
-        self.read(formula, allowed, expr::parse)
+        self.read(formula, allowed, expr::parse).map(|expr| with_erfc(&expr))
     }
 
     /// An expression for one observation, in which `mean` and `sd` have no meaning.
@@ -135,4 +135,16 @@ impl Reader {
         };
         Err(inside(span).error(message).help(suggestion(&name, allowed.iter().map(Name::as_str))))
     }
+}
+
+/// Writes each c ± c·erf(x) as c·erfc(∓x), which keeps its digits in the tail.
+fn with_erfc(expr: &Expr) -> Expr {
+    let is_erf = |factor: &Expr| factor.argument_of(Func::Erf).is_some();
+    expr.rewrite(&mut |sum| {
+        sum.terms().iter().filter(|term| term.factors().iter().any(is_erf)).find_map(|term| {
+            let (erf, factor) = term.split_factors(is_erf);
+            let sign = [1, -1].into_iter().find(|sign| sum.terms().contains(&(&factor * *sign)))?;
+            Some(sum - term - &factor * sign + factor * sign * (erf.argument_of(Func::Erf)? * -sign).call(Func::Erfc))
+        })
+    })
 }

@@ -7,10 +7,10 @@ use rand::RngExt;
 use rand_distr::{Beta, Binomial, Distribution, Exp1, Gamma, Open01, Poisson, StandardNormal, StudentT};
 
 use super::law::{Draw, Family};
-use crate::expr::{Expr, Name, Values};
-use crate::kernel::{Machine, Program};
+use crate::expr::{Binder, Expr, Name, Values};
+use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::log_row;
-use crate::numeric::{Interpolant, Interval, LANES, Profile, Row, Tails, Trouble, tolerance};
+use crate::numeric::{Axis, Interpolant, Interval, LANES, Profile, Row, Tails, Trouble, tolerance};
 
 pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -27,8 +27,10 @@ pub struct Sampler {
 enum Source {
     /// A named law, and its shapes.
     Named(Family, Machine),
-    /// The quantile function: of the lower tail at positive points, and of the upper tail at negative ones.
+    /// The quantile, as a function of the logit of its level.
     Tabulated(Arc<Interpolant>),
+    /// The quantile, from the earlier draws and then the level, of a density that depends on one of them.
+    Inverted(Machine),
     /// A density that differs from lane to lane.
     Conditional(Conditional),
 }
@@ -76,13 +78,25 @@ impl Sampler {
                 let used = if earlier.iter().any(|name| draw.has(*name)) { earlier } else { &[] };
                 return Source::Named(draw.family, Program::of_names(used, &draw.shapes, known).machine());
             } else if earlier.iter().any(|name| draw.has(*name)) {
-                return Source::Conditional(Conditional::new(draw, earlier, known));
+                let given: Vec<&Draw> = draws[..index].iter().filter(|other| draw.has(other.name)).collect();
+                return match given[..] {
+                    [only]
+                        if varying.is_empty()
+                            && draws.iter().all(|other| !only.has(other.name))
+                            && !only.is_discrete() =>
+                    {
+                        Source::Inverted(inverse_distribution(draw, only, earlier, known))
+                    }
+                    _ => Source::Conditional(Conditional::new(draw, earlier, known)),
+                };
             }
             let profile = Conditional::new(draw, &[], known).profile(&[]);
-            let quantile =
-                move |tail: f64| profile.as_ref().map_or(f64::NAN, |profile| profile.quantile(0, signed_tail(tail)));
-            Source::Tabulated(Arc::new(Interpolant::new(0.0, move |tails| {
-                tails.iter().copied().map(&quantile).collect()
+            let quantile = move |score: &f64| {
+                profile.as_ref().map_or(f64::NAN, |profile| profile.quantile(0, Tails::of_logit(*score)))
+            };
+            let axis = Axis { range: Interval::LINE, centre: 0.0, scale: 2.0 };
+            Source::Tabulated(Arc::new(Interpolant::new(axis, 0.0, move |scores| {
+                scores.iter().map(&quantile).collect()
             })))
         };
         let values: Vec<Expr> = columns.iter().map(|(_, value)| value.clone()).collect();
@@ -104,7 +118,11 @@ impl Sampler {
                 Source::Named(family, shapes) => {
                     fill(row, *family, shapes.call(&earlier[..shapes.inputs()]), generator)
                 }
-                Source::Tabulated(quantiles) => row.set(|_| quantiles.at(generator.sample::<f64, _>(Open01) - 0.5)),
+                Source::Tabulated(quantiles) => *row = quantiles.at(&logistic(generator)),
+                Source::Inverted(quantile) => {
+                    quantile.input(earlier.len()).set(|_| generator.sample(Open01));
+                    *row = *quantile.call(earlier).output(0);
+                }
                 Source::Conditional(law) => row.set(|lane| {
                     let (level, given): (f64, Vec<f64>) =
                         (generator.sample(Open01), earlier.iter().map(|row| row[lane]).collect());
@@ -121,8 +139,25 @@ impl Sampler {
     }
 }
 
-fn signed_tail(tail: f64) -> Tails {
-    if tail > 0.0 { Tails { below: tail, above: 1.0 - tail } } else { Tails { below: 1.0 + tail, above: -tail } }
+fn inverse_distribution(draw: &Draw, given: &Draw, earlier: &[Name], known: &Values) -> Machine {
+    let (level, inner, [low, high]) = (Name::from("@level"), Name::from("@inner"), draw.ends());
+    let distribution = draw.density().with(draw.name, &inner.into()).integral(inner, &low, &draw.name.into());
+    let [from, to] = given.ends().map(|end| end.value(known));
+    let hints = [
+        (level, Hint::Column(Typical::new(Interval::UNIT, &[0.1, 0.2, 0.5, 0.8, 0.9]))),
+        (given.name, Hint::Parameter(Interval::new(from, to))),
+    ];
+    Program::hot(
+        &[earlier, &[level]].concat(),
+        &[(distribution - level).bind(Binder::Root, draw.name, &low, &high)],
+        known,
+        &hints,
+    )
+    .machine()
+}
+
+fn logistic(generator: &mut Generator) -> Row {
+    log_row(&Row::from_fn(|_| 1.0 / generator.sample::<f64, _>(Open01) - 1.0))
 }
 
 fn fill(row: &mut Row, family: Family, shapes: &Machine, generator: &mut Generator) {
@@ -131,11 +166,11 @@ fn fill(row: &mut Row, family: Family, shapes: &Machine, generator: &mut Generat
     let mut local = generator.clone();
     let rng = &mut local;
     match family {
-        Family::Normal => row.set(|_| rng.sample(StandardNormal)),
+        Family::Normal => row.set(|_| StandardNormal.sample(rng)),
         Family::Uniform => row.set(|_| rng.sample(Open01)),
         Family::Cauchy => row.set(|_| (PI * (rng.sample::<f64, _>(Open01) - 0.5)).tan()),
         Family::Laplace => row.set(|_| rng.sample::<f64, _>(Exp1) * if rng.random() { 1.0 } else { -1.0 }),
-        Family::Logistic => *row = log_row(&Row::from_fn(|_| 1.0 / rng.sample::<f64, _>(Open01) - 1.0)),
+        Family::Logistic => *row = logistic(rng),
         Family::Gamma if shape(0).iter().all(|shape| *shape == 1.0) => row.set(|_| rng.sample(Exp1)),
         Family::Gamma => shaped(row, [shape(0)], rng, |[a]| Gamma::new(a, 1.0).ok()),
         Family::Beta => shaped(row, [shape(0), shape(1)], rng, |[a, b]| Beta::new(a, b).ok()),

@@ -116,7 +116,7 @@ impl Scatter {
     /// 1 or −1, if no point has the other sign.
     pub fn sign(&self, expr: &Expr) -> Option<i64> {
         let values = self.values(expr);
-        values.iter().filter(|value| value.abs() > 0.0).map(|value| value.signum() as i64).all_equal_value().ok()
+        values.iter().filter(|value| value.is_normal()).map(|value| value.signum() as i64).all_equal_value().ok()
     }
 
     /// Where two expressions differ. A few points may, since rounding ruins the extreme ones.

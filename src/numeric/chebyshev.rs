@@ -38,6 +38,15 @@ pub fn dot(a: &Samples, b: &Samples) -> f64 {
 }
 
 impl Rule {
+    /// The polynomial through the samples, at one point, by the barycentric formula.
+    pub fn interpolate(&self, samples: &Samples, u: f64) -> f64 {
+        let weight = |j: usize| {
+            (if j.is_multiple_of(2) { 1.0 } else { -1.0 }) * if j == 0 || j == POINTS - 1 { 0.5 } else { 1.0 }
+        };
+        let shares: Samples = from_fn(|j| weight(j) / (u - self.nodes[j] + 1e-200));
+        dot(&shares, samples) / dot(&shares, &[1.0; POINTS])
+    }
+
     /// The size of the last two coefficients: an estimate of the interpolation error.
     #[inline(always)]
     pub fn roughness(&self, samples: &Samples) -> f64 {

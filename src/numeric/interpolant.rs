@@ -1,25 +1,27 @@
 //! Piecewise polynomials that stand in for a costly function, built only where they are asked for.
-//!
-//! The first pieces run from one power of 2 to the next, so no range or scale has to be known.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::chebyshev::{POINTS, Polynomial, RULE, Samples, dot, powers};
-use super::tolerance;
+use super::{Axis, Row, tolerance};
 
+/// The first pieces are one unit of the axis wide, and reach this far on either side.
+const REACH: usize = 32;
 /// Past this many halvings, the function itself is called.
-const MAX_DEPTH: u32 = 14;
+const MAX_DEPTH: u32 = 12;
 
 /// Takes points to values: all outputs of the first point, then of the second, and so on.
 type Function = Box<dyn Fn(&[f64]) -> Vec<f64> + Send + Sync>;
 
 pub struct Interpolant {
+    pub axis: Axis,
     function: Function,
     /// Values smaller than this need only absolute accuracy.
-    floor: f64,
-    /// By sign and exponent, in groups of 64.
-    octaves: [OnceLock<Box<[OnceLock<Cell>; 64]>>; 64],
+    pub floor: f64,
+    /// Whether an output may be NaN where it is rough.
+    pub is_optional: bool,
+    cells: Vec<OnceLock<Cell>>,
     pieces: AtomicUsize,
 }
 
@@ -38,11 +40,13 @@ pub struct Piece {
 }
 
 impl Interpolant {
-    pub fn new(floor: f64, function: impl Fn(&[f64]) -> Vec<f64> + Send + Sync + 'static) -> Self {
+    pub fn new(axis: Axis, floor: f64, function: impl Fn(&[f64]) -> Vec<f64> + Send + Sync + 'static) -> Self {
         Self {
+            axis,
             function: Box::new(function),
             floor,
-            octaves: [const { OnceLock::new() }; 64],
+            is_optional: false,
+            cells: (0..2 * REACH).map(|_| OnceLock::new()).collect(),
             pieces: AtomicUsize::new(0),
         }
     }
@@ -51,56 +55,63 @@ impl Interpolant {
         (self.function)(&[x])
     }
 
-    /// The value of a function of one output.
-    pub fn at(&self, x: f64) -> f64 {
-        match self.piece(x) {
+    /// The values of a function of one output.
+    pub fn at(&self, x: &Row) -> Row {
+        let v = self.axis.coordinates(x);
+        Row::from_fn(|lane| self.value(x[lane], v[lane]))
+    }
+
+    pub fn at_one(&self, x: f64) -> f64 {
+        self.value(x, self.axis.coordinate(x))
+    }
+
+    #[inline]
+    fn value(&self, x: f64, v: f64) -> f64 {
+        match self.piece(v) {
             Some((piece, u)) => dot(piece.coefficients.first_chunk().expect("one output"), &powers(u)),
             None if x.is_nan() => x,
             None => self.exactly(x)[0],
         }
     }
 
-    /// The piece that holds `x`, and the place in it from −1 to 1. None where the function is too rough.
+    /// The piece that holds the coordinate `v`, and the place in it from −1 to 1. None where the function is too rough.
     #[inline]
-    pub fn piece(&self, x: f64) -> Option<(&Piece, f64)> {
-        if !x.is_normal() {
-            return None;
-        }
-        let bits = x.to_bits();
-        let group = self.octaves[(bits >> 58) as usize].get_or_init(|| Box::new([const { OnceLock::new() }; 64]));
-        let (mut slot, mut free_bits) = (&group[(bits >> 52) as usize % 64], 52);
-        loop {
-            let first = bits >> free_bits << free_bits;
-            match slot.get_or_init(|| {
-                self.build(f64::from_bits(first), f64::from_bits(first + (1 << free_bits)), 52 - free_bits)
-            }) {
-                Cell::Whole(piece) => {
-                    return Some((piece, f64::from_bits(2f64.to_bits() | ((bits - first) << (52 - free_bits))) - 3.0));
-                }
+    pub fn piece(&self, v: f64) -> Option<(&Piece, f64)> {
+        let position = Some(v + REACH as f64).filter(|position| *position >= 0.0)?;
+        let (mut slot, mut share) = (self.cells.get(position as usize)?, position - position as usize as f64);
+        for depth in 0.. {
+            match slot.get_or_init(|| self.build(position, depth)) {
+                Cell::Whole(piece) => return Some((piece, 2.0 * share - 1.0)),
                 Cell::Halves(halves) => {
-                    free_bits -= 1;
-                    slot = &halves[(bits >> free_bits) as usize & 1];
+                    let half = usize::from(share >= 0.5);
+                    (slot, share) = (&halves[half], 2.0 * share - half as f64);
                 }
-                Cell::Rough => return None,
+                Cell::Rough => break,
             }
         }
+        None
     }
 
     #[cold]
-    fn build(&self, start: f64, end: f64, depth: u32) -> Cell {
-        let points = RULE.nodes.map(|u| start + (end - start) * (u + 1.0) / 2.0);
+    fn build(&self, position: f64, depth: u32) -> Cell {
+        let count = f64::from(1 << depth);
+        let points = RULE
+            .nodes
+            .map(|u| self.axis.point(((position * count).floor() + (u + 1.0) / 2.0) / count - REACH as f64).0);
         let values = (self.function)(&points);
         let outputs = values.len() / POINTS;
         let mut coefficients = vec![0.0; values.len()];
         for output in 0..outputs {
             let samples: Samples = std::array::from_fn(|j| values[j * outputs + output]);
             let size: f64 = samples.iter().map(|value| value.abs()).sum::<f64>() / POINTS as f64;
-            let nowhere_finite = samples.iter().all(|value| !value.is_finite());
-            if !(nowhere_finite
-                || (size.is_finite() && RULE.roughness(&samples) <= tolerance::INTERPOLANT * size.max(self.floor)))
-            {
+            let is_smooth =
+                size.is_finite() && RULE.roughness(&samples) <= tolerance::INTERPOLANT * size.max(self.floor);
+            // An output that is partly undefined, or that the caller can do without, is given up early.
+            let can_give_up = outputs > 1 && depth >= 3 && (self.is_optional || !size.is_finite());
+            if !is_smooth && !can_give_up && (depth < 3 || samples.iter().any(|value| value.is_finite())) {
                 return if depth < MAX_DEPTH { Cell::Halves(Box::default()) } else { Cell::Rough };
             }
+            let samples = if is_smooth { samples } else { [f64::NAN; POINTS] };
             for (power, coefficient) in Polynomial::through(&samples).0.into_iter().enumerate() {
                 coefficients[power * outputs + output] = coefficient;
             }

@@ -44,6 +44,15 @@ pub struct Mesh {
     /// In order along the axis.
     pub panels: Vec<Panel>,
     pub totals: Vec<Result<f64, Trouble>>,
+    /// The worst output's estimated error, as a share of its size.
+    pub error: f64,
+}
+
+impl Mesh {
+    /// The integral of an output's absolute value.
+    pub fn size(&self, output: usize) -> f64 {
+        self.panels.iter().map(|panel| panel.rows[output].1.size).sum()
+    }
 }
 
 impl Panel {
@@ -64,7 +73,7 @@ impl Quadrature {
         let mut rows = vec![Row::ZERO; self.outputs + self.switches];
         let mut pending: Vec<(f64, f64)> = breaks.windows(2).map(|pair| (pair[0], pair[1])).collect();
         let mut panels = Vec::new();
-        let mut milestone = (24, f64::INFINITY);
+        let mut milestone = (8, f64::INFINITY);
         loop {
             for group in pending.chunks(LANES / POINTS) {
                 self.evaluate(group, &mut rows, f, &mut panels);
@@ -82,7 +91,8 @@ impl Quadrature {
             let error = worst(&|k| totals[k].error);
             let mut stalled = panels.len() > MAX_PANELS;
             if panels.len() >= 2 * milestone.0 {
-                stalled |= error > milestone.1 / 2.0 && (error < self.accepted() || panels.len() > 400);
+                stalled |= error > milestone.1 / 2.0
+                    && (error < self.accepted() * if panels.len() < 64 { 0.01 } else { 1.0 } || panels.len() > 400);
                 milestone = (panels.len(), error);
             }
             pending = self.extensions(&panels, |panel, node| worst(&|k| panel.rows[k].0[node].abs()));
@@ -104,7 +114,7 @@ impl Quadrature {
             if pending.is_empty() {
                 let totals =
                     totals.iter().enumerate().map(|(output, total)| self.judge(&panels, output, total)).collect();
-                return Mesh { panels, totals };
+                return Mesh { panels, totals, error };
             }
         }
     }
@@ -152,16 +162,30 @@ impl Quadrature {
 
     /// Further panels at each end whose `height` still matters.
     fn extensions(&self, panels: &[Panel], height: impl Fn(&Panel, usize) -> f64) -> Vec<(f64, f64)> {
+        let one_end = |panel: &Panel, [outer, inner]: [usize; 2], edge: f64, limit: f64| {
+            let (inside, height, gap) = (
+                height(panel, inner),
+                height(panel, outer),
+                (panel.high - panel.low) * (RULE.nodes[outer] - RULE.nodes[inner]).abs() / 2.0,
+            );
+            let (decay, allowed) = ((inside / height).ln() / gap, self.tolerance / 20.0);
+            // No farther than the present decay calls for, since rounding can ruin an integrand far out.
+            let (beyond, stride) =
+                (height / if decay > 1.0 { decay.min(30.0) } else { 1.0 }, (edge.abs() / 3.0).max(1.0));
+            let needed = Some((3.0 * beyond / allowed).ln() / decay)
+                .filter(|needed| *needed > 0.0)
+                .map_or(stride, |needed| needed.clamp(0.05, stride));
+            let far = edge + needed.min((limit - edge).abs()).copysign(limit - edge);
+            (beyond > allowed && (limit - edge).abs() > 1e-9).then_some((edge.min(far), edge.max(far)))
+        };
         let (first, last) = (&panels[0], &panels[panels.len() - 1]);
-        let stride = |edge: f64| (edge.abs() / 3.0).max(1.0);
-        let mut more = Vec::new();
-        if first.low > self.limits.low && height(first, 0) > self.tolerance / 20.0 {
-            more.push(((first.low - stride(first.low)).max(self.limits.low), first.low));
-        }
-        if last.high < self.limits.high && height(last, POINTS - 1) > self.tolerance / 20.0 {
-            more.push((last.high, (last.high + stride(last.high)).min(self.limits.high)));
-        }
-        more
+        [
+            one_end(first, [0, 1], first.low, self.limits.low),
+            one_end(last, [POINTS - 1, POINTS - 2], last.high, self.limits.high),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     fn judge(&self, panels: &[Panel], output: usize, total: &Sums) -> Result<f64, Trouble> {
@@ -169,7 +193,7 @@ impl Quadrature {
         let edge = panels[0].rows[output].0[0].abs() + panels[panels.len() - 1].rows[output].0[POINTS - 1].abs();
         if total.size.is_nan() {
             Err(Trouble::Undefined)
-        } else if size.is_infinite() || edge > OPEN_TAIL.max(self.tolerance) * size {
+        } else if size.is_infinite() || edge > OPEN_TAIL.max(4.0 * self.tolerance) * size {
             Err(Trouble::Diverges)
         } else if total.error > self.accepted() * size {
             Err(Trouble::Unsettled)

@@ -25,8 +25,12 @@ pub mod tolerance {
     pub const STALLED: f64 = 1e-6;
     /// A piece of an interpolant.
     pub const INTERPOLANT: f64 = 1e-9;
+    /// An integral, interpolated in the parameter.
+    pub const LOOKUP: f64 = 1e-8;
     /// H for one data set.
     pub const FIT: f64 = 1e-10;
+    /// The same, where rounding rules that out.
+    pub const FIT_AT_WORST: f64 = 1e-7;
     /// H in a simulation.
     pub const SIMULATION: f64 = 1e-6;
     /// H in a simulation, where the density has kinks.

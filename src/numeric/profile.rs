@@ -18,6 +18,10 @@ impl Tails {
         Self { below: level, above: 1.0 - level }
     }
 
+    pub fn of_logit(logit: f64) -> Self {
+        Self { below: 1.0 / (1.0 + (-logit).exp()), above: 1.0 / (1.0 + logit.exp()) }
+    }
+
     pub fn swapped_if(self, swap: bool) -> Self {
         if swap { Self { below: self.above, above: self.below } } else { self }
     }
@@ -29,11 +33,7 @@ impl Tails {
 
     /// The normal score Φ⁻¹(below), kept within ±9.
     pub fn score(self) -> f64 {
-        self.score_unbounded().clamp(-9.0, 9.0)
-    }
-
-    pub fn score_unbounded(self) -> f64 {
-        let tail = special::normal_quantile(self.below.min(self.above).clamp(0.0, 0.5));
+        let tail = special::normal_quantile(self.below.min(self.above).clamp(1e-19, 0.5));
         if self.below < self.above { tail } else { -tail }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds where a density has its mass, and lays an axis over it.
 
-use super::lanes::{exp_row, log_row};
+use super::lanes::{exp_row, log, log_row, vectorized};
 use super::{Interval, LANES, Row};
 
 /// Peaks this far below the highest, in logarithms, hold no mass that matters.
@@ -34,6 +34,11 @@ impl Axis {
         self.coordinate_on_line(self.range.to_line(x.clamp(self.range.low, self.range.high)))
     }
 
+    /// NaN outside the range.
+    pub fn coordinates(&self, x: &Row) -> Row {
+        coordinates(self, x)
+    }
+
     fn coordinate_on_line(&self, t: f64) -> f64 {
         ((t - self.centre) / self.scale).asinh()
     }
@@ -50,12 +55,29 @@ impl Axis {
     }
 }
 
+vectorized! {
+    fn coordinates(axis: &Axis, x: &Row) -> Row {
+        let (Interval { low, high }, mut v) = (axis.range, *x);
+        if axis.range != Interval::LINE {
+            let (has_low, has_high) = (low.is_finite(), high.is_finite());
+            v.update(|_, x| log(if has_low { x - low } else { 1.0 } / if has_high { high - x } else { 1.0 }));
+        }
+        v.update(|_, t| {
+            let offset = (t - axis.centre) / axis.scale;
+            log(offset.abs() + offset.mul_add(offset, 1.0).sqrt()).copysign(offset)
+        });
+        v
+    }
+}
+
 pub struct Survey {
     pub axis: Axis,
     /// The first panels' edges, in the axis's coordinate.
     pub breaks: Vec<f64>,
     /// The largest log density on the range's line.
     pub height: f64,
+    /// Whether it is still high at the farthest point seen.
+    pub is_open: bool,
     /// Each peak's position on the range's line, with a width. The highest is first.
     pub peaks: Vec<(f64, f64)>,
 }
@@ -115,7 +137,7 @@ impl Survey {
             tops.into_iter().take(MAX_PEAKS).map(|top| climb(&seen, top, &mut scan, 40)).collect();
         peaks.sort_by(|a, b| b.height.total_cmp(&a.height));
         let Peak { position: centre, width: scale, height } = *peaks.first()?;
-        peaks.retain(|peak| peak.height > height - NEGLIGIBLE);
+        peaks.retain(|peak| peak.height >= height - NEGLIGIBLE);
 
         let axis = Axis { range, centre, scale: if range == Interval::LINE { scale } else { scale.min(2.0) } };
         let others = peaks[1..]
@@ -135,8 +157,10 @@ impl Survey {
             .collect();
         breaks.sort_by(f64::total_cmp);
         breaks.dedup();
+        let mut defined = seen.iter().filter(|(_, height)| height.is_finite());
+        let is_open = [defined.next(), defined.next_back()].into_iter().flatten().any(|end| end.1 > height - 3.0);
         let peaks = peaks.iter().map(|peak| (peak.position, peak.width)).collect();
-        (breaks.len() > 1).then_some(Self { axis, breaks, height, peaks })
+        (breaks.len() > 1).then_some(Self { axis, breaks, height, is_open, peaks })
     }
 }
 

@@ -6,6 +6,7 @@ use crate::expr::{Binder, Expr, Func, Name, Notation, spelled_out};
 use crate::report::{Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) 2 * pnorm(x * sqrt(2)) - 1
+.erfc <- function(x) 2 * pnorm(-x * sqrt(2))
 .integral <- function(f, low, high) {
   # Far in a tail, 0 * Inf is underflow.
   values <- function(x) vapply(x, function(one) { y <- suppressWarnings(f(one)); if (is.finite(y)) y else 0 }, 0)
@@ -44,7 +45,7 @@ impl Notation for R<'_> {
 
     fn call(&self, func: Func, argument: &str) -> String {
         match func {
-            Func::Erf => format!(".erf({argument})"),
+            Func::Erf | Func::Erfc => format!(".{}({argument})", func.name()),
             Func::Polygamma(order @ 2..) => format!("psigamma({argument}, {order})"),
             _ => format!("{}({argument})", func.name()),
         }

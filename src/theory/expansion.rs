@@ -156,8 +156,11 @@ impl Theory<'_> {
 
     fn repair(&self, expansion: &mut Expansion, candidate: &Candidate, centre: &Centre, place: &Place) -> Result<()> {
         let (frame, theta, domain) = (&self.model.frame, self.model.theta(), &self.model.domain);
+        let mut is_needless = false;
         if candidate.unknowns.is_empty() {
             let matching = self.order_of(expansion, domain);
+            is_needless = matching.order == Order::Second
+                && expansion.term(Term::Delta2).is_some_and(|term| !term.is_closed_form());
             if matches!(matching.order, Order::None | Order::Unknown) {
                 let error = place
                     .error(format!("a repair needs a candidate that matches to first order, but {}", matching.reason));
@@ -185,7 +188,8 @@ impl Theory<'_> {
             return Ok(());
         };
         let domain = &candidate.jacobian().expect("a repair is of a Jacobian").domain;
-        let bend = self.tidy(&(-self.information() * &second), domain);
+        // A k that is only the noise of quadrature is left out.
+        let bend = if is_needless { 0.into() } else { self.tidy(&(-self.information() * &second), domain) };
         let at_truth = bend.with(theta, &frame.truth.into());
         let (size, sign) = (domain.simplify(&at_truth.abs()), domain.simplify(&at_truth.call(Func::Sign)));
         expansion.jacobian = Some(limit * (size * (Expr::sym(theta) - frame.truth).pow(2) + 1).pow(sign));

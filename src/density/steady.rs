@@ -1,0 +1,83 @@
+//! Keeps a formula that is 0/0 at an end of the range, such as (e^θ − 1)/θ, from turning into rounding noise there.
+//!
+//! θ is held smoothly at the last place where the formula is sound, and the formula goes on as it was going.
+
+use super::Plan;
+use crate::expr::{Expr, Func, Name};
+use crate::kernel::{Hint, Program};
+use crate::numeric::{LANES, Row};
+
+/// An end is approached by this factor at each step.
+const RATIO: f64 = 0.23;
+/// Each step is tried at three points this close together. Their second difference is the noise.
+const JITTER: f64 = 3e-6;
+
+/// A formula's value and noise at each step.
+type Approach<'a> = &'a [(f64, f64)];
+
+impl Plan {
+    /// For a log-likelihood, which must have levelled off, and goes on as a constant.
+    pub fn steadied_logarithm(&self, expr: &Expr) -> Expr {
+        self.steadied(expr, |steps| {
+            let last = last_sound(steps, |value| 1e-9 * (1.0 + value.abs()))?;
+            ((steps[last].0 - steps[last - 1].0).abs() < 1e-3).then_some((last, 0.0))
+        })
+    }
+
+    /// For a Jacobian, which must have become a power of the distance, and goes on as that.
+    /// Integrals are costly to try, so they are tried only once a closed form has needed it.
+    pub fn steadied_factor(&self, expr: &Expr) -> Expr {
+        if !expr.is_closed_form() && !self.has_cancelled.get() {
+            return expr.clone();
+        }
+        self.steadied(expr, |steps| {
+            let last = last_sound(steps, |value| 1e-7 * value.abs())?;
+            let powers = [last - 1, last].map(|step| (steps[step].0 / steps[step - 1].0).ln() / RATIO.ln());
+            let power = (4.0 * powers[1]).round() / 4.0;
+            ((powers[0] - power).abs() < 0.1 && (powers[1] - power).abs() < 0.02).then_some((last, power))
+        })
+    }
+
+    /// `read` gives the step at which to hold θ, and the power of the distance there.
+    fn steadied(&self, expr: &Expr, read: impl Fn(Approach) -> Option<(usize, f64)>) -> Expr {
+        let one_observation = expr.rewrite(&mut |part| {
+            part.argument_of(Func::Mean).cloned().or(part.argument_of(Func::Sd).map(|_| 1.into()))
+        });
+        let mut known = self.known.clone();
+        for name in one_observation.names().into_iter().filter(|name: &Name| *name != self.theta) {
+            known.entry(name).or_insert(if let Some(Hint::Column(typical)) = self.hint(&name.into()) {
+                typical.values[0]
+            } else {
+                self.anchor()
+            });
+        }
+        let mut machine = Program::of_names(&[self.theta], &[one_observation], &known).machine();
+        // The distance from an infinite end is 1 over that from the other end.
+        let ends = [(self.range.low, self.range.high), (self.range.high, self.range.low)]
+            .map(|(end, other)| if end.is_finite() { (end, 1) } else { (other, -1) });
+        ends.into_iter().filter(|(origin, _)| origin.is_finite()).fold(expr.clone(), |expr, (origin, direction)| {
+            let offset = |step: usize| (self.anchor() - origin) * RATIO.powi(direction * step as i32);
+            let thetas = Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * (lane % 3) as f64));
+            let values = machine.call(&[thetas]).output(0);
+            // Near an end that is not 0, θ's own rounding would pass for noise.
+            let resolved = (0..LANES / 3).take_while(|step| offset(*step).abs() > 1e-6 * origin.abs());
+            let steps: Vec<(f64, f64)> = resolved
+                .map(|step| {
+                    (values[3 * step], (values[3 * step] - 2.0 * values[3 * step + 1] + values[3 * step + 2]).abs())
+                })
+                .collect();
+            let Some((step, power)) = read(&steps) else { return expr };
+            self.has_cancelled.set(true);
+            let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(offset(step)), i64::from(direction));
+            let distance = ((Expr::sym(self.theta) - &origin) / &last).pow(direction);
+            let held = (distance.pow(4) + 1).sqrt().sqrt();
+            expr.with(self.theta, &(held.pow(direction) * last + origin)) * (distance / held).pow(Expr::decimal(power))
+        })
+    }
+}
+
+/// The step before the first noisy one, if that is well on the way and the noise then grows a hundredfold.
+fn last_sound(steps: Approach, allowed: impl Fn(f64) -> f64) -> Option<usize> {
+    let noisy = steps.iter().position(|(value, noise)| *noise > allowed(*value)).filter(|noisy| *noisy > 3)?;
+    steps[noisy..].iter().any(|(value, noise)| *noise > 100.0 * allowed(*value)).then_some(noisy - 1)
+}

@@ -1,0 +1,147 @@
+//! The methods among the candidates, answering for one data set or for 64.
+
+use itertools::Itertools;
+
+use super::asymptotic::{Asymptotic, Summit};
+use super::memory::Memory;
+use super::pivot::Pivot;
+use super::pstar::Pstar;
+use super::request::{Question, Reply, Request};
+use crate::density::{Answers, Data, Function, Lane, Likelihood, Reader};
+use crate::expr::Values;
+use crate::numeric::{Axis, LANES, Row, Tails};
+
+#[derive(Clone)]
+pub enum Compiled {
+    Asymptotic(Asymptotic),
+    Pstar(Box<Pstar>),
+    /// With the features that hold its means, and in a simulation what is remembered of its answers.
+    Pivot(std::sync::Arc<Pivot>, Vec<usize>, Option<Memory>),
+}
+
+#[derive(Clone)]
+pub struct Methods {
+    pub(super) list: Vec<Compiled>,
+    /// ℓ″ and ℓ‴.
+    pub(super) shape: Function,
+    pub(super) reader: Reader,
+    /// With θ at the anchor.
+    pub(super) known: Values,
+    pub(super) size: usize,
+    /// Where their answers start, after the Jacobians'.
+    pub(super) first_slot: usize,
+}
+
+impl Compiled {
+    fn needs_maximum(&self) -> bool {
+        !matches!(self, Self::Pivot(pivot, ..) if !pivot.needs_interior_maximum())
+    }
+}
+
+impl Methods {
+    /// Prepares for many data sets, all asked the same.
+    pub fn simulating(mut self, request: &Request) -> Self {
+        for compiled in &mut self.list {
+            if let Compiled::Pivot(pivot, _, memory) = compiled {
+                *memory = Some(Memory::new(pivot, &self.known, self.size, request));
+            }
+        }
+        self
+    }
+
+    /// Answers the first `count` of 64 data sets.
+    pub fn push(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &Data<Row>,
+        count: usize,
+        request: &Request,
+        answers: &mut Answers,
+    ) {
+        let tops = self.list.iter().any(Compiled::needs_maximum).then(|| likelihood.maxima(data));
+        let summit = tops.map(|tops| Summit::new(likelihood, &mut self.shape, data, tops, self.size as f64));
+        let at_boundary = (0..count).filter(|lane| summit.as_ref().is_some_and(|summit| summit.at_boundary(*lane)));
+        answers.at_boundary = at_boundary.fold(0, |bits, lane| bits | 1 << lane);
+        for index in 0..self.list.len() {
+            let [levels, quantiles] = self.answer(index, likelihood, data, summit.as_ref(), request);
+            let slot = self.first_slot + index;
+            (answers.below[slot], answers.above[slot]) = (levels[0], Row(levels[0].map(|level| 1.0 - level)));
+            answers.quantiles[slot * quantiles.len()..][..quantiles.len()].copy_from_slice(&quantiles);
+        }
+    }
+
+    /// For one data set and each method: H at the `thetas`, and the quantiles at the `levels`.
+    pub fn fit(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &Data<f64>,
+        top: f64,
+        thetas: &[f64],
+        levels: &[f64],
+    ) -> Vec<[Vec<f64>; 2]> {
+        let (summit, count) =
+            (Summit::new(likelihood, &mut self.shape, data, Row::splat(top), self.size as f64), self.list.len());
+        let request = Request::of_one(thetas, levels);
+        let answer = |index: usize| {
+            let [cdf, quantiles] = self
+                .answer(index, likelihood, data, Some(&summit), &request)
+                .map(|rows| rows.into_iter().flat_map(|row| row.0));
+            [cdf.take(thetas.len()).collect(), quantiles.take(levels.len()).collect()]
+        };
+        (0..count).map(answer).collect()
+    }
+
+    fn answer<T: Lane>(
+        &mut self,
+        index: usize,
+        likelihood: &mut Likelihood,
+        data: &Data<T>,
+        summit: Option<&Summit<T>>,
+        request: &Request,
+    ) -> Reply {
+        let mut reply = match (&mut self.list[index], summit) {
+            (Compiled::Pivot(pivot, features, memory), _) => {
+                let means =
+                    features.iter().map(|feature| Row::from_fn(|lane| data.features[*feature].at(lane))).collect_vec();
+                let confidence = |lane: usize| {
+                    pivot.given(&self.known, self.size, &means.iter().map(|mean| mean[lane]).collect_vec())
+                };
+                match memory {
+                    Some(memory) => memory.reply(&means, self.size, request, confidence),
+                    None => request.one_by_one(|lane, questions| {
+                        let confidence = confidence(lane);
+                        questions.iter().map(|question| confidence.answer(*question)).collect()
+                    }),
+                }
+            }
+            (Compiled::Pstar(pstar), Some(summit)) => request.one_by_one(|lane, questions| {
+                let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
+                let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
+                let mut curve =
+                    pstar.curve((likelihood, &mut self.shape, &mut self.reader), &raw, axis, request.width.max(1e-9));
+                let answer = |question: &Question| match *question {
+                    _ if summit.at_boundary(lane) => f64::NAN,
+                    Question::Level(theta) => Tails::of_score(curve.score(theta)).below,
+                    Question::Quantile(z) => {
+                        axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, request.width, |theta| {
+                            curve.score(theta) - z
+                        })
+                    }
+                };
+                questions.iter().map(answer).collect()
+            }),
+            (Compiled::Asymptotic(method), Some(summit)) => method.answer(likelihood, data, summit, request),
+            (_, None) => unreachable!("only a pivot does without the maximum"),
+        };
+        // With the maximum at an end of the range, only the signed root is defined.
+        if let Some(summit) =
+            summit.filter(|summit| self.list[index].needs_maximum() && (0..LANES).any(|lane| summit.at_boundary(lane)))
+        {
+            let by_root = Asymptotic::Root.answer(likelihood, data, summit, request);
+            for (row, other) in reply.iter_mut().flatten().zip(by_root.iter().flatten()) {
+                row.update(|lane, usual| if summit.at_boundary(lane) { other[lane] } else { usual });
+            }
+        }
+        reply
+    }
+}
