@@ -9,5 +9,7 @@ mod isolate;
 mod normal_form;
 mod polynomial;
 mod present;
+#[cfg(test)]
+mod tests;
 
 pub use domain::Domain;

@@ -35,7 +35,7 @@ impl Ring<'_> {
         }
         let product: Expr = factors.into_iter().product();
         let product = product.factors().iter().map(|factor| self.shorter_exponent(factor)).product();
-        Ok(joined_roots(&product))
+        Ok(with_tanh(&joined_roots(&product)))
     }
 
     fn conjugates(&self, parts: &[(usize, Rational)]) -> Option<(usize, usize, polynomial::Poly)> {
@@ -80,6 +80,26 @@ impl Ring<'_> {
             .and_then(|sum| self.domain.try_simplify(sum));
         tidy.map(|tidy| tidy.exp()).filter(|tidy| tidy.size() < factor.size()).unwrap_or_else(|| factor.clone())
     }
+}
+
+/// sinh/cosh is tanh, which does not overflow.
+fn with_tanh(product: &Expr) -> Expr {
+    let power_of = |base: &Expr| {
+        product
+            .factors()
+            .iter()
+            .map(Expr::base_and_exponent)
+            .find(|(own, _)| own == base)
+            .and_then(|(_, power)| power.as_integer())
+    };
+    product.arguments_of(&[Func::Sinh]).iter().fold(product.clone(), |product, x| {
+        match [Func::Sinh, Func::Cosh].map(|func| power_of(&x.call(func))) {
+            [Some(above), Some(below)] if above * below < 0 => {
+                product * (x.call(Func::Tanh) * x.call(Func::Cosh) / x.call(Func::Sinh)).pow(above)
+            }
+            _ => product,
+        }
+    })
 }
 
 /// √2·√3 is √6.

@@ -76,7 +76,7 @@ impl Derivation {
 }
 
 /// The candidate as the numeric layer takes it.
-fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
+pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
     let model = theory.model;
     Ok(match candidate.kind {
         Kind::Jacobian(_) => Recipe::Jacobian(theory.target(candidate)?),

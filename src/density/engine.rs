@@ -142,9 +142,15 @@ impl Engine {
         }
         let edges = best.1;
         let ends = [edges[0], edges[edges.len() - 1]].into_iter().flat_map(|edge| [beyond(edge), beyond(beyond(edge))]);
-        let wider = tidy(ends.chain(edges.clone()).collect());
-        let finer =
-            tidy(wider.iter().zip(&wider[1..]).map(|(low, high)| (low + high) / 2.0).chain(wider.clone()).collect());
+        let finer = tidy(
+            edges
+                .iter()
+                .zip(&edges[1..])
+                .map(|(low, high)| (low + high) / 2.0)
+                .chain(ends)
+                .chain(edges.clone())
+                .collect(),
+        );
         [edges, finer]
             .map(|edges| Grid::new(axis, edges, &self.likelihood, &self.fiducial, self.accuracy, &self.levels))
     }

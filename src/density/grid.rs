@@ -12,11 +12,8 @@ use super::engine::Answers;
 use super::likelihood::Likelihood;
 use super::plan::Data;
 use super::sweep::{PANEL, Sweep};
-use crate::numeric::lanes::{exp_of_degree, vectorized};
+use crate::numeric::lanes::{rough_exp, vectorized};
 use crate::numeric::{Axis, LANES, Row};
-
-/// Where the likelihood is this far below that at θ0, a Jacobian that overflows does no harm.
-const NO_WEIGHT: f64 = 1e-100;
 
 type Nodal = [f64; PANEL];
 
@@ -64,12 +61,12 @@ struct Guard {
 impl Guard {
     fn new(accuracy: Accuracy, is_kinked: bool, may_hide_peaks: bool) -> Self {
         let allowed = if is_kinked { accuracy.kinked } else { accuracy.smooth };
-        let smooth_limit = 1e-2 * (allowed / 1e-6).powf(0.45);
-        let limit = if is_kinked { smooth_limit.min(25.0 * allowed) } else { smooth_limit };
+        let smooth_limit = 3e-3 * (allowed / 1e-6).powf(0.45);
+        let limit = if is_kinked { smooth_limit.min(8.0 * allowed) } else { smooth_limit };
         Self {
             plain: 1.0 / limit,
-            unresolved: if may_hide_peaks { 1.0 } else { 5e-5 } / allowed,
-            tail: 2.0 / accuracy.smooth,
+            unresolved: if may_hide_peaks { 8.0 } else { 0.02 } / allowed,
+            tail: if may_hide_peaks { 100.0 } else { 5.0 } / accuracy.smooth,
         }
     }
 }
@@ -87,7 +84,7 @@ pub struct Grid {
     /// By candidate, then by panel. Only one panel is kept unless quantiles are wanted.
     densities: Vec<[Row; PANEL]>,
     masses: Vec<Row>,
-    /// By candidate: the error share of the low tail, of each panel, and of the high tail, not yet divided by the total mass.
+    /// By candidate: the error share of the low tail, of each panel, and of the high tail.
     errors: Vec<Row>,
     totals: Vec<Row>,
     levels: Vec<f64>,
@@ -159,7 +156,7 @@ impl Grid {
     /// Where a flagged lane's largest error lies: 0 for the low tail, then the panels from 1, then the high tail.
     pub fn blame(&self, lane: usize) -> usize {
         let places = self.edges.len() + 1;
-        let share = |index: usize| self.errors[index][lane] / self.totals[index / places][lane];
+        let share = |index: usize| self.errors[index][lane];
         (0..self.errors.len())
             .filter(|index| !share(*index).is_nan())
             .max_by(|a, b| share(*a).total_cmp(&share(*b)))
@@ -180,11 +177,12 @@ vectorized! {
             for step in 0..PANEL {
                 let node = panel * PANEL + step;
                 let (scale, logs) = (grid.likelihood.scale(node, 0), grid.likelihood.at(node).output(0));
-                weight.set(|lane| exp_of_degree::<8>(logs[lane].mul_add(scale, reference[lane])));
+                weight.set(|lane| rough_exp(logs[lane].mul_add(scale, reference[lane])));
                 let jacobians = grid.jacobians.at(node);
                 for candidate in 0..candidates {
+                    // Where the likelihood is next to nothing, a Jacobian that overflows does no harm.
                     let (jacobian, scale) = (jacobians.output(candidate), grid.scales[node * candidates + candidate]);
-                    grid.densities[candidate * kept + panel % kept][step].set(|lane| if weight[lane] < NO_WEIGHT { 0.0 } else { weight[lane] * jacobian[lane] * scale });
+                    grid.densities[candidate * kept + panel % kept][step].set(|lane| if weight[lane] == 0.0 { 0.0 } else { weight[lane] * jacobian[lane] * scale });
                 }
             }
             for (candidate, guard) in grid.guards.iter().enumerate() {
@@ -235,11 +233,20 @@ vectorized! {
         let mut worst = Row::ZERO;
         for (candidate, total) in grid.totals.iter_mut().enumerate() {
             let (below, above) = grid.masses[candidate * panels..][..panels].split_at(middle);
-            let (below, above, error) = (sum_of(below), sum_of(above), sum_of(&grid.errors[candidate * (panels + 2)..][..panels + 2]));
+            let (below, above) = (sum_of(below), sum_of(above));
             total.set(|lane| below[lane] + above[lane]);
-            answers.below[candidate].set(|lane| below[lane] / total[lane]);
-            answers.above[candidate].set(|lane| above[lane] / total[lane]);
-            worst.update(|lane, worst| if (error[lane] < total[lane]) & (total[lane] > 1e-280) & (total[lane] < f64::INFINITY) { worst } else { 1.0 });
+            let share = Row::from_fn(|lane| 1.0 / total[lane]);
+            answers.below[candidate].set(|lane| below[lane] * share[lane]);
+            answers.above[candidate].set(|lane| above[lane] * share[lane]);
+            // An error on one side of θ0 moves H in proportion to the mass on the other. The panels' errors are independent.
+            let least = if grid.levels.is_empty() { 0.1 } else { 0.6 };
+            let mut squares = Row::ZERO;
+            for (place, error) in grid.errors[candidate * (panels + 2)..][..panels + 2].iter_mut().enumerate() {
+                let other = if place <= middle { &answers.above[candidate] } else { &answers.below[candidate] };
+                error.update(|lane, error| error * share[lane] * if other[lane] > least { other[lane] } else { least });
+                squares.update(|lane, sum| error[lane].mul_add(error[lane], sum));
+            }
+            worst.update(|lane, worst| if (squares[lane] < 1.0) & (total[lane] > 1e-280) & (total[lane] < 1e200) { worst } else { 1.0 });
         }
         worst.iter().enumerate().fold(0, |flags, (lane, worst)| flags | (u64::from(*worst > 0.0) << lane))
     }

@@ -130,14 +130,18 @@ vectorized! {
         let share = 1.0 / parts.len() as f64;
         // Short runs keep single precision's rounding small, and the parts in the cache.
         for (run, parts) in parts.chunks(64).enumerate() {
-            for (factor, mean) in factors.iter().zip(&mut *means) {
-                let mut sum = [0f32; LANES];
+            // Two nodes share each load.
+            for (factors, means) in factors.as_chunks::<2>().0.iter().zip(means.as_chunks_mut::<2>().0) {
+                let (mut first, mut second) = ([0f32; LANES], [0f32; LANES]);
                 for [a, b] in parts {
-                    for (lane, sum) in sum.iter_mut().enumerate() {
-                        *sum += b.0[lane].mul_add(*factor, a.0[lane]).abs();
+                    for (lane, (first, second)) in first.iter_mut().zip(&mut second).enumerate() {
+                        *first += b.0[lane].mul_add(factors[0], a.0[lane]).abs();
+                        *second += b.0[lane].mul_add(factors[1], a.0[lane]).abs();
                     }
                 }
-                mean.update(|lane, before| f64::from(sum[lane]).mul_add(share, if run == 0 { 0.0 } else { before }));
+                for (mean, sum) in means.iter_mut().zip([first, second]) {
+                    mean.update(|lane, before| f64::from(sum[lane]).mul_add(share, if run == 0 { 0.0 } else { before }));
+                }
             }
         }
     }

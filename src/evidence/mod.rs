@@ -9,6 +9,8 @@ mod regression;
 mod study;
 mod surface;
 mod tally;
+#[cfg(test)]
+mod tests;
 
 pub use cell::{Cell, Contest};
 pub use exact::{exact_figures, exact_obstacle};

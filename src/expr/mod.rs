@@ -5,6 +5,8 @@ mod diff;
 mod latex;
 mod parse;
 mod print;
+#[cfg(test)]
+pub mod tests;
 mod walk;
 
 use std::collections::BTreeMap;

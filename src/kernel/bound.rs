@@ -160,10 +160,9 @@ impl Integrand {
 
     /// The integrand over e^`height` in the first row, and its kinks in the others.
     fn fill(&mut self, x: &Row, height: f64, rows: &mut [Row]) {
-        self.body.set(self.variable, x);
-        let mut logs = Row::from_fn(|_| -height);
-        rows.iter_mut().zip(self.body.run().outputs().skip(1)).for_each(|(row, output)| *row = *output);
-        logs.update(|lane, offset| self.body.output(0)[lane] + offset);
+        let mut logs = self.heights(x, false);
+        logs.update(|_, log| log - height);
+        rows.iter_mut().zip(self.body.outputs().skip(1)).for_each(|(row, output)| *row = *output);
         if let Some(nested) = &mut self.nested {
             // A lane with no weight repeats the one before, which costs nothing.
             let mut last = x[0];
@@ -174,14 +173,14 @@ impl Integrand {
             let factor = nested.run().output(0);
             let sizes = log_row(&Row(factor.map(f64::abs)));
             logs.update(|lane, log| if log < -300.0 { f64::NEG_INFINITY } else { log + sizes[lane] });
-            rows[0].update(|lane, rest| rest * factor[lane].signum());
+            rows[0].update(|lane, rest| rest * 1f64.copysign(factor[lane]));
             rows[self.body.outputs().count() - 1..]
                 .iter_mut()
                 .zip(nested.outputs().skip(1))
                 .for_each(|(row, kink)| *row = *kink);
         }
-        let weights = exp_row(&logs);
-        rows[0].update(|lane, rest| if weights[lane] == 0.0 { 0.0 } else { rest * weights[lane] });
+        let sizes = exp_row(&logs);
+        rows[0].update(|lane, signed| sizes[lane].copysign(signed));
     }
 
     fn integral(&mut self, low: f64, high: f64) -> f64 {

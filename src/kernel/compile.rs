@@ -80,7 +80,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn emit(&mut self, op: Op, operands: &[usize]) -> usize {
-        self.steps.push(Step { op, operands: operands.to_vec(), target: self.count });
+        self.steps.push(Step {
+            op,
+            operands: [0, 1, 2].map(|index| operands[index.min(operands.len() - 1)]),
+            target: self.count,
+        });
         self.count += 1;
         self.count - 1
     }
@@ -116,7 +120,7 @@ impl<'a> Compiler<'a> {
             Node::Bind(..) => {
                 let names = self.names_in(expr);
                 let operands: Vec<usize> = names.iter().map(|name| self.values[&Expr::sym(*name)]).collect();
-                self.emit(Op::Bound(Arc::new(Bound::new(expr, &names, self.known))), &operands)
+                self.emit(Op::Bound(Arc::new(Bound::new(expr, &names, self.known)), operands[..].into()), &operands)
             }
             Node::Num(_) | Node::Sym(_) => unreachable!("a leaf is an input or a constant"),
         };

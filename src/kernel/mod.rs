@@ -5,6 +5,8 @@ mod compile;
 mod lookup;
 mod plain;
 mod program;
+#[cfg(test)]
+mod tests;
 
 pub use lookup::{Hint, Typical};
 pub use plain::Evaluator;

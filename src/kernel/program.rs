@@ -20,8 +20,8 @@ pub enum Op {
     Sqrt,
     Else,
     Call(Func),
-    /// An integral or a root, as a function of the operands.
-    Bound(Arc<Bound>),
+    /// An integral or a root, as a function of these inputs.
+    Bound(Arc<Bound>, Arc<[usize]>),
     /// Of a column, the parameter, or both in that order.
     Lookup(Arc<Lookup>),
 }
@@ -29,8 +29,8 @@ pub enum Op {
 #[derive(Clone)]
 pub struct Step {
     pub op: Op,
-    /// Registers, none of them the target.
-    pub operands: Vec<usize>,
+    /// Registers, none of them the target. The last is repeated to make three.
+    pub operands: [usize; 3],
     pub target: usize,
 }
 
@@ -64,7 +64,7 @@ impl Program {
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
             Op::Call(_) | Op::Lookup(_) => 300,
-            Op::Bound(_) => 50_000,
+            Op::Bound(..) => 50_000,
         };
         self.steps.iter().map(cost).sum()
     }
@@ -135,10 +135,11 @@ vectorized! {
         for step in steps {
             let (before, rest) = registers.split_at_mut(step.target);
             let (out, after) = rest.split_first_mut().expect("the target is a register");
-            let operand = |index: usize| match step.operands[index] {
+            let register = |register: usize| match register {
                 register if register < step.target => &before[register],
                 register => &after[register - step.target - 1],
             };
+            let operand = |index: usize| register(step.operands[index]);
             let a = operand(0);
             match &step.op {
                 Op::Add => binary(out, a, operand(1), |a, b| a + b),
@@ -153,12 +154,14 @@ vectorized! {
                 Op::Sqrt => unary(out, a, f64::sqrt),
                 Op::Call(Func::Abs) => unary(out, a, f64::abs),
                 Op::Call(Func::Sign) => unary(out, a, sign),
+                // The two branches agree to rounding just below 0, so the division is seldom needed.
+                Op::Call(Func::Bend) if a.iter().map(|s| u64::from(*s < -1e-9)).sum::<u64>() == 0 => unary(out, a, |s| 1.0 + s),
                 Op::Call(Func::Bend) => unary(out, a, bend),
                 Op::Call(Func::Exp) => unary(out, a, exp),
                 Op::Call(Func::Log) => unary(out, a, log),
                 Op::Call(func) => once_per_run(out, a, *func),
-                Op::Lookup(lookup) => *out = lookup.at(a, operand(step.operands.len() - 1)),
-                Op::Bound(bound) => *out = bound.values(&(0..step.operands.len()).map(operand).collect::<Vec<_>>()),
+                Op::Lookup(lookup) => *out = lookup.at(a, operand(2)),
+                Op::Bound(bound, inputs) => *out = bound.values(&inputs.iter().copied().map(register).collect::<Vec<_>>()),
             }
         }
     }

@@ -98,24 +98,31 @@ const INVERSE_FACTORIALS: [f64; 14] = {
     table
 };
 
-/// e^x from a series of this degree: 13 is exact to rounding, and 8 to 3e-10.
+/// e^x for |x| < 708, from the reduced argument and a series of this degree.
 #[inline(always)]
-pub fn exp_of_degree<const DEGREE: usize>(x: f64) -> f64 {
+fn exp_within<const DEGREE: usize>(x: f64, ln_2_rest: Option<f64>) -> f64 {
     let shifted = x.mul_add(LOG2_E, ROUNDER);
     let k = shifted - ROUNDER;
-    let r = k.mul_add(-LN_2_REST, k.mul_add(-LN_2, x));
+    let r = k.mul_add(-LN_2, x);
+    let r = ln_2_rest.map_or(r, |rest| k.mul_add(-rest, r));
     let mut series = INVERSE_FACTORIALS[DEGREE];
     for power in (0..DEGREE).rev() {
         series = series.mul_add(r, INVERSE_FACTORIALS[power]);
     }
-    let value = series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52);
-    let value = if x < -708.0 { 0.0 } else { value };
-    if x > 709.0 { f64::INFINITY } else { value }
+    f64::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 52))
 }
 
 #[inline(always)]
 pub fn exp(x: f64) -> f64 {
-    exp_of_degree::<13>(x)
+    let value = if x >= -708.0 { exp_within::<13>(x, Some(LN_2_REST)) } else { 0.0 };
+    if x <= 709.0 { value } else { x * f64::INFINITY }
+}
+
+/// e^x to 3e-10. It is 0 below e^−230, and too large to use above e^700 or for NaN.
+#[inline(always)]
+pub fn rough_exp(x: f64) -> f64 {
+    let value = exp_within::<8>(if x < 700.0 { x } else { 700.0 }, None);
+    if x < -230.0 { 0.0 } else { value }
 }
 
 /// The logarithm, with subnormal numbers taken as 0.

@@ -1,0 +1,74 @@
+//! The fast kernel against the plain evaluator, and integrals against known values.
+
+use approx::assert_relative_eq;
+use proptest::prelude::*;
+
+use super::Program;
+use crate::expr::Values;
+use crate::expr::tests::{at, expressions, formula, seeded};
+use crate::numeric::lanes::{exp, log, rough_exp};
+use crate::numeric::{LANES, Row};
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn a_program_computes_what_the_plain_evaluator_does(a in expressions(), b in expressions(), theta in -2.0..2.0f64) {
+        let outputs = [a.clone(), b.clone(), &a * &b + a.pow(2)];
+        let xs = Row::from_fn(|lane| lane as f64 * 0.0713 - 2.2);
+        let mut both = Program::of_names(&["x".into(), "θ".into()], &outputs, &Values::new()).machine();
+        let mut folded = Program::of_names(&["x".into()], &outputs, &at(0.0, theta)).machine();
+        for machine in [both.call(&[xs, Row::splat(theta)]), folded.call(&[xs])] {
+            for ((output, row), lane) in itertools::iproduct!(outputs.iter().zip(machine.outputs()), (0..LANES).step_by(7)) {
+                let (plain, nudged) = (output.value(&at(xs[lane], theta)), output.value(&at(xs[lane] + 1e-12, theta + 1e-12)));
+                prop_assert!((row[lane] - plain).abs() <= 1e-9 * (1.0 + plain.abs()) + (nudged - plain).abs(), "{} against {plain}", row[lane]);
+            }
+        }
+    }
+
+    #[test]
+    fn the_vector_exp_and_log_are_exact_to_rounding(x in -700.0..700.0f64, small in -1e-3..1e-3f64) {
+        assert_relative_eq!(exp(x), x.exp(), max_relative = 5e-16);
+        assert_relative_eq!(rough_exp(x / 4.0), (x / 4.0).exp(), max_relative = 4e-10);
+        assert_relative_eq!(log(x.exp()), x.exp().ln(), max_relative = 5e-16);
+        assert_relative_eq!(log(1.0 + small), (1.0 + small).ln(), max_relative = 5e-16);
+    }
+}
+
+#[test]
+fn the_vector_exp_and_log_keep_the_special_values() {
+    assert_eq!(
+        [exp(f64::NEG_INFINITY), exp(800.0), log(0.0), log(f64::INFINITY)],
+        [0.0, f64::INFINITY, f64::NEG_INFINITY, f64::INFINITY]
+    );
+    assert!([exp(f64::NAN), log(f64::NAN), log(-1.0)].iter().all(|value| value.is_nan()));
+}
+
+#[test]
+fn awkward_integrals_have_their_known_values() {
+    let cases = [
+        ("integral(u^999 * exp(-u) / gamma(1000), u, 0, inf)", "1"),
+        ("integral(u^(-0.9) * exp(-u), u, 0, inf)", "gamma(0.1)"),
+        ("integral(1 / (1 + u^2), u, -inf, inf)", "pi"),
+        ("integral(exp(-(u - 1e6)^2 / 2), u, -inf, inf)", "sqrt(2 * pi)"),
+        ("integral(exp(-u^2 / 2) + exp(-(u - 30)^2 / 2), u, -inf, inf)", "2 * sqrt(2 * pi)"),
+        ("integral(integral(abs(u - v), v, 0, 1), u, 0, 1)", "1 / 3"),
+        ("integral(exp(-u * 1e9), u, 0, inf)", "1e-9"),
+        ("root(u + u^3 - 10, u, -inf, inf)", "2"),
+    ];
+    for (integral, known) in cases {
+        assert_relative_eq!(
+            formula(integral).value(&Values::new()),
+            formula(known).value(&Values::new()),
+            epsilon = 0.0,
+            max_relative = 1e-9
+        );
+    }
+    for divergent in [
+        "integral(1 / u, u, 0, 1)",
+        "integral(abs(u) / (1 + u^2), u, -inf, inf)",
+        "integral((1 + exp(u^2)) * exp(-u^2), u, 0, inf)",
+    ] {
+        assert!(formula(divergent).value(&Values::new()).is_infinite(), "{divergent}");
+    }
+}
