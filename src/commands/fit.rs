@@ -122,10 +122,12 @@ impl Derivation {
                 } else {
                     "it cannot be computed to the accuracy needed"
                 };
-                return Err(candidate
-                    .place
-                    .error(format!("`{}` has no answer for these data: {cause}", candidate.name))
-                    .help("leave it out with --candidate"));
+                let message = format!("`{}` has no answer for these data: {cause}", candidate.name);
+                if candidates.len() == 1 || !model.chosen.is_empty() {
+                    return Err(candidate.place.error(message));
+                }
+                report.note(message);
+                continue;
             } else if quantiles.iter().any(|value| *value < range.low || *value > range.high) {
                 report.note(format!("an interval of `{}` reaches outside the range {range}", candidate.name));
             }
@@ -310,16 +312,21 @@ impl Derivation {
         let typical = (0..width)
             .map(|column| raw.iter().skip(column).step_by(width * (raw.len() / width).div_ceil(64)).copied().collect())
             .collect_vec();
-        let plan = |raw: &[f64], anchor: f64| Plan::new(equation, frame, n, raw.len() / width, anchor, &typical);
+        let plan = |raw: &[f64], anchor: f64| {
+            let mut plan = Plan::new(equation, frame, n, raw.len() / width, anchor, &typical);
+            plan.interpolates = false;
+            plan
+        };
         let nowhere = || {
             Error::new(format!("no value of {theta} in {} allows all of these data", frame.range()))
                 .help("check the data, and that the right columns are read")
         };
         // The sums are centred on the likelihood's peak, which a part of the data finds well enough.
-        let part = raw.chunks(width).step_by((raw.len() / width).div_ceil(2000)).flatten().copied().collect_vec();
+        let part = raw.chunks(width).step_by((raw.len() / width).div_ceil(500)).flatten().copied().collect_vec();
         let (mut anchor, mut scale) = (frame.range().point(0.37).0, 1.0);
-        for _ in 0..3 {
+        for _ in 0..2 {
             let mut plan = plan(&part, anchor);
+            plan.separates = false;
             let mut likelihood = Likelihood::new(&mut plan, equation, frame, true);
             likelihood.guess.scale = scale;
             let Some((top, width)) = likelihood

@@ -80,7 +80,7 @@ impl Derivation {
             let own = SimulateOptions {
                 levels,
                 measure,
-                reps: if is_several { 10_000 } else { 100_000 },
+                reps: if is_several { 10_000 } else { 200_000 },
                 seed: options.seed,
                 progress: options.progress,
                 ..SimulateOptions::default()

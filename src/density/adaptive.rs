@@ -101,7 +101,7 @@ impl Fiducial {
             for (row, jacobian) in rows.iter_mut().zip(self.jacobians.at(&jacobians, &theta)) {
                 row.set(|lane| {
                     let value = weights[lane] * jacobian[lane] * (slope[lane] / stretch);
-                    if value.is_nan() && (moves || weights[lane] == 0.0 || v[lane].abs() > 3.0) { 0.0 } else { value }
+                    if value.is_nan() && (moves || weights[lane] < 1e-20 || v[lane].abs() > 3.0) { 0.0 } else { value }
                 });
             }
         };

@@ -1,10 +1,10 @@
 //! Functions of a data set and θ, compiled in stages: per data set, per θ, and the little that needs both.
 
+use super::condense::{SortedFold, weighted_points};
 use super::plan::{Data, Lane, Plan};
 use super::separate::{Slots, hoist};
 use crate::expr::{Expr, Func, Name};
 use crate::kernel::{Hint, Machine, Program, Typical};
-use crate::numeric::chebyshev::{POINTS, Polynomial, Samples, dot, powers};
 use crate::numeric::lanes::{Operand, vectorized};
 use crate::numeric::{Interpolant, Row};
 
@@ -44,10 +44,20 @@ pub(super) struct Sum {
 /// What a function keeps of the data while θ varies.
 #[derive(Clone)]
 pub struct Loaded<T> {
-    pub(super) factors: Vec<T>,
-    /// For each sum, every observation's parts, and their weights if they are not equal.
-    pub(super) parts: Vec<(Vec<T>, Vec<f64>)>,
+    factors: Vec<T>,
+    /// One for each sum.
+    parts: Vec<Parts<T>>,
 }
+
+#[derive(Clone)]
+enum Parts<T> {
+    /// Every observation's, with weights if they are not equal.
+    Each(Vec<T>, Vec<f64>),
+    Sorted(SortedFold),
+}
+
+/// From this many observations, one data set's sums are condensed.
+const MANY: usize = 300;
 
 impl Function {
     pub(super) fn new(plan: &Plan, outputs: &[Expr], sums: &Slots, features: &[Name]) -> Self {
@@ -92,39 +102,31 @@ impl Function {
         let parts = |sum: &mut Sum| {
             let mut parts = Vec::new();
             T::map(&mut sum.parts, &data.raw, &mut parts);
-            (parts, Vec::new())
+            match T::as_one(&parts).filter(|_| sum.is_fold && self.size > MANY) {
+                Some(parts) => Parts::Sorted(SortedFold::new(parts)),
+                None => Parts::Each(parts, Vec::new()),
+            }
         };
-        Loaded {
-            factors: self.factors(data).outputs().map(T::from_row).collect(),
-            parts: self.sums.iter_mut().map(parts).collect(),
-        }
+        let parts = self.sums.iter_mut().map(parts).collect();
+        Loaded { factors: self.factors(data).outputs().map(T::from_row).collect(), parts }
     }
 
     /// Like `load`, but a costly term of many observations is summed over a few interpolation points, chosen at the `probes` of θ.
     pub fn load_condensed(&mut self, data: &Data<f64>, probes: [f64; 3]) -> Loaded<f64> {
         let mut loaded = self.load(data);
-        for (sum, (parts, weights)) in self.sums.iter_mut().zip(&mut loaded.parts) {
-            let Some((column, _)) =
-                sum.univariate.as_ref().filter(|(_, program)| program.cost() >= 300 && self.size > 300)
+        for (sum, parts) in
+            self.sums.iter_mut().zip(&mut loaded.parts).filter(|(sum, _)| sum.is_costly() && self.size > MANY)
+        {
+            let (width, Some(((column, _), table))) =
+                (sum.parts.inputs(), sum.univariate.as_ref().zip(sum.table(probes.to_vec(), false)))
             else {
                 continue;
             };
-            let (width, table) = (sum.parts.inputs(), sum.table(probes.to_vec(), false).expect("it is univariate"));
-            let mut moments = PieceMoments::default();
-            let mut points: Vec<(f64, f64)> = data
-                .raw
-                .iter()
-                .skip(*column)
-                .step_by(width)
-                .filter(|x| !moments.add(&table, table.axis.coordinate(**x)))
-                .map(|x| (*x, 1.0))
-                .collect();
-            for node in 0..POINTS {
-                let basis = Polynomial::through(&std::array::from_fn(|other| f64::from(other == node)));
-                points.extend(moments.used.iter().map(|(piece, moments)| (piece.points[node], dot(&basis.0, moments))));
-            }
-            f64::map(&mut sum.parts, &points.iter().flat_map(|(x, _)| vec![*x; width]).collect::<Vec<_>>(), parts);
-            *weights = points.into_iter().map(|(_, weight)| weight).collect();
+            let (points, weights): (Vec<f64>, Vec<f64>) =
+                weighted_points(&table, data.raw.iter().skip(*column).step_by(width).copied()).into_iter().unzip();
+            let mut own = Vec::new();
+            f64::map(&mut sum.parts, &points.iter().flat_map(|x| vec![*x; width]).collect::<Vec<_>>(), &mut own);
+            *parts = Parts::Each(own, weights);
         }
         loaded
     }
@@ -132,8 +134,11 @@ impl Function {
     /// The outputs, with a value of θ for each lane.
     pub fn at<T: Lane>(&mut self, loaded: &Loaded<T>, theta: &Row) -> &[Row] {
         let c = self.per_theta.call(std::slice::from_ref(theta));
-        for (index, (sum, (parts, weights))) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
-            *self.combine.input(index) = sum.mean(parts, weights, self.size, |factor| c.output(factor));
+        for (index, (sum, parts)) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
+            *self.combine.input(index) = match parts {
+                Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
+                Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
+            };
         }
         fill_forms(&mut self.combine, &self.forms, &loaded.factors, |factor| c.output(factor));
         self.values.clear();
@@ -209,9 +214,14 @@ impl Sum {
             univariate: (held.len() == 1 && matches!(typical, Some(Hint::Column(_))))
                 .then(|| (held[0], plan.compile(&[columns[held[0]], theta], std::slice::from_ref(term)))),
             parts: plan.compile(columns, &parts.exprs).machine(),
-            term: Program::hot(&inputs, &[body], &plan.known, &hints).machine(),
+            term: plan.compile_with(&inputs, &[body], &hints).machine(),
             factors: factors.exprs.iter().map(|factor| c.index(factor)).collect(),
         }
+    }
+
+    /// Whether the term is of one column, and holds a special function or an integral.
+    pub fn is_costly(&self) -> bool {
+        self.univariate.as_ref().is_some_and(|(_, program)| program.cost() >= 300)
     }
 
     pub fn mean<'a, T: Operand, C: Operand + 'a>(
@@ -253,37 +263,4 @@ fn as_fold(plan: &Plan, term: &Expr) -> Option<[Expr; 3]> {
     let [(slope, factor)] = &varying[..] else { return None };
     let is_size = outside.is_one() || outside.factors().iter().all(|factor| factor.argument_of(Func::Abs).is_some());
     is_size.then(|| [fixed.into_iter().map(|(a, c)| a * c).sum::<Expr>() * &outside, slope * outside, factor.clone()])
-}
-
-/// For each piece of an interpolant that data fall in, the sums of the powers of their places in it.
-#[derive(Default)]
-pub(super) struct PieceMoments<'a> {
-    /// In order of first use, which the data alone decide.
-    pub used: Vec<(&'a crate::numeric::Piece, Samples)>,
-    /// By a piece's index: its place in `used`, plus 1.
-    places: Vec<usize>,
-}
-
-impl<'a> PieceMoments<'a> {
-    /// False if no piece holds the coordinate `v`.
-    #[inline(always)]
-    pub fn add(&mut self, table: &'a Interpolant, v: f64) -> bool {
-        let Some((piece, u)) = table.piece(v) else { return false };
-        if piece.index >= self.places.len() {
-            self.places.resize(piece.index + 1, 0);
-        }
-        if self.places[piece.index] == 0 {
-            self.used.push((piece, [0.0; POINTS]));
-            self.places[piece.index] = self.used.len();
-        }
-        let (sums, powers) = (&mut self.used[self.places[piece.index] - 1].1, powers(u));
-        for power in 0..POINTS {
-            sums[power] += powers[power];
-        }
-        true
-    }
-
-    pub fn clear(&mut self) {
-        self.used.drain(..).for_each(|(piece, _)| self.places[piece.index] = 0);
-    }
 }

@@ -126,12 +126,26 @@ impl Likelihood {
     ) -> (Row, Row) {
         let slopes = self.slopes.as_mut().expect("the maximum was asked for");
         let own = slopes.load(data);
-        let tops = climb(guess.range, starts, strides, if self.has_kinks { 1e-12 } else { 1e-7 }, |theta| {
+        let (reach, margin) = (guess.range.reach(), 1e-3);
+        let starts = &Row(starts.map(|start| start.clamp(reach.low + margin, reach.high - margin)));
+        let mut tops = climb(guess.range, starts, strides, if self.has_kinks { 1e-12 } else { 1e-7 }, |theta| {
             let values = slopes.at(&own, theta);
             [values[0], values[1]]
         });
-        let heights = self.value.at(loaded, &inside(guess, &tops))[0];
-        (tops, Row(heights.map(|height| if height.is_nan() { f64::NEG_INFINITY } else { height })))
+        let mut height = |points: &Row| {
+            Row(self.value.at(loaded, &inside(guess, points))[0].map(|height| height.max(f64::NEG_INFINITY)))
+        };
+        let mut heights = height(&tops);
+        // Where the likelihood levels off toward an end, the search stops anywhere on the plateau.
+        for end in [guess.range.low, guess.range.high].into_iter().filter(|_| guess.range != Interval::LINE) {
+            let at_end = height(&Row::splat(end));
+            for lane in 0..LANES {
+                if (-1e-10..1e-4).contains(&(at_end[lane] - heights[lane])) {
+                    (tops[lane], heights[lane]) = (end, at_end[lane]);
+                }
+            }
+        }
+        (tops, heights)
     }
 
     /// The global maxima of 64 data sets: from the two highest peaks on a scan, and in a small sample from the best observation's peak.

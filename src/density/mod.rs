@@ -1,6 +1,7 @@
 //! From data to H, its quantiles and the MLE: adaptively for one data set, and on a guarded grid for 64 at once.
 
 mod adaptive;
+mod condense;
 mod engine;
 mod function;
 mod grid;

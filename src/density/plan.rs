@@ -23,6 +23,9 @@ pub struct Data<T> {
 pub trait Lane: Operand {
     fn from_row(row: &Row) -> Self;
 
+    /// The values, if they are of one data set.
+    fn as_one(values: &[Self]) -> Option<&[f64]>;
+
     /// Reads data given as the columns of each observation in turn.
     fn read(reader: &mut Reader, raw: &[Self]) -> Data<Self>;
 
@@ -33,6 +36,10 @@ pub trait Lane: Operand {
 impl Lane for Row {
     fn from_row(row: &Row) -> Self {
         *row
+    }
+
+    fn as_one(_: &[Row]) -> Option<&[f64]> {
+        None
     }
 
     fn read(reader: &mut Reader, raw: &[Row]) -> Data<Row> {
@@ -52,6 +59,10 @@ impl Lane for Row {
 impl Lane for f64 {
     fn from_row(row: &Row) -> Self {
         row[0]
+    }
+
+    fn as_one(values: &[f64]) -> Option<&[f64]> {
+        Some(values)
     }
 
     fn read(reader: &mut Reader, raw: &[f64]) -> Data<f64> {
@@ -100,6 +111,10 @@ pub struct Plan {
     /// Observations in a data set: n, or 1 for statistics.
     pub size: usize,
     pub keeps_raw: bool,
+    /// False to take every term observation by observation, which is slow but needs no good anchor.
+    pub separates: bool,
+    /// False for a single data set, for which interpolating integrals would cost more than it saves.
+    pub interpolates: bool,
     /// For the columns, and for whatever is a value of θ.
     pub hints: Vec<(Name, Hint)>,
     pub range: Interval,
@@ -139,6 +154,8 @@ impl Plan {
             known,
             size,
             keeps_raw: false,
+            separates: true,
+            interpolates: true,
             hints: hints.collect(),
             range,
             has_cancelled: Cell::new(false),
@@ -152,7 +169,11 @@ impl Plan {
     }
 
     pub fn compile(&self, inputs: &[Name], outputs: &[Expr]) -> Program {
-        Program::hot(inputs, outputs, &self.known, &self.hints)
+        self.compile_with(inputs, outputs, &self.hints)
+    }
+
+    pub fn compile_with(&self, inputs: &[Name], outputs: &[Expr], hints: &[(Name, Hint)]) -> Program {
+        Program::hot(inputs, outputs, &self.known, if self.interpolates { hints } else { &[] })
     }
 
     pub fn anchor(&self) -> f64 {
@@ -218,7 +239,8 @@ impl Plan {
     /// The separable terms, and the sum of the others.
     fn take_apart(&self, term: &Expr) -> (Pairs, Expr) {
         let separator = self.separator(&self.columns);
-        let (separable, rest) = term.split_terms(|term| separator.separate(term).is_some());
+        let (separable, rest) =
+            term.split_terms(|term| !term.has(self.theta) || (self.separates && separator.separate(term).is_some()));
         let by_terms = || separable.terms().iter().filter_map(|term| separator.separate(term)).flatten().collect();
         (separator.separate(&separable).unwrap_or_else(by_terms), rest)
     }
@@ -241,7 +263,7 @@ impl Plan {
                 let mut total: Vec<Expr> = Vec::new();
                 for term in kinked.terms().iter().chain([&smooth]).filter(|term| !term.is_zero()) {
                     let (inside, outside) = term.split_factors(|factor| factor.has_any(&self.columns));
-                    total.push(outside * sums.stand_in(&inside));
+                    total.push(if inside.is_one() { outside } else { outside * sums.stand_in(&inside) });
                 }
                 for (a, c) in pairs {
                     total.push(c * if a.has_any(&self.columns) { self.features.stand_in(&a.mean()) } else { a });

@@ -11,6 +11,8 @@ use crate::numeric::{LANES, Row};
 const RATIO: f64 = 0.23;
 /// Each step is tried at three points this close together. Their second difference is the noise.
 const JITTER: f64 = 3e-6;
+/// Even spacing could round both steps alike, and hide the noise.
+const UNEVEN: f64 = 1.618;
 
 /// A formula's value and noise at each step.
 type Approach<'a> = &'a [(f64, f64)];
@@ -18,7 +20,7 @@ type Approach<'a> = &'a [(f64, f64)];
 impl Plan {
     /// For a log-likelihood, which must have levelled off, and goes on as a constant.
     pub fn steadied_logarithm(&self, expr: &Expr) -> Expr {
-        self.steadied(expr, |steps| {
+        self.steadied(expr, false, |steps| {
             let last = last_sound(steps, |value| 1e-9 * (1.0 + value.abs()))?;
             ((steps[last].0 - steps[last - 1].0).abs() < 1e-3).then_some((last, 0.0))
         })
@@ -30,7 +32,8 @@ impl Plan {
         if !expr.is_closed_form() && !self.has_cancelled.get() {
             return expr.clone();
         }
-        self.steadied(expr, |steps| {
+        // A straight line through two held values is closer than one value, where the second is cheap.
+        self.steadied(expr, expr.is_closed_form() || !self.interpolates, |steps| {
             let last = last_sound(steps, |value| 1e-7 * value.abs())?;
             let powers = [last - 1, last].map(|step| (steps[step].0 / steps[step - 1].0).ln() / RATIO.ln());
             let power = (4.0 * powers[1]).round() / 4.0;
@@ -39,7 +42,7 @@ impl Plan {
     }
 
     /// `read` gives the step at which to hold θ, and the power of the distance there.
-    fn steadied(&self, expr: &Expr, read: impl Fn(Approach) -> Option<(usize, f64)>) -> Expr {
+    fn steadied(&self, expr: &Expr, is_sloped: bool, read: impl Fn(Approach) -> Option<(usize, f64)>) -> Expr {
         let one_observation = expr.rewrite(&mut |part| {
             part.argument_of(Func::Mean).cloned().or(part.argument_of(Func::Sd).map(|_| 1.into()))
         });
@@ -57,13 +60,18 @@ impl Plan {
             .map(|(end, other)| if end.is_finite() { (end, 1) } else { (other, -1) });
         ends.into_iter().filter(|(origin, _)| origin.is_finite()).fold(expr.clone(), |expr, (origin, direction)| {
             let offset = |step: usize| (self.anchor() - origin) * RATIO.powi(direction * step as i32);
-            let thetas = Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * (lane % 3) as f64));
+            let thetas =
+                Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * [0.0, 1.0, -UNEVEN][lane % 3]));
             let values = machine.call(&[thetas]).output(0);
             // Near an end that is not 0, θ's own rounding would pass for noise.
             let resolved = (0..LANES / 3).take_while(|step| offset(*step).abs() > 1e-6 * origin.abs());
             let steps: Vec<(f64, f64)> = resolved
                 .map(|step| {
-                    (values[3 * step], (values[3 * step] - 2.0 * values[3 * step + 1] + values[3 * step + 2]).abs())
+                    (
+                        values[3 * step],
+                        (values[3 * step + 1] - values[3 * step] + (values[3 * step + 2] - values[3 * step]) / UNEVEN)
+                            .abs(),
+                    )
                 })
                 .collect();
             let Some((step, power)) = read(&steps) else { return expr };
@@ -71,7 +79,11 @@ impl Plan {
             let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(offset(step)), i64::from(direction));
             let distance = ((Expr::sym(self.theta) - &origin) / &last).pow(direction);
             let held = (distance.pow(4) + 1).sqrt().sqrt();
-            expr.with(self.theta, &(held.pow(direction) * last + origin)) * (distance / held).pow(Expr::decimal(power))
+            let from = |held: &Expr| {
+                expr.with(self.theta, &(held.pow(direction) * &last + &origin))
+                    * (&distance / held).pow(Expr::decimal(power))
+            };
+            if is_sloped { from(&held) * 2 - from(&(&held * 2 - &distance)) } else { from(&held) }
         })
     }
 }

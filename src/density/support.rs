@@ -1,5 +1,7 @@
 //! The values of θ that a data set allows, where the support moves with θ.
 
+use itertools::Itertools;
+
 use crate::expr::{Expr, Name, Values};
 use crate::kernel::{Machine, Program};
 use crate::numeric::{Axis, Interval, LANES, Row};
@@ -42,24 +44,28 @@ impl Support {
         let between = |low: f64, high: f64| Row::from_fn(|lane| low + (high - low) * lane as f64 / (LANES - 1) as f64);
 
         let limits = guess.limits();
-        let (mut v, mut inside) = (between(limits.low, limits.high), None);
+        let mut v = between(limits.low, limits.high);
         v[LANES / 2] = 0.0;
         v.sort_by(f64::total_cmp);
         let scanned = guess.points(&v).0;
-        let mut points = scanned;
-        for _ in 0..200 {
-            let found = margins(&points);
-            let best = (0..LANES)
-                .filter(|lane| range.contains(points[*lane]))
-                .max_by(|a, b| found[*a].total_cmp(&found[*b]))?;
-            if found[best] > 0.0 {
-                inside = Some(points[best]);
-                break;
-            }
-            points = between(points[best.saturating_sub(1)], points[(best + 1).min(LANES - 1)]);
-        }
-        let inside = inside?;
         let found = margins(&scanned);
+        // A narrow interval may lie between the points scanned, so each local maximum of the margin is zoomed in on.
+        let zoom = |mut best: usize| {
+            let (mut points, mut found) = (scanned, found);
+            for _ in 0..60 {
+                if found[best] > 0.0 && range.contains(points[best]) {
+                    return Some(points[best]);
+                }
+                points = between(points[best.saturating_sub(1)], points[(best + 1).min(LANES - 1)]);
+                found = margins(&points);
+                best = (0..LANES).max_by(|a, b| found[*a].total_cmp(&found[*b]))?;
+            }
+            None
+        };
+        let is_top = |lane: &usize| {
+            found[*lane] >= found[lane.saturating_sub(1)] && found[*lane] >= found[(lane + 1).min(LANES - 1)]
+        };
+        let inside = (0..LANES).filter(is_top).sorted_by(|a, b| found[*b].total_cmp(&found[*a])).find_map(zoom)?;
         let ends = [(range.low, -1.0), (range.high, 1.0)].map(|(end, direction)| {
             let outward = |a: &f64, b: &f64| (direction * a).total_cmp(&(direction * b));
             let with_margin =

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::function::{Function, PieceMoments, fill_forms};
+use super::condense::PieceMoments;
+use super::function::{Function, fill_forms};
 use super::plan::{Data, Lane};
 use crate::kernel::Machine;
 use crate::numeric::lanes::vectorized;
@@ -42,7 +43,7 @@ impl Sweep {
         f64::map(&mut function.per_theta, thetas, &mut values);
         let route = |sum: &super::function::Sum| match &sum.univariate {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
-            Some((_, program)) if !sum.is_fold && (program.cost() >= 300 || program.cost() * function.size > 1500) => {
+            Some((_, program)) if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > 1500) => {
                 Route::Table(
                     Arc::new(sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate")),
                     vec![Row::ZERO; thetas.len()],

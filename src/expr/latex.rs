@@ -67,7 +67,10 @@ pub fn latex_name(name: &str) -> String {
     }
 }
 
-struct Latex;
+struct Latex {
+    /// In an exponent, a fraction is written with a slash.
+    is_raised: bool,
+}
 
 impl Latex {
     fn side(&self, factors: &[Expr]) -> String {
@@ -94,11 +97,14 @@ impl Notation for Latex {
     }
 
     fn quotient(&self, above: &[Expr], below: &[Expr]) -> String {
-        format!("\\frac{{{}}}{{{}}}", self.side(above), self.side(below))
+        match below {
+            [only] if self.is_raised => format!("{}/{}", self.factors(above), self.at_least(Level::Power, only)),
+            _ => format!("\\frac{{{}}}{{{}}}", self.side(above), self.side(below)),
+        }
     }
 
     fn power(&self, base: &Expr, exponent: &Expr) -> String {
-        let exponent = exponent.as_number().map_or_else(|| self.write(exponent), ToString::to_string);
+        let exponent = Self { is_raised: true }.write(exponent);
         let base = if base.is_closed_form() { self.at_least(Level::Atom, base) } else { self.group(&self.write(base)) };
         format!("{{{base}}}^{{{exponent}}}")
     }
@@ -130,6 +136,6 @@ impl Notation for Latex {
 
 impl Expr {
     pub fn to_latex(&self) -> String {
-        Latex.write(self)
+        Latex { is_raised: false }.write(self)
     }
 }

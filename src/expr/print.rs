@@ -114,10 +114,11 @@ fn over_the_bar(expr: &Expr) -> (Vec<Expr>, Vec<Expr>) {
     let (coefficient, rest) = expr.split_coefficient();
     let kind = |factor: &Expr| match factor.base_and_exponent().0.node() {
         Node::Num(_) => 0,
-        Node::Sym(_) => 1,
-        Node::Add(_) | Node::Mul(_) => 2,
-        Node::Bind(..) => 4,
-        _ => 3,
+        Node::Sym(_) if factor.base_and_exponent().1.as_number().is_some() => 1,
+        Node::Sym(_) => 2,
+        Node::Add(_) | Node::Mul(_) => 3,
+        Node::Bind(..) => 5,
+        _ => 4,
     };
     let factors = rest.factors().iter().filter(|factor| !factor.is_one());
     let (below, above): (Vec<Expr>, Vec<Expr>) =

@@ -173,7 +173,9 @@ impl Cells {
                     )
                 }
             };
-            if RULE.roughness(&samples) <= tolerance::LOOKUP * dot(&RULE.weights, &samples.map(f64::abs)).max(floor) {
+            if RULE.roughness(&samples)
+                <= tolerance::LOOKUP * 3f64.powi(depth as i32) * dot(&RULE.weights, &samples.map(f64::abs)).max(floor)
+            {
                 return Some(RULE.interpolate(&samples, 2.0 * scaled.fract() - 1.0));
             }
         }

@@ -189,7 +189,7 @@ impl Confidence {
                     if *family == Family::Binomial {
                         Interval::UNIT.to_line(rate.clamp(0.0, 1.0))
                     } else {
-                        (self.size * rate.max(0.0)).ln()
+                        (self.size * rate.clamp(0.0, f64::INFINITY)).ln()
                     }
                 };
                 let falls = !self.rises(rate);
@@ -197,11 +197,9 @@ impl Confidence {
                 if *side != Side::Geometric {
                     return plain(theta);
                 }
-                let reach = self.pivot.range.reach();
-                let ([low, high], own) =
-                    ([reach.low, reach.high].map(|t| plain(self.pivot.range.point(t).0)), plain(theta));
                 // Where the range cuts the law off, the density is normalized on what is left.
-                let [before, after] = [low.below, high.above].map(|cut| if cut > 1e-7 { cut } else { 0.0 });
+                let (own, cut) = (plain(theta), |mass: f64| if mass.is_nan() { 0.0 } else { mass });
+                let (before, after) = (cut(plain(self.pivot.range.low).below), cut(plain(self.pivot.range.high).above));
                 Tails {
                     below: (own.below - before) / (1.0 - before - after),
                     above: (own.above - after) / (1.0 - before - after),

@@ -1,14 +1,14 @@
 //! Fixed random points all over the parameter's range, on which claims about expressions are tried.
 
 use itertools::Itertools;
-use rand::{RngExt, SeedableRng};
+use rand::SeedableRng;
 
 use super::law::Draw;
 use super::sampler::{Generator, Sampler};
 use super::{Equation, Frame};
 use crate::expr::{Expr, Func, Name, Values};
 use crate::kernel::Program;
-use crate::numeric::{LANES, Row};
+use crate::numeric::{Interval, LANES, Row};
 
 /// The sample size in every trial.
 pub const TRIAL_SIZE: usize = 5;
@@ -30,16 +30,25 @@ impl Scatter {
         })
     }
 
-    /// With the draws spread far into their tails, whatever their laws.
+    /// With the draws spread far into their tails.
     pub fn wide(equation: &Equation, frame: &Frame) -> Self {
         let (draws, known) = (&equation.draws, frame.values_with_size(TRIAL_SIZE));
         let names: Vec<Name> = frame.parameter_names().into_iter().chain(draws.iter().map(|draw| draw.name)).collect();
         Self::make(draws, &equation.generated, frame, |sampler, generator| {
+            let [first, second] = [(); 2].map(|()| {
+                sampler.draw(generator);
+                sampler.inputs.clone()
+            });
             for (draw, position) in draws.iter().zip(frame.parameters.len()..) {
                 let mut ends = Program::of_names(&names, &draw.ends(), &known).machine();
                 let ends = ends.call(&sampler.inputs);
-                let support = |lane: usize| crate::numeric::Interval::new(ends.output(0)[lane], ends.output(1)[lane]);
-                sampler.inputs[position].set(|lane| support(lane).point(generator.random_range(-8.0..8.0)).0);
+                sampler.inputs[position].set(|lane| {
+                    // The gap between two draws is stretched, which widens a normal fivefold.
+                    let support = Interval::new(ends.output(0)[lane], ends.output(1)[lane]);
+                    let [a, b] = [&first, &second].map(|rows| support.to_line(rows[position][lane]));
+                    let step = 3.0 * (a - b);
+                    support.point(a + if support == Interval::LINE { step } else { step.clamp(-12.0, 4.0) }).0
+                });
             }
         })
     }

@@ -100,12 +100,13 @@ impl Interpolant {
             .map(|u| self.axis.point(((position * count).floor() + (u + 1.0) / 2.0) / count - REACH as f64).0);
         let values = (self.function)(&points);
         let outputs = values.len() / POINTS;
+        // What halving has not smoothed is rounding noise, and is put up with where there is little of it.
+        let allowed = tolerance::INTERPOLANT * if self.is_optional { 5f64.powi(depth as i32) } else { 1.0 };
         let mut coefficients = vec![0.0; values.len()];
         for output in 0..outputs {
             let samples: Samples = std::array::from_fn(|j| values[j * outputs + output]);
             let size: f64 = samples.iter().map(|value| value.abs()).sum::<f64>() / POINTS as f64;
-            let is_smooth =
-                size.is_finite() && RULE.roughness(&samples) <= tolerance::INTERPOLANT * size.max(self.floor);
+            let is_smooth = size.is_finite() && RULE.roughness(&samples) <= allowed * size.max(self.floor);
             // An output that is partly undefined, or that the caller can do without, is given up early.
             let can_give_up = outputs > 1 && depth >= 3 && (self.is_optional || !size.is_finite());
             if !is_smooth && !can_give_up && (depth < 3 || samples.iter().any(|value| value.is_finite())) {

@@ -75,6 +75,9 @@ impl Profile {
 
     pub fn tails(&self, output: usize, x: f64) -> Tails {
         let v = self.axis.coordinate(x);
+        if v.is_nan() {
+            return Tails::UNKNOWN;
+        }
         let (mut below, mut above) = (0.0, 0.0);
         for panel in &self.mesh.panels {
             let (samples, sums) = &panel.rows[output];

@@ -65,7 +65,9 @@ impl Formula {
         let Some(tree) = &self.tree else { return vec![format!("{head} {}", self.latex)] };
         let mut parts: Vec<(Name, Expr)> = Vec::new();
         let short = abbreviated(tree, tree, &mut parts);
-        let definitions = parts.iter().map(|(name, part)| format!("{} = {}", latex_name(name), part.to_latex()));
+        let definitions = parts
+            .iter()
+            .map(|(name, part)| format!("\\quad\\text{{where }} {} = {}", latex_name(name), part.to_latex()));
         [format!("{head} {}", short.to_latex())].into_iter().chain(definitions).collect()
     }
 }

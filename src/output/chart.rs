@@ -20,8 +20,12 @@ const PALETTE: [(u8, u8, u8); 8] = [
     (135, 125, 20),
 ];
 const FONT: &str = "Helvetica, Arial, sans-serif";
-const PANEL: (u32, u32) = (430, 340);
-const LEGEND: u32 = 170;
+/// The library rounds to whole units, so a pixel is this many of them.
+const PX: i32 = 8;
+const PANEL: (u32, u32) = (430 * PX as u32, 340 * PX as u32);
+const LEGEND: u32 = 170 * PX as u32;
+const THIN: u32 = PX as u32;
+const THICK: u32 = 7 * THIN / 4;
 
 pub enum Mark {
     /// With the index of its colour. It breaks where y is not finite.
@@ -44,6 +48,8 @@ pub struct Panel {
     /// Without a margin around the marks.
     pub is_tight: bool,
     pub marks: Vec<Mark>,
+    /// Further points that the axes must reach.
+    pub in_view: Vec<(f64, f64)>,
 }
 
 pub enum Key {
@@ -72,37 +78,47 @@ pub fn svg(panels: &[Panel], legend: &[(Key, String)]) -> String {
         root.fill(&WHITE)?;
         let (plots, side) = root.split_horizontally(width);
         panels.iter().zip(plots.split_evenly((1, panels.len()))).try_for_each(|(panel, area)| panel.draw(&area))?;
-        let step = (290 / legend.len().max(1) as i32).min(22);
-        for ((key, label), y) in legend.iter().zip((0..).map(|row| 24 + row * step)) {
+        let step = (290 / legend.len().max(1) as i32).min(22) * PX;
+        for ((key, label), y) in legend.iter().zip((0..).map(|row| 24 * PX + row * step)) {
             match key {
                 Key::Colour(index) => {
-                    side.draw(&PathElement::new([(4, y), (26, y)], colour(*index).stroke_width(3)))?
+                    side.draw(&PathElement::new([(4 * PX, y), (26 * PX, y)], colour(*index).stroke_width(3 * THIN)))?
                 }
-                Key::Shade(level) => {
-                    side.draw(&Rectangle::new([(4, y - step / 2), (26, y + step / 2)], shade(*level).filled()))?
-                }
+                Key::Shade(level) => side
+                    .draw(&Rectangle::new([(4 * PX, y - step / 2), (26 * PX, y + step / 2)], shade(*level).filled()))?,
             }
             side.draw(&Text::new(
                 one_line(label).chars().take(22).collect::<String>(),
-                (32, y),
-                TextStyle::from((FONT, 16)).pos(Pos::new(HPos::Left, VPos::Center)),
+                (32 * PX, y),
+                TextStyle::from((FONT, 16 * PX)).pos(Pos::new(HPos::Left, VPos::Center)),
             ))?;
         }
         root.present()
     };
     draw(SVGBackend::with_string(&mut text, (width + LEGEND, PANEL.1)).into_drawing_area())
         .expect("drawing to memory cannot fail");
-    text
+    let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", (width + LEGEND) / unit, PANEL.1 / unit);
+    text.replacen(&size(1), &size(THIN), 1)
 }
 
 impl Panel {
-    fn ranges(&self) -> [std::ops::Range<f64>; 2] {
-        let points = self.marks.iter().flat_map(|mark| match mark {
+    /// Gives the panels the same ranges.
+    pub fn share_scale(panels: &mut [Self]) {
+        let points = panels.iter().flat_map(Self::points).collect_vec();
+        panels.iter_mut().for_each(|panel| panel.in_view.clone_from(&points));
+    }
+
+    fn points(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.marks.iter().flat_map(|mark| match mark {
             Mark::Line(_, points) | Mark::Dashed(_, points) | Mark::Region(_, points) => points.clone(),
             Mark::Points(_, points) => points.iter().flat_map(|(x, y, bar)| [(*x, y - bar), (*x, y + bar)]).collect(),
             Mark::Band(y) => vec![(f64::NAN, -y), (f64::NAN, *y)],
-        });
-        let (xs, ys): (Vec<f64>, Vec<f64>) = points.filter(|(_, y)| y.is_finite()).unzip();
+        })
+    }
+
+    fn ranges(&self) -> [std::ops::Range<f64>; 2] {
+        let (xs, ys): (Vec<f64>, Vec<f64>) =
+            self.points().chain(self.in_view.iter().copied()).filter(|(_, y)| y.is_finite()).unzip();
         [xs, ys].map(|values| {
             let (low, high) =
                 values.into_iter().filter(|value| value.is_finite()).minmax().into_option().unwrap_or((0.0, 1.0));
@@ -128,9 +144,9 @@ impl Panel {
         };
         let (low, high) = (place((xs.start, ys.start)), place((xs.end, ys.end)));
         let mut chart = ChartBuilder::on(area)
-            .margin(12)
-            .x_label_area_size(44)
-            .y_label_area_size(68)
+            .margin(12 * PX)
+            .x_label_area_size(44 * PX)
+            .y_label_area_size(68 * PX)
             .build_cartesian_2d(low.0..high.0, low.1..high.1)?;
         let x_tick = |x: &f64| {
             if self.x_is_log {
@@ -143,8 +159,10 @@ impl Panel {
         mesh.disable_mesh()
             .x_labels(if x_origin.abs() > 1e3 * x_unit { 3 } else { 8 })
             .y_labels(8)
-            .label_style((FONT, 15))
-            .axis_desc_style((FONT, 17));
+            .label_style((FONT, 15 * PX))
+            .axis_desc_style((FONT, 17 * PX))
+            .axis_style(BLACK.stroke_width(THIN))
+            .set_all_tick_mark_size(5 * PX);
         mesh.x_label_formatter(&x_tick)
             .y_label_formatter(&|y| tick(y_origin + y * y_unit, y_unit))
             .x_desc(one_line(&self.x_label))
@@ -156,13 +174,13 @@ impl Panel {
         for mark in &self.marks {
             match mark {
                 Mark::Line(index, points) => chart.draw_series(
-                    runs(points).into_iter().map(|run| PathElement::new(run, colour(*index).stroke_width(2))),
+                    runs(points).into_iter().map(|run| PathElement::new(run, colour(*index).stroke_width(THICK))),
                 )?,
-                Mark::Dashed(index, points) => chart.draw_series(
-                    runs(points)
-                        .into_iter()
-                        .flat_map(|run| DashedLineSeries::new(run, 5, 4, colour(*index).stroke_width(1))),
-                )?,
+                Mark::Dashed(index, points) => {
+                    chart.draw_series(runs(points).into_iter().flat_map(|run| {
+                        DashedLineSeries::new(run, 6 * PX, 4 * PX, colour(*index).stroke_width(THICK))
+                    }))?
+                }
                 Mark::Band(y) => chart.draw_series([Rectangle::new(
                     [place((xs.start, -y)), place((xs.end, *y))],
                     BLACK.mix(0.1).filled(),
@@ -172,16 +190,22 @@ impl Panel {
                 }
                 Mark::Points(index, points) => {
                     chart.draw_series(points.iter().map(|(x, y, bar)| {
-                        PathElement::new([place((*x, y - bar)), place((*x, y + bar))], colour(*index))
+                        PathElement::new(
+                            [place((*x, y - bar)), place((*x, y + bar))],
+                            colour(*index).stroke_width(THIN),
+                        )
                     }))?;
                     chart.draw_series(
-                        points.iter().map(|(x, y, _)| Circle::new(place((*x, *y)), 3, colour(*index).filled())),
+                        points.iter().map(|(x, y, _)| Circle::new(place((*x, *y)), 3 * PX, colour(*index).filled())),
                     )?
                 }
             };
         }
         if ys.contains(&0.0) && !self.is_tight {
-            chart.draw_series([PathElement::new([place((xs.start, 0.0)), place((xs.end, 0.0))], BLACK.mix(0.35))])?;
+            chart.draw_series([PathElement::new(
+                [place((xs.start, 0.0)), place((xs.end, 0.0))],
+                BLACK.mix(0.35).stroke_width(THIN),
+            )])?;
         }
         Ok(())
     }

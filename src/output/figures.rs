@@ -46,6 +46,10 @@ pub fn fit_plot(curves: &[Curve]) -> String {
     )
 }
 
+fn axis_label(quantity: Quantity) -> String {
+    quantity.label().replace('1', "₁").replace('2', "₂")
+}
+
 /// A row as a point with a bar of two standard errors.
 fn with_bar(x: f64, row: &Record, offset: f64) -> Option<(f64, f64, f64)> {
     Some((x, row.value? - offset, 2.0 * row.error?))
@@ -74,18 +78,18 @@ impl Page {
                 check.rows(measured, Some(name)).filter_map(|row| with_bar(row.theta?, row, 0.0)).collect(),
             )
         };
-        panel(
-            check.parameter(),
-            &drawn.label().replace('1', "₁").replace('2', "₂").replace('3', "₃"),
-            lines.chain(check.inputs.candidates.iter().map(points)),
-        )
+        panel(check.parameter(), &axis_label(drawn), lines.chain(check.inputs.candidates.iter().map(points)))
     }
 
     /// The derived terms against θ with the measured ones, in pairs of panels: each a drawn and a measured quantity.
     pub(super) fn terms_plot(&self, pairs: [(Quantity, Quantity); 2]) -> Option<String> {
         let check =
             self.check.as_ref().filter(|_| self.terms.iter().any(|(_, quantity, _)| *quantity == pairs[1].0))?;
-        Some(svg(&pairs.map(|(drawn, measured)| self.term_panel(check, drawn, measured)), &self.legend()))
+        let mut panels = pairs.map(|(drawn, measured)| self.term_panel(check, drawn, measured));
+        if pairs[0].1 == pairs[1].1 {
+            Panel::share_scale(&mut panels);
+        }
+        Some(svg(&panels, &self.legend()))
     }
 
     fn first_parameter<'a>(report: &'a Report, name: &'a str) -> impl Iterator<Item = &'a Record> {
@@ -100,6 +104,9 @@ impl Page {
         let at_level = |level: f64| {
             let z = normal_quantile(level);
             let marks = self.coverage.inputs.candidates.iter().flat_map(|name| {
+                // Side by side, so that the bars do not hide each other.
+                let aside =
+                    0.05 * (self.colour(name) as f64 - (self.coverage.inputs.candidates.len() - 1) as f64 / 2.0);
                 let term = |quantity| {
                     self.check
                         .iter()
@@ -124,7 +131,7 @@ impl Page {
                 };
                 let measured = Self::first_parameter(&self.coverage, name)
                     .filter(|row| row.level == Some(level))
-                    .filter_map(|row| with_bar((row.n? as f64).log2(), row, level));
+                    .filter_map(|row| with_bar((row.n? as f64).log2() + aside, row, level));
                 term(Quantity::Delta1)
                     .zip(term(Quantity::Delta2))
                     .map(predicted)
@@ -199,11 +206,7 @@ impl Contour {
                 });
             Panel {
                 is_tight: true,
-                ..panel(
-                    &format!("{}  ({})", as_greek(x_name), quantity.label().replace('1', "₁").replace('2', "₂")),
-                    &as_greek(y_name),
-                    regions,
-                )
+                ..panel(&format!("{}  ({})", as_greek(x_name), axis_label(*quantity)), &as_greek(y_name), regions)
             }
         };
         let label = |band: usize| match (

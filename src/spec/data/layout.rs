@@ -16,7 +16,7 @@ pub struct Line {
 /// Stands for the delimiter of a file with one column.
 const NONE: u8 = 0;
 
-/// The first delimiter that splits most of the later rows. `split` gives the first rows under a delimiter.
+/// The first delimiter that splits most of the rows that hold numbers. `split` gives the first rows under a delimiter.
 pub fn delimiter_of(
     split: impl Fn(u8) -> Vec<Line>,
     wanted: usize,
@@ -30,8 +30,7 @@ pub fn delimiter_of(
     let splits = |delimiter: &u8| {
         let lines = split(*delimiter);
         let data = lines.iter().filter(|line| line.cells.iter().any(|cell| is_number(cell))).collect_vec();
-        let later = &data[data.len() / 2..];
-        2 * later.iter().filter(|line| line.cells.len() > 1).count() >= later.len().max(1)
+        2 * data.iter().filter(|line| line.cells.len() > 1).count() >= data.len().max(1)
     };
     let Some(delimiter) = [b'\t', b';', b'|', b',', b' '].into_iter().find(splits) else { return Ok(NONE) };
     // Rows like `0,62` or `1 234` are two cells or one number.
