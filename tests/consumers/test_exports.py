@@ -1,0 +1,116 @@
+"""Each export, read by the program that it is for, gives the values that `derive` gives."""
+
+import json
+import keyword
+import math
+import runpy
+import subprocess
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILT_INS = sorted((ROOT / "derivations").glob("*.toml"))
+FILES = [path for path in BUILT_INS if "method =" not in path.read_text()]
+FILES += [ROOT / "tests/data/awkward-names.toml", ROOT / "tests/data/hostile-names.toml"]
+FILES += [ROOT / "tests/models/implicit-cubic.toml"]
+UNKNOWNS = {"gamma-weights": {"k": -0.5}}
+each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+
+
+def run(*words, cwd=None):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, errors="replace", cwd=cwd, check=False)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr
+    return done.stdout
+
+
+def derived(path, order):
+    """The report with any unknowns set, and its rows that have a formula, at the last point."""
+    unknowns = [f"--set={name}={value}" for name, value in UNKNOWNS.get(path.stem, {}).items()]
+    report = json.loads(run("fidcheck", "derive", path, "--json", "--order", order, *unknowns))
+    last = next(iter(report["inputs"]["at"].values()))[-1]
+    return report, [row for row in report["results"] if row["theta"] == last and row["quantity"] != "n_needed"]
+
+
+def is_close(value, row):
+    return math.isclose(value, row["value"], rel_tol=1e-6, abs_tol=1e-6)
+
+
+@each_file
+def test_sympy(path, tmp_path):
+    run("fidcheck", "export", path, "--to", "sympy", "--order", 3, "-o", tmp_path / "exported.py")
+    module = runpy.run_path(str(tmp_path / "exported.py"))
+    report, rows = derived(path, 3)
+    assert module["title"] == report["title"]
+    assert set(module["formulas"]) == set(report["inputs"]["candidates"])
+    closed = {(row["candidate"], row["quantity"]): row["closed_form"] for row in report["formulas"]}
+    for row in rows:
+        values = report["inputs"]["set"] | {next(iter(report["inputs"]["at"])): row["theta"]}
+        values = {module[name + "_" * keyword.iskeyword(name)]: value for name, value in values.items()}
+        formula = (module["formulas"][row["candidate"]] if row["candidate"] else module["model"])[row["quantity"]]
+        if closed[row["candidate"], row["quantity"]]:
+            assert is_close(float(formula.subs(values)), row), row
+        elif row["quantity"] in ("fisher_information", "delta1"):
+            assert is_close(module["evaluate"](formula, values), row), row
+
+
+@each_file
+def test_r(path, tmp_path):
+    run("fidcheck", "export", path, "--to", "r", "-o", tmp_path / "exported.R")
+    _, rows = derived(path, 2)
+    lines = ['source("exported.R")']
+    for row in rows:
+        owner = f"formulas[[{json.dumps(row['candidate'])}]]" if row["candidate"] else "model"
+        unknowns = "".join(f", {name} = {value}" for name, value in UNKNOWNS.get(path.stem, {}).items())
+        call = f"{owner}${row['quantity']}(rep({row['theta']}, 2){unknowns if row['candidate'] else ''})"
+        lines.append(f'cat(sprintf("%.12g", {call}[2]), "\\n")')
+    (tmp_path / "check.R").write_text("\n".join(lines))
+    for value, row in zip(run("Rscript", "check.R", cwd=tmp_path).split(), rows, strict=True):
+        assert is_close(float(value), row), row
+
+
+def test_the_matching_class_is_exported(tmp_path):
+    run("fidcheck", "export", "correlation", "--to", "sympy", "-o", tmp_path / "exported.py")
+    module = runpy.run_path(str(tmp_path / "exported.py"))
+    rho = module["rho"]
+    assert (module["formulas"]["sufficient"]["weight_ratio"] - (1 + rho) ** 2 / (1 - rho) ** 2).equals(0)
+    run("fidcheck", "export", "correlation", "--to", "r", "-o", tmp_path / "exported.R")
+    run("Rscript", "-e", 'source("exported.R"); stopifnot(formulas$sufficient$weight_ratio(0.5) == 9)', cwd=tmp_path)
+
+
+def compiles(fragment, folder):
+    (folder / "part.tex").write_text(fragment)
+    whole = r"\documentclass{article}\usepackage{amsmath}\begin{document}\input{part}\end{document}"
+    return "Output written" in run("pdflatex", "-halt-on-error", "-jobname", "whole", whole, cwd=folder)
+
+
+@each_file
+def test_latex(path, tmp_path):
+    assert compiles(run("fidcheck", "export", path, "--to", "latex"), tmp_path)
+
+
+COMMANDS = [
+    ["simulate", "correlation", "--reps", 200],
+    ["simulate", "multinomial", "--reps", 50],
+    ["check", ROOT / "tests/data/hostile-names.toml"],
+    ["derive", "correlation", "--order", 3],
+    ["solve", "correlation", "--candidate", "sufficient"],
+    ["fit", "exponential-methods", ROOT / "tests/data/air-conditioning.csv", "--at", 80],
+]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
+def test_every_command_writes_valid_latex_and_json(command, tmp_path):
+    assert compiles(run("fidcheck", *command, "--format", "latex"), tmp_path)
+    schema = json.loads((ROOT / "schemas/output.schema.json").read_text())
+    jsonschema.validate(json.loads(run("fidcheck", *command, "--json")), schema)
+
+
+def test_the_schema_takes_the_built_ins_and_refuses_a_misspelt_key():
+    schema = json.loads((ROOT / "schemas/derivation.schema.json").read_text())
+    for path in BUILT_INS:
+        jsonschema.validate(tomllib.loads(path.read_text()), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(tomllib.loads((ROOT / "tests/bad/misspelt-key.toml").read_text()), schema)
