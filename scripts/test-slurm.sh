@@ -8,6 +8,8 @@ if [ "${1:-}" != inside ]; then
   exec unshare --net --uts --pid --fork --kill-child --mount-proc "$0" inside
 fi
 ip link set lo up
+# Slurm resolves names only where some address other than 127.0.0.1 exists.
+ip address add 127.0.0.2/8 dev lo
 hostname localhost
 
 work=$(mktemp -d)

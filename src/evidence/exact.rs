@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::surface::{Point, Surface};
+use super::trace::{Crossing, Trace};
 use super::{Cell, Contest, Figure, Layout};
 use crate::density::Accuracy;
 use crate::error::{Error, Result};
@@ -16,6 +17,8 @@ use crate::numeric::{Interval, LANES, Quadrature, Row, roots};
 const ACCURACY: Accuracy = Accuracy { smooth: 1e-8, kinked: 3e-8 };
 /// A line is followed this far, in normal scores, on panels with these edges.
 const EDGES: [f64; 5] = [-6.4, -2.8, 0.0, 2.8, 6.4];
+/// How often the spacing is halved around a turn of H that may reach a level.
+const TURN_ROUNDS: usize = 10;
 const MAX_OUTCOMES: usize = 2_000_000;
 
 /// For each slot, each of the layout's figures and then the probability of no answer: a value and its error.
@@ -80,15 +83,6 @@ struct Lines<'a> {
     truth: f64,
 }
 
-/// A stretch of a line in which H crosses a level: its ends, each with its excess.
-struct Crossing {
-    line: usize,
-    recipe: usize,
-    level: usize,
-    ends: [(f64, f64); 2],
-    rises: bool,
-}
-
 impl Lines<'_> {
     /// Integrates across parallel lines at this angle.
     fn integral(&mut self, angle: f64) -> Vec<f64> {
@@ -124,22 +118,18 @@ impl Lines<'_> {
         });
         self.surface.visit(&itertools::iproduct!(0..offsets.len(), ts.0).map(|(line, t)| point(line, t)).collect_vec());
         let wanted = layout.counted.iter().copied().map(normal_quantile).collect_vec();
-        let (mut results, mut crossings) = (vec![Vec::new(); offsets.len()], Vec::new());
+        let (mut results, mut traces) = (vec![Vec::new(); offsets.len()], Vec::new());
         for (line, recipe) in itertools::iproduct!(0..offsets.len(), 0..recipes) {
             let (known, unknown): (Vec<_>, Vec<_>) = (0..LANES)
                 .map(|lane| (lane, self.surface.score(recipe, line * LANES + lane)))
                 .partition(|(_, score)| !score.is_nan());
-            for (level, wanted) in wanted.iter().enumerate() {
-                results[line].push(f64::from(known.last().is_some_and(|(_, score)| score <= wanted)));
-                let changes = known.windows(2).filter(|pair| (pair[0].1 <= *wanted) != (pair[1].1 <= *wanted));
-                crossings.extend(changes.map(|pair| Crossing {
-                    line,
-                    recipe,
-                    level,
-                    ends: [0, 1].map(|end| (ts[pair[end].0], pair[end].1 - wanted)),
-                    rises: pair[0].1 <= *wanted,
-                }));
-            }
+            results[line]
+                .extend(wanted.iter().map(|wanted| f64::from(known.last().is_some_and(|(_, score)| score <= wanted))));
+            traces.push(Trace {
+                line,
+                recipe,
+                scores: known.into_iter().map(|(lane, score)| (ts[lane], score)).collect(),
+            });
             let quantiles = quantiles(&self.surface.cell, line, self.surface.cell.slots[recipe], layout);
             results[line].extend(
                 layout.averaged().map(|figure| mean_size(&layout.difference(figure, &quantiles, self.truth), &ts)),
@@ -156,6 +146,22 @@ impl Lines<'_> {
                     .sum(),
             );
         }
+        for _ in 0..TURN_ROUNDS {
+            let probes = traces
+                .iter()
+                .enumerate()
+                .flat_map(|(index, trace)| trace.near_turns(&wanted).map(move |t| (index, t)))
+                .collect_vec();
+            if probes.is_empty() {
+                break;
+            }
+            self.surface.visit(&probes.iter().map(|(index, t)| point(traces[*index].line, *t)).collect_vec());
+            for (probe, (index, t)) in probes.into_iter().enumerate() {
+                let trace = &mut traces[index];
+                trace.insert(t, self.surface.score(trace.recipe, probe));
+            }
+        }
+        let mut crossings = traces.iter().flat_map(|trace| trace.crossings(&wanted)).collect_vec();
         // The Illinois method, on all crossings at once.
         for round in (0..60).rev() {
             if crossings.is_empty() {

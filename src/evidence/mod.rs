@@ -11,6 +11,7 @@ mod surface;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod trace;
 
 pub use cell::{Cell, Contest};
 pub use exact::{exact_figures, exact_obstacle};
