@@ -10,7 +10,9 @@ const HELPERS: &str = r#".erf <- function(x) 2 * pnorm(x * sqrt(2)) - 1
 .integral <- function(f, low, high) {
   # Far in a tail, 0 * Inf is underflow.
   values <- function(x) vapply(x, function(one) { y <- suppressWarnings(f(one)); if (is.finite(y)) y else 0 }, 0)
-  integrate(values, low, high, rel.tol = 1e-9, abs.tol = 0, subdivisions = 300L, stop.on.error = FALSE)$value
+  area <- function(f, ...) integrate(f, low, high, ..., subdivisions = 300L, stop.on.error = FALSE)$value
+  size <- area(function(x) abs(values(x)), rel.tol = 0.01, abs.tol = 0)
+  area(values, rel.tol = 1e-9, abs.tol = 1e-11 * size)
 }
 .root <- function(f, low, high) {
   point <- function(t) {

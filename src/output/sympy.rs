@@ -6,30 +6,41 @@ use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation};
 use crate::report::Report;
 
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
-    in is lambda nonlocal not or pass raise return try while with yield model formulas title constants _sp _mp _root __debug__";
+    in is lambda nonlocal not or pass raise return try while with yield model formulas title constants evaluate _sp _root __debug__ \
+    abs enumerate float next";
 
-const ROOT: &str = r#"
+/// For formulas that hold integrals or roots.
+const EVALUATE: &str = r#"
+_root = _sp.Function("root_between")  # the zero of a monotone Lambda between two ends
 
-class _root(_sp.Function):
-    """The zero of a monotone Lambda between two ends."""
 
-    def _eval_evalf(self, prec):
-        if self.free_symbols:
-            return None
-        body, low, high = self.args
-        f = _sp.lambdify(body.variables, body.expr, "mpmath")
+def evaluate(formula, values):
+    """A formula's value by SciPy's quadrature, since SymPy's evalf cannot nest integrals."""
+    import numpy as np
+    from scipy import integrate, optimize, special
 
+    def quad(f, low, high):
+        # Far in a tail, 0 * inf is underflow.
+        def finite(x):
+            y = f(np.float64(x))
+            return y if np.isfinite(y) else 0.0
+
+        size = integrate.quad(lambda x: abs(finite(x)), low, high, epsabs=0, epsrel=0.01, full_output=True)[0]
+        return integrate.quad(finite, low, high, epsabs=1e-11 * size, epsrel=1e-9, limit=300, full_output=True)
+
+    def root_between(f, low, high):
         def point(t):
-            if low.is_infinite and high.is_infinite:
-                return _mp.sinh(t)
-            if low.is_finite and high.is_finite:
-                return float(low) + float(high - low) / (1 + _mp.exp(-t))
-            return float(low) + _mp.exp(t) if low.is_finite else float(high) - _mp.exp(-t)
+            if np.isfinite(low) and np.isfinite(high):
+                return low + (high - low) * special.expit(t)
+            return low + np.exp(t) if np.isfinite(low) else high - np.exp(-t) if np.isfinite(high) else np.sinh(t)
 
         reach = next((r for r in (1, 2, 4, 8, 16, 32) if f(point(-r)) * f(point(r)) < 0), None)
-        if reach is None:
-            return _sp.nan
-        return _sp.Float(point(_mp.findroot(lambda t: f(point(t)), (-reach, reach), solver="ridder", verify=False)))
+        return point(optimize.brentq(lambda t: f(point(t)), -reach, reach, xtol=1e-14)) if reach else np.nan
+
+    formula = formula.subs(constants | values)
+    formula = formula.xreplace({name: _sp.Symbol(f"v{i}") for i, name in enumerate(formula.atoms(_sp.Symbol))})
+    with np.errstate(all="ignore"):
+        return float(_sp.lambdify([], formula, [{"quad": quad, "root_between": root_between}, "scipy"])())
 
 "#;
 
@@ -138,12 +149,10 @@ impl Report {
             .join("")
         };
         let candidates = self.formulas.iter().filter_map(|formula| formula.candidate.as_ref()).unique();
-        let has_roots = binders.iter().any(|part| matches!(part.node(), Node::Bind(Binder::Root, ..)));
         format!(
-            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\n{}import sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n",
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n",
             self.version,
-            if has_roots { "import mpmath as _mp\n" } else { "" },
-            if has_roots { ROOT } else { "" },
+            if binders.is_empty() { "" } else { EVALUATE },
             string(&self.title),
             names.iter().map(symbol).join("\n"),
             self.inputs

@@ -53,7 +53,7 @@ def test_sympy(path, tmp_path):
         if closed[row["candidate"], row["quantity"]]:
             assert is_close(float(formula.subs(values)), row), row
         elif row["quantity"] in ("fisher_information", "delta1"):
-            assert is_close(float(formula.subs(values).evalf(9)), row), row
+            assert is_close(module["evaluate"](formula, values), row), row
 
 
 @each_file
