@@ -1,7 +1,5 @@
 //! Where one candidate's score crosses each level along a line through the statistics.
 
-use itertools::Itertools;
-
 pub struct Trace {
     pub line: usize,
     pub recipe: usize,
@@ -21,15 +19,14 @@ pub struct Crossing {
 impl Trace {
     /// Positions on both sides of each turn that may cross a level and come back between two known ones.
     pub fn near_turns(&self, wanted: &[f64]) -> impl Iterator<Item = f64> {
-        let may_hide = |(before, turn, after): &(&(f64, f64), &(f64, f64), &(f64, f64))| {
-            let (rise, fall) = (turn.1 - before.1, turn.1 - after.1);
-            rise * fall > 0.0 && wanted.iter().any(|level| (0.0..4.0).contains(&((level - turn.1) / (rise + fall))))
+        let may_hide = |[before, turn, after]: [f64; 3]| {
+            let (rise, fall) = (turn - before, turn - after);
+            rise * fall > 0.0 && wanted.iter().any(|level| (0.0..4.0).contains(&((level - turn) / (rise + fall))))
         };
         self.scores
-            .iter()
-            .tuple_windows()
-            .filter(may_hide)
-            .flat_map(|(before, turn, after)| [before.0.midpoint(turn.0), turn.0.midpoint(after.0)])
+            .array_windows()
+            .filter(move |three| may_hide(three.map(|(_, score)| score)))
+            .flat_map(|[before, turn, after]| [before.0.midpoint(turn.0), turn.0.midpoint(after.0)])
     }
 
     pub fn insert(&mut self, position: f64, score: f64) {

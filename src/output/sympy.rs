@@ -37,10 +37,16 @@ def evaluate(formula, values):
         reach = next((r for r in (1, 2, 4, 8, 16, 32) if f(point(-r)) * f(point(r)) < 0), None)
         return point(optimize.brentq(lambda t: f(point(t)), -reach, reach, xtol=1e-14)) if reach else np.nan
 
-    formula = formula.subs(constants | values)
-    formula = formula.xreplace({name: _sp.Symbol(f"v{i}") for i, name in enumerate(formula.atoms(_sp.Symbol))})
-    with np.errstate(all="ignore"):
-        return float(_sp.lambdify([], formula, [{"quad": quad, "root_between": root_between}, "scipy"])())
+    def value(part):
+        plain = {name: _sp.Symbol(f"v{i}") for i, name in enumerate(part.atoms(_sp.Symbol) | values.keys())}
+        modules = [{"quad": quad, "root_between": root_between}, "scipy"]
+        function = _sp.lambdify([plain[name] for name in values], part.xreplace(plain), modules, docstring_limit=0)
+        with np.errstate(all="ignore"):
+            return float(function(*np.array([*values.values()], float)))
+
+    values = constants | values
+    integrals = [part for part in formula.atoms(_sp.Integral) if part.free_symbols <= values.keys()]
+    return value(formula.xreplace({part: _sp.Float(value(part)) for part in integrals}))
 
 "#;
 

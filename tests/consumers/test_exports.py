@@ -52,7 +52,7 @@ def test_sympy(path, tmp_path):
         formula = (module["formulas"][row["candidate"]] if row["candidate"] else module["model"])[row["quantity"]]
         if closed[row["candidate"], row["quantity"]]:
             assert is_close(float(formula.subs(values)), row), row
-        elif row["quantity"] in ("fisher_information", "delta1"):
+        elif row["quantity"] in ("fisher_information", "delta1", "delta2"):
             assert is_close(module["evaluate"](formula, values), row), row
 
 

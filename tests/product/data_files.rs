@@ -47,6 +47,8 @@ fn one_column_whatever_its_name() {
         "Zeit\n0,62\n3\n1,4\n",
         "0,62\n3\n1,4\n",
         "\"\",\"t\"\n\"1\",0.62\n\"2\",3\n\"3\",1.4\n",
+        "sep=,\nhours\n0.62\n3\n1.4\n",
+        "hours,remark\n0.62,checked\n3,\n1.4,late\n",
         "Trial 7\n\nhours,\n0.62,\n3,\n1.4,\n",
     ] {
         assert_eq!(fitted("exponential-scale", variant, ""), clean, "{variant}");
@@ -66,6 +68,11 @@ fn what_is_missing_or_ambiguous_is_refused_with_its_line() {
         ("exponential-scale", "NA\n2\n3\n", "d.csv:1", "missing"),
         ("exponential-scale", "1.2.3\n2\n3\n", "d.csv:1", "not a number"),
         ("exponential-scale", "x\n2\n\"\"\n3\n", "d.csv:3", "missing"),
+        ("exponential-scale", "hours\ninf\n2\n3\n", "d.csv:2", "not a number"),
+        ("exponential-scale", "#DIV/0!\n2\n3\n", "d.csv:1", "not a number"),
+        ("exponential-scale", "hours\ncensored\n2\n3\n", "d.csv:2", "ambiguous"),
+        ("exponential-scale", "time to failure\nabout 3\n2\n3\n", "d.csv:2", "ambiguous"),
+        ("exponential-scale", "unit,remark\n1,good\n2,bad\n", "d.csv:1", "no column"),
         ("exponential-scale", "x\n2\n\n-18\n", "d.csv:4", "x = -18"),
     ];
     for (model, text, place, cause) in cases {

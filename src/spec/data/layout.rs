@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::number::{Decimal, is_number, is_number_like};
+use super::number::{Decimal, is_number, is_number_like, resembles_number};
 use crate::error::{Error, Place, Result, Source, quoted, suggestion};
 
 pub struct Line {
@@ -88,6 +88,16 @@ impl Line {
         self.cells.iter().positions(|cell| is_number_like(cell)).collect()
     }
 
+    /// Whether this line may be the header, and `next` a bad observation, judging by this cell of each.
+    fn may_head(&self, next: &Line, cell: usize) -> bool {
+        let words = |line: &Line| {
+            line.cells.get(cell).map_or(Vec::new(), |cell| bare(cell).split_whitespace().map(is_number).collect())
+        };
+        !self.cells[0].starts_with("sep=")
+            && self.width() >= next.width()
+            && (words(self).len() == 1 || words(next).contains(&true))
+    }
+
     /// The cells with this heading: exactly if any is, and else loosely.
     fn headed(&self, name: &str) -> Vec<usize> {
         let exact = self.cells.iter().positions(|cell| cell == name).collect_vec();
@@ -131,16 +141,20 @@ impl Layout {
             named.map(|header| header + 1).or((0..head.len()).find(starts_data)).filter(|first| *first < head.len());
         let first =
             first.ok_or_else(|| Error::new(format!("{} has no data: no row of numbers was found", source.name)))?;
-        // A row above the data that begins like a number is a bad observation, not a header.
+        // A row above the data that resembles a number is a bad observation, not a header.
         let is_slip = |line: &Line| {
-            head[first].numeric().iter().any(|cell| {
-                line.cells.get(*cell).is_some_and(|cell| {
-                    cell.trim_start_matches(['-', '+', '.', '<', '>', '$'])
-                        .starts_with(|first: char| first.is_ascii_digit())
-                })
-            })
+            line.cells == [""]
+                || head[first]
+                    .numeric()
+                    .iter()
+                    .any(|cell| line.cells.get(*cell).is_some_and(|cell| resembles_number(cell)))
         };
-        let first = first - usize::from(named.is_none() && first > 0 && is_slip(&head[first - 1]));
+        let first = first
+            - head[..first]
+                .iter()
+                .rev()
+                .take_while(|line| named.is_none() && line.cells.len() >= head[first].width() && is_slip(line))
+                .count();
         let (header, rows) = (first.checked_sub(1).map(|header| &head[header]), &head[first..]);
 
         let usual = rows
@@ -172,12 +186,22 @@ impl Layout {
         };
         let used = (0..width).filter(is_used).collect_vec();
 
+        // For a model of one column, remarks beside the numbers are no choice.
+        let cells = |cell: usize| rows.iter().filter_map(move |row| row.cells.get(cell));
+        let is_remark = |cell: &usize| {
+            wanted.len() == 1 && used.len() > 1 && !cells(*cell).any(|cell| cell.contains(char::is_numeric))
+        };
+        let choices = used.iter().copied().filter(|cell| !is_remark(cell)).collect_vec();
+        let is_row_number = |cell: usize| {
+            used.len() > choices.len() && cells(cell).zip(1..).all(|(cell, number)| *cell == number.to_string())
+        };
         let column = |(index, name): (usize, &&str)| {
             let by_number =
                 name.parse::<usize>().ok().filter(|number| (1..=width).contains(number)).map(|number| number - 1);
             let by_place =
-                (renamed.is_empty() && used.len() == wanted.len() && (header.is_none() || wanted.len() == 1))
-                    .then(|| used[index]);
+                (renamed.is_empty() && choices.len() == wanted.len() && (header.is_none() || wanted.len() == 1))
+                    .then(|| choices[index])
+                    .filter(|cell| !is_row_number(*cell));
             match (header.map(|header| header.headed(name)).unwrap_or_default().as_slice(), by_number.or(by_place)) {
                 ([only], _) => Ok(only + shift),
                 ([], Some(cell)) => Ok(cell),
@@ -208,6 +232,18 @@ impl Layout {
             return Err(at(line)
                 .error("this row looks like an observation, but stands above the header")
                 .help("remove it, or move the header to the top"));
+        } else if let (Some(title), Some(header), None) = (above.last(), header, named)
+            && renamed.is_empty()
+            && title.may_head(header, columns[0] - shift.min(columns[0]))
+        {
+            return Err(at(header)
+                .error(
+                    "this row is ambiguous: it may be a header under a title, or an observation that is not a number",
+                )
+                .help(format!(
+                    "correct the value, or if it is the header, name the column with --column {}=NAME",
+                    wanted[0]
+                )));
         } else if !columns.iter().all_unique() {
             return Err(Error::new("two of the model's columns would be read from the same column of the file"));
         }

@@ -19,7 +19,15 @@ pub fn is_missing(cell: &str) -> bool {
         .any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
-/// Whether a cell stands where a number would: it is one, or begins as one, or is a missing one.
+/// Whether a cell begins as a number, or is an infinity or a spreadsheet's error.
+pub fn resembles_number(cell: &str) -> bool {
+    cell.trim_start_matches(['-', '−', '+', '.', '<', '>', '~', '$'])
+        .starts_with(|first: char| first.is_numeric() || first == '∞')
+        || cell.parse::<f64>().is_ok()
+        || (cell.starts_with('#') && cell.ends_with(['!', '?']))
+}
+
+/// Whether a cell stands where a number would: it is one, or a missing one.
 pub fn is_number_like(cell: &str) -> bool {
     is_number(cell) || (!cell.is_empty() && is_missing(cell))
 }
