@@ -110,7 +110,14 @@ impl Engine {
         let (mut answers, mut best) = (self.answers(), (f64::INFINITY, edges.clone()));
         // Refines where the pilot is flagged most, until no finer grid can be cheaper than the best so far.
         while (edges.len() as f64) < best.0.min(MAX_PANELS) {
-            let mut grid = Grid::new(axis, edges.clone(), &self.likelihood, &self.fiducial, self.accuracy, &[]);
+            let mut grid = Grid::new(
+                axis,
+                edges.clone(),
+                &self.likelihood,
+                &self.fiducial,
+                self.accuracy,
+                &self.levels[..self.levels.len().min(1)],
+            );
             let mut blamed = Vec::new();
             for data in &mut *pilot {
                 let flags = grid.solve(data, &mut answers, |data| {

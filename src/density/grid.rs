@@ -16,6 +16,8 @@ use crate::numeric::lanes::{rough_exp, vectorized};
 use crate::numeric::{Axis, LANES, Row};
 
 type Nodal = [f64; PANEL];
+/// As many lanes as stay in registers through a search.
+const GROUP: usize = 32;
 
 struct Rule {
     nodes: Nodal,
@@ -23,7 +25,7 @@ struct Rule {
     /// These take values at the nodes to the last two Legendre coefficients, times 2.
     last: [Nodal; 2],
     /// Row k takes values at the nodes to the coefficient of u^k.
-    powers: [Nodal; PANEL],
+    powers: [[f32; PANEL]; PANEL],
 }
 
 static RULE: LazyLock<Rule> = LazyLock::new(|| {
@@ -43,7 +45,7 @@ static RULE: LazyLock<Rule> = LazyLock::new(|| {
         weights: from_fn(|node| pairs[node].1),
         last: [PANEL - 2, PANEL - 1]
             .map(|degree| from_fn(|node| (2 * degree + 1) as f64 * pairs[node].1 * legendre(degree, pairs[node].0))),
-        powers: from_fn(|power| from_fn(|node| inverse[(power, node)])),
+        powers: from_fn(|power| from_fn(|node| inverse[(power, node)] as f32)),
     }
 });
 
@@ -253,50 +255,64 @@ vectorized! {
 }
 
 vectorized! {
-    /// In the axis's coordinate: finds each lane's panel, and solves in it by Newton's method inside a bracket.
+    /// In the axis's coordinate: finds each lane's panel, and solves in it by Halley's method inside a bracket.
+    /// The panel's polynomial limits the accuracy, so single precision serves.
     fn quantile(densities: &[[Row; PANEL]], masses: &[Row], edges: &[f64], total: &Row, level: f64) -> Row {
-        let (mut left, mut panel, mut passed) = (Row::from_fn(|lane| level * total[lane]), Row::ZERO, Row::ZERO);
-        for mass in &masses[..masses.len() - 1] {
-            for lane in 0..LANES {
-                passed[lane] += mass[lane];
-                let is_past = passed[lane] < level * total[lane];
-                left[lane] -= if is_past { mass[lane] } else { 0.0 };
-                panel[lane] += if is_past { 1.0 } else { 0.0 };
+        let (mut left, mut panel) = (Row::ZERO, [0; LANES]);
+        for (group, (left, panel)) in left.as_chunks_mut::<GROUP>().0.iter_mut().zip(panel.as_chunks_mut::<GROUP>().0).enumerate() {
+            let mut rest: [f64; GROUP] = from_fn(|lane| level * total[group * GROUP + lane]);
+            let (mut last, mut count) = (rest, [0usize; GROUP]);
+            for mass in &masses[..masses.len() - 1] {
+                for lane in 0..GROUP {
+                    rest[lane] -= mass[group * GROUP + lane];
+                    last[lane] = if rest[lane] > 0.0 { rest[lane] } else { last[lane] };
+                    count[lane] += usize::from(rest[lane] > 0.0);
+                }
             }
+            (*left, *panel) = (last, count);
         }
         let (mut values, mut start, mut width) = ([Row::ZERO; PANEL], Row::ZERO, Row::ZERO);
-        for lane in 0..LANES {
-            let index = panel[lane] as usize;
+        for (lane, index) in panel.into_iter().enumerate() {
             (start[lane], width[lane]) = (edges[index], edges[index + 1] - edges[index]);
             for (value, density) in values.iter_mut().zip(&densities[index]) {
                 value[lane] = density[lane];
             }
         }
-        let (rule, mut powers, mut u) = (&*RULE, [Row::ZERO; PANEL], Row::ZERO);
-        for (power, weights) in powers.iter_mut().zip(&rule.powers) {
-            power.set(|lane| (0..PANEL).fold(0.0, |sum, node| values[node][lane].mul_add(weights[node], sum)));
+        let (rule, mut powers, mut wanted, mut u) = (&*RULE, [[0f32; LANES]; PANEL], [0f32; LANES], [0f32; LANES]);
+        for lane in 0..LANES {
+            let share = 1.0 / total[lane];
+            let values: [f32; PANEL] = from_fn(|node| (values[node][lane] * share) as f32);
+            for (power, weights) in powers.iter_mut().zip(&rule.powers) {
+                power[lane] = (0..PANEL).fold(0.0, |sum, node| values[node].mul_add(weights[node], sum));
+            }
+            wanted[lane] = (left[lane] * share) as f32;
         }
-        let area = |lane: usize, u: f64| (0..PANEL).rev().fold(0f64, |sum, k| powers[k][lane].mul_add(1.0 / (k + 1) as f64, sum * u)) * u;
+        let area = |lane: usize, u: f32| (0..PANEL).rev().fold(0f32, |sum, k| sum.mul_add(u, powers[k][lane] * (1.0 / (k + 1) as f32))) * u;
         for lane in 0..LANES {
             let from = area(lane, -1.0);
-            u[lane] = (2.0 * left[lane] / (area(lane, 1.0) - from) - 1.0).clamp(-1.0, 1.0);
-            left[lane] += from;
+            u[lane] = (2.0 * wanted[lane] / (area(lane, 1.0) - from) - 1.0).clamp(-1.0, 1.0);
+            wanted[lane] += from;
         }
-        let (mut low, mut high) = (Row::splat(-1.0), Row::splat(1.0));
+        let (mut low, mut high) = ([-1f32; LANES], [1f32; LANES]);
+        let residual = 4e-3 * level.min(1.0 - level) as f32;
         for _ in 0..30 {
-            let mut open = 0u64;
+            let mut open = 0u32;
             for lane in 0..LANES {
-                let (x, excess) = (u[lane], area(lane, u[lane]) - left[lane]);
-                let newton = x - excess / (0..PANEL).rev().fold(0f64, |sum, k| sum.mul_add(x, powers[k][lane]));
+                let (x, excess) = (u[lane], area(lane, u[lane]) - wanted[lane]);
+                let (mut height, mut slope) = (0f32, 0f32);
+                for power in powers.iter().rev() {
+                    (height, slope) = (height.mul_add(x, power[lane]), slope.mul_add(x, height));
+                }
+                let next = x - excess * height / (height * height - excess * slope / 2.0);
                 low[lane] = if excess < 0.0 { x } else { low[lane] };
                 high[lane] = if excess < 0.0 { high[lane] } else { x };
-                u[lane] = if (low[lane] <= newton) & (newton <= high[lane]) { newton } else { (low[lane] + high[lane]) / 2.0 };
-                open += u64::from(excess.abs() > 1e-4 * total[lane]);
+                u[lane] = if (low[lane] <= next) & (next <= high[lane]) { next } else { (low[lane] + high[lane]) / 2.0 };
+                open += u32::from(excess.abs() > residual);
             }
             if open == 0 {
                 break;
             }
         }
-        Row::from_fn(|lane| start[lane] + width[lane] * (u[lane] + 1.0) / 2.0)
+        Row::from_fn(|lane| start[lane] + width[lane] * (f64::from(u[lane]) + 1.0) / 2.0)
     }
 }
