@@ -91,6 +91,12 @@ pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
     })
 }
 
+#[cfg(test)]
+pub(crate) fn recipes(model: &Model) -> Vec<Recipe> {
+    let theory = Theory::new(model);
+    model.chosen.iter().map(|name| recipe(&theory, model.candidate(name).unwrap()).unwrap()).collect()
+}
+
 fn names(candidates: &[&Candidate]) -> Vec<String> {
     candidates.iter().map(|candidate| candidate.name.clone()).collect()
 }

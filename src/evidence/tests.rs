@@ -4,13 +4,12 @@ use itertools::Itertools;
 
 use super::cell::stream;
 use super::{Cell, Contest};
-use crate::commands::recipe;
+use crate::commands::recipes;
 use crate::density::Accuracy;
 use crate::expr::Expr;
 use crate::methods::Recipe;
 use crate::model::{Model, Sampler, size_name};
 use crate::numeric::LANES;
-use crate::theory::Theory;
 use crate::{Derivation, FitOptions, Quantity, Sample, Settings};
 
 fn open(name: &str, candidates: &str) -> Derivation {
@@ -19,11 +18,6 @@ fn open(name: &str, candidates: &str) -> Derivation {
         &Settings { candidates: candidates.split(',').map(String::from).collect(), ..Settings::default() },
     )
     .unwrap()
-}
-
-fn recipes(model: &Model) -> Vec<Recipe> {
-    let theory = Theory::new(model);
-    model.chosen.iter().map(|name| recipe(&theory, model.candidate(name).unwrap()).unwrap()).collect()
 }
 
 /// The built-in, its candidates with kinks and those without, θ and n.
