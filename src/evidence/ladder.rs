@@ -13,8 +13,8 @@ use crate::density::Accuracy;
 use crate::error::Result;
 
 const MAX_SIZE: usize = 100_000;
-/// The observations that one point may use when no budget is given.
-const DEFAULT_WORK: f64 = 4e9;
+/// The observations that one point may use when no budget is given, at second and at third order.
+const DEFAULT_WORK: [f64; 2] = [4e9, 3e10];
 
 pub const RESPONSES: usize = 4;
 
@@ -213,8 +213,10 @@ fn by_simulation(contest: &Contest, truth: f64, goal: Goal, first: usize, contro
             let is_biased = term.drift > 0.6 * goal.precision && term.drift > 0.5 * term.noise;
             is_biased || (term.noise > 2.0 * goal.precision && noise(count - 1) < 0.7 * noise(count - 2))
         };
-        let (left, work_left) =
-            (budget.saturating_sub(spent), if goal.budget.is_some() { f64::INFINITY } else { DEFAULT_WORK - work });
+        let (left, work_left) = (
+            budget.saturating_sub(spent),
+            if goal.budget.is_some() { f64::INFINITY } else { DEFAULT_WORK[goal.order - 2] - work },
+        );
         let higher = sizes[count - 1] * ratio;
         if open.iter().any(wants_larger)
             && higher <= MAX_SIZE
