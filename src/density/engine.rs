@@ -120,9 +120,8 @@ impl Engine {
             );
             let mut blamed = Vec::new();
             for data in &mut *pilot {
-                let flags = grid.solve(data, &mut answers, |data| {
-                    self.fiducial.needs_mle.then(|| inside(self.likelihood.guess, &self.likelihood.maxima(data)))
-                });
+                let flags =
+                    grid.solve(data, &mut answers, |data| maxima_if_needed(&mut self.likelihood, &self.fiducial, data));
                 blamed.extend(lanes(flags).map(|lane| grid.blame(lane)).filter(|place| *place <= edges.len()));
             }
             let flagged = blamed.len() as f64 / (pilot.len() * LANES) as f64;
@@ -171,9 +170,8 @@ impl Engine {
         let Some([grid, _]) = &mut self.grids else {
             return (0..count).for_each(|lane| self.adaptively(data.lane(lane), &mut answers[batch], lane));
         };
-        let flags = grid.solve(data, &mut answers[batch], |data| {
-            self.fiducial.needs_mle.then(|| inside(self.likelihood.guess, &self.likelihood.maxima(data)))
-        });
+        let flags =
+            grid.solve(data, &mut answers[batch], |data| maxima_if_needed(&mut self.likelihood, &self.fiducial, data));
         for lane in lanes(flags).take_while(|lane| *lane < count) {
             if self.places.is_empty() {
                 // Idle lanes get data of this stream, so that nothing depends on what ran before.
@@ -191,7 +189,7 @@ impl Engine {
         let (places, mut retried) = (std::mem::take(&mut self.places), self.answers());
         let Some([_, finer]) = self.grids.as_mut().filter(|_| !places.is_empty()) else { return };
         let flags = finer.solve(&mut self.waiting, &mut retried, |data| {
-            self.fiducial.needs_mle.then(|| inside(self.likelihood.guess, &self.likelihood.maxima(data)))
+            maxima_if_needed(&mut self.likelihood, &self.fiducial, data)
         });
         for (own, (batch, lane)) in places.into_iter().enumerate() {
             if flags >> own & 1 == 1 {
@@ -226,4 +224,8 @@ fn lanes(flags: u64) -> impl Iterator<Item = usize> {
     std::iter::successors(Some(flags), |rest| Some(rest & rest.wrapping_sub(1)))
         .take_while(|rest| *rest != 0)
         .map(|rest| rest.trailing_zeros() as usize)
+}
+
+fn maxima_if_needed(likelihood: &mut Likelihood, fiducial: &Fiducial, data: &Data<Row>) -> Option<Row> {
+    fiducial.needs_mle.then(|| inside(likelihood.guess, &likelihood.maxima(data)))
 }
