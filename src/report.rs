@@ -215,6 +215,9 @@ pub struct Record {
     /// In `solve`: which solution it belongs to, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub solution: Option<usize>,
+    /// Why the value is null or the verdict inconclusive, and what to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 pub fn finite(value: f64) -> Option<f64> {
@@ -239,6 +242,7 @@ impl Record {
             parameter: None,
             name: None,
             solution: None,
+            reason: None,
         }
     }
 }
