@@ -1,73 +1,31 @@
 //! Data files as people save them. Whatever could be read in two ways is refused, and no row is dropped in silence.
 
+mod delimiter;
+mod header;
 mod layout;
 mod number;
+mod rows;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use csv::StringRecord;
-
 pub use number::Decimal;
 
 use super::read_bytes;
 use crate::error::{Error, Place, Result, Source};
-use layout::{Layout, Line, delimiter_of};
+use delimiter::delimiter_of;
+use layout::Layout;
 use number::{Numbers, is_missing};
+use rows::Rows;
 
 const MAX_BYTES: u64 = 1 << 30;
-/// The header and the first data must lie within this many rows.
-const HEAD: usize = 200;
 
 pub struct DataFile {
     source: Arc<Source>,
     /// Where each observation starts.
     starts: Vec<usize>,
     pub notes: Vec<String>,
-}
-
-/// The rows that are not empty, each split into trimmed cells.
-struct Rows<'a> {
-    reader: csv::Reader<&'a [u8]>,
-    text: &'a str,
-    delimiter: u8,
-    record: StringRecord,
-}
-
-impl<'a> Rows<'a> {
-    fn new(text: &'a str, delimiter: u8) -> Self {
-        let reader = csv::ReaderBuilder::new()
-            .has_headers(false)
-            .flexible(true)
-            .delimiter(delimiter)
-            .from_reader(text.as_bytes());
-        Self { reader, text, delimiter, record: StringRecord::new() }
-    }
-
-    /// The place of the next row.
-    fn advance(&mut self) -> Option<Range<usize>> {
-        loop {
-            let start = self.reader.position().byte() as usize;
-            self.reader.read_record(&mut self.record).ok().filter(|found| *found)?;
-            let row = self.text[start..self.reader.position().byte() as usize].trim_end_matches(['\r', '\n']);
-            // A lone "" is how one missing cell is saved, so it is no empty row.
-            if self.cells().any(|cell| !cell.is_empty()) || row.trim() == "\"\"" {
-                return Some(start + row.len() - row.trim_start_matches(['\r', '\n']).len()..start + row.len());
-            }
-        }
-    }
-
-    fn cells(&self) -> impl Iterator<Item = &str> {
-        let cells = self.record.iter().filter(|cell| self.delimiter != b' ' || !cell.is_empty());
-        cells.map(|cell| cell.trim().strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell).trim())
-    }
-
-    fn head(mut self) -> Vec<Line> {
-        std::iter::from_fn(|| self.advance().map(|span| Line { span, cells: self.cells().map(String::from).collect() }))
-            .take(HEAD)
-            .collect()
-    }
 }
 
 impl DataFile {
