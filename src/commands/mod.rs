@@ -107,7 +107,10 @@ fn check_order(order: usize) -> Result<()> {
 
 /// In order, each once.
 fn checked_levels(levels: &[f64]) -> Result<Vec<f64>> {
-    match levels.iter().find(|level| !(1e-9..=1.0 - 1e-9).contains(*level)) {
+    match levels.iter().find(|level| !(1e-13..=1.0 - 1e-13).contains(*level)) {
+        Some(level) if 0.0 < *level && *level < 1.0 => {
+            Err(Error::new(format!("the level {level} is too near 0 or 1")).help("keep it 1e-13 away from both"))
+        }
         Some(level) => Err(Error::new(format!("the level {level} is not between 0 and 1")).help("write 95% as 0.95")),
         None if levels.is_empty() || levels.len() > 200 => Err(Error::new("there must be from 1 to 200 levels")),
         None => {
