@@ -6,7 +6,7 @@ use super::plan::{Data, Plan};
 use crate::expr::Expr;
 use crate::model::{Target, mle_name};
 use crate::numeric::lanes::exp_row;
-use crate::numeric::{Profile, Quadrature, Row, Survey, tolerance};
+use crate::numeric::{Profile, Quadrature, Row, Survey, on_line, tolerance};
 
 /// The error allowed in H.
 #[derive(Clone, Copy)]
@@ -73,16 +73,21 @@ impl Fiducial {
         }
         let (guess, suspects, loaded) =
             (likelihood.allowed(data)?, likelihood.suspects(data), likelihood.value.load(data));
-        let mut survey = Survey::of_density(guess, &suspects, &mut |theta| likelihood.value.at(&loaded, theta)[0])?;
+        let mut survey =
+            Survey::with_hints(guess, &suspects, &mut on_line(|theta| likelihood.value.at(&loaded, theta)[0]))?;
         if survey.is_open && likelihood.support.is_none() {
             // The likelihood alone does not integrate, so the Jacobian has to place the mass.
             let own = self.jacobians.load(data);
-            survey = Survey::of_density(guess, &suspects, &mut |theta| {
-                let (logs, jacobians) = (likelihood.value.at(&loaded, theta)[0], self.jacobians.at(&own, theta));
-                Row::from_fn(|lane| {
-                    logs[lane] + jacobians.iter().map(|jacobian| jacobian[lane].ln()).fold(f64::INFINITY, f64::min)
-                })
-            })?;
+            survey = Survey::with_hints(
+                guess,
+                &suspects,
+                &mut on_line(|theta| {
+                    let (logs, jacobians) = (likelihood.value.at(&loaded, theta)[0], self.jacobians.at(&own, theta));
+                    Row::from_fn(|lane| {
+                        logs[lane] + jacobians.iter().map(|jacobian| jacobian[lane].ln()).fold(f64::INFINITY, f64::min)
+                    })
+                }),
+            )?;
         }
         let (axis, moves) = (survey.axis, likelihood.support.is_some());
         let (centre, stretch) = axis.point(0.0);

@@ -102,7 +102,7 @@ impl Likelihood {
     /// The global maximum for one data set, which may be an end of the range, and the width there on the range's line.
     pub fn maximum(&mut self, data: &Data<f64>) -> Option<(f64, f64)> {
         let (guess, suspects, loaded) = (self.allowed(data)?, self.suspects(data), self.value.load(data));
-        let survey = Survey::of_function(guess, &suspects, &mut |theta, _| self.value.at(&loaded, theta)[0])?;
+        let survey = Survey::with_hints(guess, &suspects, &mut |theta, _| self.value.at(&loaded, theta)[0])?;
         let (starts, widths): (Vec<f64>, Vec<f64>) = survey.peaks.into_iter().unzip();
         let (tops, heights) = self.polish(
             data,

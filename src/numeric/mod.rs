@@ -5,6 +5,7 @@ mod interpolant;
 mod interval;
 pub mod lanes;
 mod mesh;
+pub mod peaks;
 mod profile;
 pub mod roots;
 pub mod special;
@@ -15,7 +16,7 @@ pub use interval::Interval;
 pub use lanes::{LANES, Row};
 pub use mesh::{Mesh, Quadrature, Trouble};
 pub use profile::{Profile, Tails};
-pub use survey::{Axis, Survey};
+pub use survey::{Axis, Survey, on_line};
 
 /// Every relative accuracy that the product asks for.
 pub mod tolerance {

@@ -48,8 +48,18 @@ pub struct Profile {
 impl Profile {
     /// One distribution from its log density.
     pub fn new(range: Interval, tolerance: f64, log_density: &mut dyn FnMut(&Row) -> Row) -> Result<Self, Trouble> {
-        let survey =
-            Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &[], log_density).ok_or(Trouble::Undefined)?;
+        Self::with_suspects(range, tolerance, &[], log_density)
+    }
+
+    /// The same, where a peak may lie near each of the `suspects`.
+    pub fn with_suspects(
+        range: Interval,
+        tolerance: f64,
+        suspects: &[f64],
+        log_density: &mut dyn FnMut(&Row) -> Row,
+    ) -> Result<Self, Trouble> {
+        let survey = Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, suspects, log_density)
+            .ok_or(Trouble::Undefined)?;
         let (axis, offset) = (survey.axis, survey.height);
         let quadrature = Quadrature {
             outputs: 1,
@@ -62,9 +72,13 @@ impl Profile {
             let (x, slope) = axis.points(v);
             let logs = log_density(&x);
             let heights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
-            rows[0].set(
-                |lane| if heights[lane].is_nan() && v[lane].abs() > 3.0 { 0.0 } else { heights[lane] * slope[lane] },
-            );
+            rows[0].set(|lane| {
+                if heights[lane].is_nan() && survey.is_in_tail(v[lane], 3.0) {
+                    0.0
+                } else {
+                    heights[lane] * slope[lane]
+                }
+            });
         });
         mesh.totals[0].map(|_| Self { axis, mesh, offset })
     }
