@@ -1,13 +1,12 @@
 //! The ranges of names, and what interval arithmetic makes of an expression over them.
 
 use std::collections::BTreeMap;
-use std::f64::consts::FRAC_PI_2;
 
 use rustc_hash::FxHashMap;
 
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
+use crate::kernel::enclose;
 use crate::numeric::Interval;
-use crate::numeric::special::polygamma;
 
 /// A name that is not listed may be any real number.
 #[derive(Clone, Default)]
@@ -43,8 +42,7 @@ impl Domain {
 
     /// 1 or −1 where the expression provably never takes the other sign.
     pub fn sign(&self, expr: &Expr) -> Option<i64> {
-        let Interval { low, high } = self.range(expr);
-        (low >= 0.0 && high > 0.0).then_some(1).or((high <= 0.0 && low < 0.0).then_some(-1))
+        self.range(expr).sign()
     }
 
     pub fn is_positive(&self, expr: &Expr) -> bool {
@@ -63,21 +61,18 @@ impl Domain {
         let mut inner = |part: &Expr| self.enclose(part, seen);
         let range = match expr.node() {
             Node::Sym(name) if let Some(range) = self.ranges.get(name) => *range,
-            Node::Num(_) | Node::Sym(_) => hull([expr.value(&Values::new())]),
-            Node::Add(terms) => {
-                terms.iter().map(inner).fold(hull([0.0]), |a, b| hull([a.low + b.low, a.high + b.high]))
+            // A range's ends are the nearest numbers to what the file says, so its other numbers are taken so too.
+            Node::Num(_) | Node::Sym(_)
+                if let value = expr.value(&Values::new())
+                    && !value.is_nan() =>
+            {
+                Interval::at(value)
             }
-            Node::Mul(factors) => factors.iter().map(inner).fold(hull([1.0]), times),
-            Node::Pow([base, exponent]) => match exponent.as_integer() {
-                Some(power) => whole_power(inner(base), power as i32),
-                None => call(Func::Exp, times(inner(exponent), call(Func::Log, inner(base)))),
-            },
-            Node::Call(func, argument) => call(*func, inner(argument)),
-            Node::Bind(Binder::Root, _, [_, low, high]) => hull([inner(low).low, inner(high).high]),
+            Node::Add(terms) => terms.iter().map(inner).reduce(sum_at_ends).expect("a sum has terms"),
             Node::Bind(Binder::Integral, variable, [body, low, high]) if inner(low).high <= inner(high).low => {
-                times(Interval::POSITIVE, self.with_ends(*variable, low, high).range(body))
+                Interval::POSITIVE * self.with_ends(*variable, low, high).range(body)
             }
-            Node::Bind(..) | Node::Else(_) => Interval::LINE,
+            node => enclose(expr, |child| inner(&node.children()[child])),
         };
         seen.insert(expr.clone(), range);
         range
@@ -95,52 +90,8 @@ impl Expr {
     }
 }
 
-fn hull<const N: usize>(values: [f64; N]) -> Interval {
-    if values.iter().any(|value| value.is_nan()) {
-        return Interval::LINE;
-    }
-    Interval::new(
-        values.into_iter().fold(f64::INFINITY, f64::min),
-        values.into_iter().fold(f64::NEG_INFINITY, f64::max),
-    )
-}
-
-fn times(a: Interval, b: Interval) -> Interval {
-    let product = |x: f64, y: f64| if x == 0.0 || y == 0.0 { 0.0 } else { x * y };
-    hull([product(a.low, b.low), product(a.low, b.high), product(a.high, b.low), product(a.high, b.high)])
-}
-
-fn whole_power(base: Interval, power: i32) -> Interval {
-    let base = if power % 2 == 0 { call(Func::Abs, base) } else { base };
-    // An end at 0 is approached from inside.
-    let (low, high) = (base.low + 0.0, if base.high == 0.0 { -0.0 } else { base.high });
-    if power < 0 && base.contains(0.0) { Interval::LINE } else { hull([low.powi(power), high.powi(power)]) }
-}
-
-fn call(func: Func, x: Interval) -> Interval {
-    let monotone = |f: &dyn Fn(f64) -> f64| hull([f(x.low), f(x.high)]);
-    match func {
-        Func::Exp => monotone(&f64::exp),
-        Func::Log => monotone(&|x| x.max(0.0).ln()),
-        Func::Abs if x.contains(0.0) => hull([0.0, -x.low, x.high]),
-        Func::Abs => monotone(&f64::abs),
-        Func::Sin if x.low >= 0.0 && x.high <= 2.0 * FRAC_PI_2 => Interval::UNIT,
-        Func::Cos if x.low >= -FRAC_PI_2 && x.high <= FRAC_PI_2 => Interval::UNIT,
-        Func::Sign | Func::Sin | Func::Cos => Interval::new(-1.0, 1.0),
-        Func::Tan if x.low >= 0.0 && x.high <= FRAC_PI_2 => Interval::new(x.low.tan(), f64::INFINITY),
-        Func::Atan => monotone(&f64::atan),
-        Func::Sinh => monotone(&f64::sinh),
-        Func::Cosh => Interval::new(1.0, f64::INFINITY),
-        Func::Tanh => monotone(&f64::tanh),
-        Func::Atanh => monotone(&|x| x.clamp(-1.0, 1.0).atanh()),
-        Func::Erf => monotone(&libm::erf),
-        Func::Gamma if x.low >= 0.0 => Interval::POSITIVE,
-        Func::Polygamma(0) if x.low > 0.0 => Interval::new(polygamma(0, x.low), f64::INFINITY),
-        Func::Polygamma(order @ 1..) if x.low >= 0.0 => {
-            times(Interval::POSITIVE, hull([if order % 2 == 1 { 1.0 } else { -1.0 }]))
-        }
-        Func::Mean => x,
-        Func::Sd | Func::Bend | Func::Erfc => Interval::POSITIVE,
-        Func::Tan | Func::Gamma | Func::Lgamma | Func::Polygamma(_) => Interval::LINE,
-    }
+/// A sum in which an end that cancels to rounding is 0, as 10·θ − 3 does where θ starts at 0.3.
+fn sum_at_ends(a: Interval, b: Interval) -> Interval {
+    let snapped = |end: f64, part: f64| if end.abs() < 8.0 * f64::EPSILON * part.abs() { 0.0 } else { end };
+    Interval::new(snapped((a + b).low, a.low), snapped((a + b).high, a.high))
 }

@@ -138,6 +138,10 @@ impl Expr {
         }
     }
 
+    pub fn max(&self, other: &Expr) -> Self {
+        if self == other { self.clone() } else { Self::new(Node::Max([self.clone(), other.clone()])) }
+    }
+
     pub fn or_else(&self, other: &Expr) -> Self {
         match self.node() {
             Node::Num(_) => self.clone(),

@@ -52,6 +52,10 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
         Node::Call(Func::Mean, argument) => d(argument).mean(),
         Node::Call(Func::Sd, argument) => d(&argument.sd_from_means()),
         Node::Call(func, argument) => slope(*func, argument) * d(argument),
+        Node::Max([first, second]) => {
+            let lead = (first - second).call(Func::Sign);
+            (d(first) * (&lead + 1) - d(second) * (lead - 1)) / 2
+        }
         Node::Else([first, second]) => d(first).or_else(&d(second)),
         Node::Bind(Binder::Root, variable, [body, ..]) => (-d(body) / body.diff(*variable)).with(*variable, expr),
         Node::Bind(binder, variable, [body, low, high]) => {

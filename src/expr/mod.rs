@@ -2,6 +2,7 @@
 
 mod build;
 mod diff;
+mod envelope;
 mod latex;
 mod parse;
 mod print;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use num_traits::{One, Signed, ToPrimitive, Zero};
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use envelope::InLogs;
 pub use latex::{as_greek, escape_latex, latex_name, spelled_out};
 pub use parse::{Parsed, SyntaxError, is_identifier, parse, parse_call};
 pub use print::{Level, Notation};
@@ -47,6 +49,7 @@ pub enum Node {
     /// Base and exponent.
     Pow([Expr; 2]),
     Call(Func, Expr),
+    Max([Expr; 2]),
     /// The first where it is finite, and else the second.
     Else([Expr; 2]),
     /// A body, with the low and high end of its variable.
@@ -148,7 +151,7 @@ impl Node {
         match self {
             Node::Num(_) | Node::Sym(_) => &[],
             Node::Add(parts) | Node::Mul(parts) => parts,
-            Node::Pow(parts) | Node::Else(parts) => parts,
+            Node::Pow(parts) | Node::Max(parts) | Node::Else(parts) => parts,
             Node::Call(_, argument) => std::slice::from_ref(argument),
             Node::Bind(_, _, parts) => parts,
         }
@@ -168,6 +171,7 @@ impl Node {
             Node::Mul(_) => bytes.push(3),
             Node::Pow(_) => bytes.push(4),
             Node::Else(_) => bytes.push(5),
+            Node::Max(_) => bytes.push(8),
             Node::Call(Func::Polygamma(order), _) => bytes.extend([6, *order]),
             Node::Call(func, _) => bytes.extend([7].iter().chain(func.name().as_bytes())),
             Node::Bind(binder, variable, _) => bytes.extend(format!("{binder:?} {variable}").bytes()),

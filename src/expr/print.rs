@@ -48,6 +48,10 @@ pub trait Notation {
         format!("sqrt({argument})")
     }
 
+    fn max(&self, first: &str, second: &str) -> String {
+        format!("max({first}, {second})")
+    }
+
     fn call(&self, func: Func, argument: &str) -> String {
         match func {
             Func::Polygamma(order @ 2..) => format!("polygamma({order}, {argument})"),
@@ -92,6 +96,7 @@ pub trait Notation {
             }
             Node::Pow([base, exponent]) if !divides(expr) => (self.power(base, exponent), Level::Power),
             Node::Call(func, argument) => (self.call(*func, &self.write(argument)), Level::Atom),
+            Node::Max([first, second]) => (self.max(&self.write(first), &self.write(second)), Level::Atom),
             Node::Else([first, second]) => {
                 (format!("else({}, {})", self.write(first), self.write(second)), Level::Atom)
             }

@@ -75,6 +75,7 @@ impl Expr {
             Node::Mul(_) => parts.into_iter().product(),
             Node::Pow(_) => parts[0].pow(&parts[1]),
             Node::Call(func, _) => parts[0].call(*func),
+            Node::Max(_) => parts[0].max(&parts[1]),
             Node::Else(_) => parts[0].or_else(&parts[1]),
             Node::Bind(binder, variable, _) => parts[0].bind(*binder, *variable, &parts[1], &parts[2]),
         }

@@ -113,9 +113,9 @@ impl<'a> Compiler<'a> {
                 let argument = self.value(argument);
                 self.emit(Op::Call(*func), &[argument])
             }
-            Node::Else([first, second]) => {
+            node @ (Node::Max([first, second]) | Node::Else([first, second])) => {
                 let operands = [self.value(first), self.value(second)];
-                self.emit(Op::Else, &operands)
+                self.emit(if matches!(node, Node::Max(_)) { Op::Max } else { Op::Else }, &operands)
             }
             Node::Bind(..) => {
                 let names = self.names_in(expr);

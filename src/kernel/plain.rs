@@ -4,17 +4,20 @@ use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
 use super::bound::Bound;
+use super::enclose::enclose;
 use crate::expr::{Expr, Func, Node, Values};
+use crate::numeric::Interval;
 use crate::numeric::special::polygamma;
 
 pub struct Evaluator {
     values: Values,
     seen: FxHashMap<Expr, f64>,
+    enclosed: FxHashMap<Expr, Interval>,
 }
 
 impl Evaluator {
     pub fn new(values: Values) -> Self {
-        Self { values, seen: FxHashMap::default() }
+        Self { values, seen: FxHashMap::default(), enclosed: FxHashMap::default() }
     }
 
     /// NaN where the expression is undefined or a name has no value, and infinite where an integral diverges.
@@ -31,6 +34,7 @@ impl Evaluator {
             Node::Mul(factors) => self.product(factors),
             Node::Pow([base, exponent]) => self.value(base).powf(self.value(exponent)),
             Node::Call(func, argument) => apply(*func, self.value(argument)),
+            Node::Max([first, second]) => self.value(first).max(self.value(second)),
             Node::Else([first, second]) => {
                 Some(self.value(first)).filter(|value| value.is_finite()).unwrap_or_else(|| self.value(second))
             }
@@ -38,6 +42,20 @@ impl Evaluator {
         };
         self.seen.insert(expr.clone(), value);
         value
+    }
+
+    /// An interval that holds the value, whatever rounding did.
+    pub fn enclosure(&mut self, expr: &Expr) -> Interval {
+        if let Some(known) = self.enclosed.get(expr) {
+            return *known;
+        }
+        let enclosure = match expr.node() {
+            Node::Sym(name) if let Some(value) = self.values.get(name) => Interval::around(*value, 0.0),
+            Node::Bind(..) => Interval::at(self.value(expr)) * Interval::around(1.0, 1e-10),
+            node => enclose(expr, |child| self.enclosure(&node.children()[child])),
+        };
+        self.enclosed.insert(expr.clone(), enclosure);
+        enclosure
     }
 
     /// Goes by logarithms where a factor overflows, as a ratio of gammas does.

@@ -18,6 +18,7 @@ pub enum Op {
     /// a·b + c
     MulAdd,
     Sqrt,
+    Max,
     Else,
     Call(Func),
     /// An integral or a root, as a function of these inputs.
@@ -60,7 +61,7 @@ impl Program {
     /// A rough cost per lane, in additions.
     pub fn cost(&self) -> usize {
         let cost = |step: &Step| match step.op {
-            Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
+            Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Max | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
             Op::Call(_) | Op::Lookup(_) => 300,
@@ -146,6 +147,7 @@ vectorized! {
                 Op::Sub => binary(out, a, operand(1), |a, b| a - b),
                 Op::Mul => binary(out, a, operand(1), |a, b| a * b),
                 Op::Div => binary(out, a, operand(1), |a, b| a / b),
+                Op::Max => binary(out, a, operand(1), |a, b| if a > b { a } else { b }),
                 Op::Else => binary(out, a, operand(1), |a, b| if a.is_finite() { a } else { b }),
                 Op::MulAdd => {
                     let (b, c) = (operand(1), operand(2));

@@ -3,11 +3,11 @@
 use approx::assert_relative_eq;
 use proptest::prelude::*;
 
-use super::Program;
+use super::{Bounds, Program};
 use crate::expr::Values;
 use crate::expr::tests::{at, expressions, formula, seeded};
 use crate::numeric::lanes::{exp, log, rough_exp};
-use crate::numeric::{LANES, Row};
+use crate::numeric::{Interval, LANES, Row};
 
 proptest! {
     #![proptest_config(seeded(1000))]
@@ -23,6 +23,25 @@ proptest! {
                 let (plain, nudged) = (output.value(&at(xs[lane], theta)), output.value(&at(xs[lane] + 1e-12, theta + 1e-12)));
                 prop_assert!((row[lane] - plain).abs() <= 1e-9 * (1.0 + plain.abs()) + (nudged - plain).abs(), "{} against {plain}", row[lane]);
             }
+        }
+    }
+
+    #[test]
+    fn bounds_hold_every_value_in_a_box(expr in expressions(), x in -3.0..3.0f64, theta in -3.0..3.0f64, sides in prop::array::uniform4(-9.0..1.0f64)) {
+        let [a, b, c, d] = sides.map(f64::exp);
+        let sides = [Interval::new(x - a, x + b), Interval::new(theta - c, if d > 2.0 { f64::INFINITY } else { theta + d })];
+        let (bounds, value) = (Bounds::new(&expr, &["x".into(), "θ".into()], &Values::new()), expr.value(&at(x, theta)));
+        for enclosure in [bounds.over(&sides), bounds.sharp(&sides)] {
+            let slack = 1e-12 * (1.0 + value.abs());
+            prop_assert!(enclosure.low - slack <= value && value <= enclosure.high + slack, "{value} is outside {enclosure}");
+        }
+    }
+
+    #[test]
+    fn logarithms_keep_the_value(expr in expressions(), x in -2.0..2.0f64, theta in -2.0..2.0f64) {
+        let (value, logs) = (expr.value(&at(x, theta)), expr.in_logs());
+        for other in [expr.overflow_free(), logs.rest * logs.scale.exp()] {
+            prop_assert!((other.value(&at(x, theta)) - value).abs() <= 1e-9 * (1.0 + value.abs()), "{other}");
         }
     }
 
@@ -71,4 +90,20 @@ fn awkward_integrals_have_their_known_values() {
     ] {
         assert!(formula(divergent).value(&Values::new()).is_infinite(), "{divergent}");
     }
+}
+
+#[test]
+fn every_zero_is_found_however_far() {
+    let zeros = |text: &str, range: Interval| {
+        let mut zeros = Bounds::new(&formula(text), &["x".into()], &Values::new()).zeros(&[], range);
+        zeros.sort_by(f64::total_cmp);
+        zeros
+    };
+    assert_relative_eq!(
+        zeros("x * (x - 1e9) * (x + 1e-7)", Interval::LINE)[..],
+        [-1e-7, 0.0, 1e9],
+        max_relative = 1e-12
+    );
+    assert_eq!(zeros("sin(x)", Interval::new(0.1, 100.0)).len(), 31);
+    assert!(zeros("1 + x^2", Interval::LINE).is_empty());
 }

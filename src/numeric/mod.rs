@@ -1,6 +1,7 @@
 //! Numerical building blocks. They work on rows of 64 numbers and know nothing of expressions.
 
 pub mod chebyshev;
+mod enclosure;
 mod interpolant;
 mod interval;
 pub mod lanes;

@@ -1,0 +1,159 @@
+//! The size of an expression, in logarithms: forms that do not overflow, and the bumps that hold its mass.
+
+use itertools::{Itertools, iproduct};
+use rustc_hash::FxHashMap;
+
+use super::{Expr, Func, Name, Node};
+
+/// The most bumps that one expression is taken apart into. The shortest are kept.
+const MAX_BUMPS: usize = 24;
+
+/// An expression as `rest`·exp(`scale`).
+#[derive(Clone)]
+pub struct InLogs {
+    pub scale: Expr,
+    pub rest: Expr,
+}
+
+impl InLogs {
+    fn plain(rest: Expr) -> Self {
+        Self { scale: 0.into(), rest }
+    }
+
+    fn joined(self) -> Expr {
+        self.rest * self.scale.exp()
+    }
+}
+
+impl Expr {
+    /// With whatever can overflow gathered in the scale. Each sum is divided by its largest exponential.
+    pub fn in_logs(&self) -> InLogs {
+        in_logs(self, true, &mut FxHashMap::default())
+    }
+
+    /// The same value, finite wherever that is. Take any derivatives first.
+    pub fn overflow_free(&self) -> Expr {
+        let mut done = FxHashMap::default();
+        self.terms().iter().map(|term| in_logs(term, false, &mut done).joined()).sum()
+    }
+
+    /// Functions of `x` that turn wherever this one may have a peak or a step. Unlike a peak, they show from afar.
+    pub fn bumps(&self, x: Name) -> Vec<Expr> {
+        let mut steps = Vec::new();
+        let pieces = pieces(self, x, &mut steps, &mut FxHashMap::default());
+        let all = pieces.into_iter().chain(steps.into_iter().map(|step| -step.pow(2)));
+        shortest(
+            all.filter(|bump| bump.has(x) && bump.is_closed_form() && bump.names().iter().all(|name| self.has(*name))),
+        )
+    }
+
+    /// With `x` standing for the distance from `end`, upward if `direction` is 1 and downward if it is −1.
+    /// A sum that vanishes at the end is multiplied out, so that it keeps its digits there.
+    pub fn from_end(&self, x: Name, end: &Expr, direction: i64) -> Expr {
+        self.with(x, &(Expr::sym(x) * direction + end)).rewrite(&mut |part| {
+            let vanishes = part.terms().len() > 1 && part.has(x) && part.with(x, &0.into()).is_zero();
+            let terms = vanishes.then(|| part.expand_in(&[x], 32))??;
+            Some(terms.into_iter().map(|(power, factor)| power * factor).sum())
+        })
+    }
+}
+
+/// `is_outermost` also takes in the powers that are only large, which a sum is better off without.
+fn in_logs(expr: &Expr, is_outermost: bool, done: &mut FxHashMap<Expr, InLogs>) -> InLogs {
+    if let Some(known) = done.get(expr).filter(|_| !is_outermost) {
+        return known.clone();
+    }
+    let result = match expr.node() {
+        Node::Mul(factors) => {
+            let parts = factors.iter().map(|factor| in_logs(factor, is_outermost, done));
+            let (scales, rests): (Vec<Expr>, Vec<Expr>) = parts.map(|part| (part.scale, part.rest)).unzip();
+            InLogs { scale: scales.into_iter().sum(), rest: rests.into_iter().product() }
+        }
+        Node::Add(terms) => {
+            let parts = terms.iter().map(|term| in_logs(term, false, done)).collect_vec();
+            let scales = parts.iter().map(|part| part.scale.clone()).unique();
+            let scale = scales.reduce(|a, b| a.max(&b)).expect("a sum has terms");
+            InLogs { rest: parts.iter().map(|part| &part.rest * (&part.scale - &scale).exp()).sum(), scale }
+        }
+        Node::Pow([base, power]) => {
+            let InLogs { scale, rest } = in_logs(base, false, done);
+            let own = rest.pow(power);
+            match own.may_overflow() && (is_outermost || power.as_number().is_none()) {
+                true if power.as_integer().is_some() => {
+                    InLogs { scale: (scale + rest.log_abs()) * power, rest: rest.call(Func::Sign).pow(power) }
+                }
+                true => InLogs { scale: (scale + rest.log()) * power, rest: 1.into() },
+                false => InLogs { scale: scale * power, rest: own },
+            }
+        }
+        Node::Call(Func::Exp, argument) if expr.is_closed_form() => {
+            let terms = argument.terms().iter().map(|term| in_logs(term, false, done).joined());
+            InLogs { scale: terms.sum(), rest: 1.into() }
+        }
+        Node::Call(Func::Gamma, _) if expr.is_closed_form() => InLogs { scale: expr.log_abs(), rest: 1.into() },
+        Node::Call(Func::Mean | Func::Sd, _) | Node::Bind(..) => InLogs::plain(expr.clone()),
+        Node::Call(func @ (Func::Log | Func::Abs | Func::Sign), argument) => {
+            let InLogs { scale, rest } = in_logs(argument, false, done);
+            match func {
+                Func::Log => InLogs::plain(scale + rest.log()),
+                Func::Abs => InLogs { scale, rest: rest.abs() },
+                _ => InLogs::plain(rest.call(Func::Sign)),
+            }
+        }
+        _ => InLogs::plain(expr.map_children(|child| in_logs(child, false, done).joined())),
+    };
+    done.extend((!is_outermost).then(|| (expr.clone(), result.clone())));
+    result
+}
+
+fn shortest(exprs: impl Iterator<Item = Expr>) -> Vec<Expr> {
+    exprs.unique().sorted_by_key(Expr::size).take(MAX_BUMPS).collect()
+}
+
+/// The logarithm of the size, as it is where one term of each sum leads. `steps` gets what is 0 where the lead changes.
+fn pieces(expr: &Expr, x: Name, steps: &mut Vec<Expr>, done: &mut FxHashMap<Expr, Vec<Expr>>) -> Vec<Expr> {
+    let flat = vec![Expr::int(0)];
+    if let Some(known) = done.get(expr).or((!expr.has(x)).then_some(&flat)) {
+        return known.clone();
+    }
+    let found = match expr.node() {
+        Node::Add(terms) => {
+            let all = shortest(terms.iter().flat_map(|term| pieces(term, x, steps, done)));
+            steps.extend(all.iter().take(4).array_combinations().map(|[a, b]| a - b));
+            all
+        }
+        Node::Mul(factors) => factors.iter().fold(flat, |so_far, factor| {
+            shortest(iproduct!(&so_far, &pieces(factor, x, steps, done)).map(|(a, b)| a + b))
+        }),
+        Node::Pow([base, power]) => match pieces(base, x, steps, done) {
+            own if own != flat => own.into_iter().map(|piece| piece * power).collect(),
+            _ if power.as_integer().is_some_and(|power| (1..=8).contains(&power)) => flat,
+            _ => vec![power * base.log_abs()],
+        },
+        Node::Call(Func::Exp, argument) => {
+            steps.extend(inner_steps(argument, x));
+            vec![argument.clone()]
+        }
+        Node::Call(Func::Abs, argument) => pieces(argument, x, steps, done),
+        Node::Call(Func::Tanh | Func::Cosh | Func::Erf | Func::Erfc | Func::Atan, argument) => {
+            steps.push(argument.clone());
+            steps.extend(inner_steps(argument, x));
+            flat
+        }
+        _ => {
+            steps.extend(expr.node().children().iter().flat_map(|child| inner_steps(child, x)));
+            flat
+        }
+    };
+    done.insert(expr.clone(), found.clone());
+    found
+}
+
+/// The arguments of the functions inside an argument that can make it change suddenly.
+fn inner_steps(argument: &Expr, x: Name) -> Vec<Expr> {
+    let is_sudden = |part: &Expr| {
+        matches!(part.node(), Node::Call(Func::Exp | Func::Tanh | Func::Cosh | Func::Erf | Func::Erfc | Func::Atan, _))
+            && part.has(x)
+    };
+    argument.find(is_sudden).iter().map(|part| part.node().children()[0].clone()).collect()
+}

@@ -1,0 +1,162 @@
+//! An expression over boxes: intervals that hold all its values there, and its zeros along one name.
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::Evaluator;
+use super::enclose::enclose;
+use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::numeric::{Interval, roots};
+
+/// The boxes that one search for zeros may look at.
+const ZERO_BOXES: usize = 2000;
+
+/// A box has an interval for each of the names. It is closed, and may be infinite.
+pub struct Bounds {
+    expr: Expr,
+    names: Vec<Name>,
+    known: Values,
+    tape: Tape,
+    /// The derivatives, and then the arguments at whose zeros the expression jumps.
+    slopes: OnceLock<Tape>,
+}
+
+/// Every distinct part, after its children.
+struct Tape {
+    steps: Vec<Step>,
+    outputs: Vec<usize>,
+}
+
+enum Step {
+    Input(usize),
+    Fixed(Interval),
+    Node(Expr, Vec<usize>),
+}
+
+impl Tape {
+    fn new(outputs: &[Expr], names: &[Name], known: &Values) -> Self {
+        let (mut tape, mut places) = (Self { steps: Vec::new(), outputs: Vec::new() }, FxHashMap::default());
+        let mut fixed = Evaluator::new(known.clone());
+        tape.outputs = outputs.iter().map(|output| tape.add(output, names, &mut fixed, &mut places)).collect();
+        tape
+    }
+
+    fn add(
+        &mut self,
+        expr: &Expr,
+        names: &[Name],
+        fixed: &mut Evaluator,
+        places: &mut FxHashMap<Expr, usize>,
+    ) -> usize {
+        if let Some(place) = places.get(expr) {
+            return *place;
+        }
+        let step = match names.iter().position(|name| expr.as_name() == Some(*name)) {
+            Some(input) => Step::Input(input),
+            None if !expr.has_any(names) => Step::Fixed(fixed.enclosure(expr)),
+            None => {
+                // The body of a binder holds its variable, and has no enclosure of its own.
+                let children = expr.node().children();
+                let child = |index: usize| if matches!(expr.node(), Node::Bind(..)) { index.max(1) } else { index };
+                let children = (0..children.len()).map(|index| self.add(&children[child(index)], names, fixed, places));
+                Step::Node(expr.clone(), children.collect())
+            }
+        };
+        self.steps.push(step);
+        places.insert(expr.clone(), self.steps.len() - 1);
+        self.steps.len() - 1
+    }
+
+    fn over(&self, sides: &[Interval]) -> impl Iterator<Item = Interval> {
+        let mut values: Vec<Interval> = Vec::with_capacity(self.steps.len());
+        for step in &self.steps {
+            values.push(match step {
+                Step::Input(input) => sides[*input],
+                Step::Fixed(value) => *value,
+                Step::Node(expr, children) => enclose(expr, |child| values[children[child]]),
+            });
+        }
+        self.outputs.iter().map(move |output| values[*output])
+    }
+}
+
+impl Bounds {
+    /// Names in `known` are constants, unless they are among the `names`.
+    pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Self {
+        let tape = Tape::new(std::slice::from_ref(expr), names, known);
+        Self { expr: expr.clone(), names: names.to_vec(), known: known.clone(), tape, slopes: OnceLock::new() }
+    }
+
+    pub fn over(&self, sides: &[Interval]) -> Interval {
+        self.tape.over(sides).next().expect("there is an output")
+    }
+
+    /// The derivatives' enclosures, unless the expression may jump in the box.
+    fn slopes(&self, sides: &[Interval]) -> Option<Vec<Interval>> {
+        let tape = self.slopes.get_or_init(|| {
+            let slopes = self.names.iter().map(|name| self.expr.diff(*name));
+            let breaks =
+                self.expr.find(|part| part.has_any(&self.names)).into_iter().filter_map(|part| match part.node() {
+                    Node::Call(Func::Sign, argument) => Some(argument.clone()),
+                    Node::Call(Func::Tan, argument) => Some(argument.call(Func::Cos)),
+                    Node::Pow([base, power]) if power.looks_negative() => Some(base.clone()),
+                    _ => None,
+                });
+            Tape::new(&slopes.chain(breaks).collect::<Vec<_>>(), &self.names, &self.known)
+        });
+        let mut slopes: Vec<Interval> = tape.over(sides).collect();
+        slopes.split_off(self.names.len()).iter().all(|argument| argument.sign().is_some()).then_some(slopes)
+    }
+
+    /// Tighter than `over` on a small box, and exact along each name in which the expression is monotone.
+    pub fn sharp(&self, sides: &[Interval]) -> Interval {
+        let plain = self.over(sides);
+        let Some(slopes) = self.slopes(sides) else { return plain };
+        let extreme = |direction: i64| {
+            let narrowed = |(side, slope): (&Interval, &Interval)| {
+                let end = slope.sign().map(|sign| if sign == direction { side.high } else { side.low });
+                end.filter(|end| end.is_finite()).map_or(*side, Interval::at)
+            };
+            let face: Vec<Interval> = sides.iter().zip(&slopes).map(narrowed).collect();
+            let centre: Vec<Interval> = face.iter().map(|side| Interval::at(side.middle())).collect();
+            let rises =
+                itertools::izip!(&face, &centre, &slopes).map(|(side, centre, slope)| (*side - *centre) * *slope);
+            rises.fold(self.over(&centre), |sum, rise| sum + rise).within(self.over(&face))
+        };
+        extreme(-1).hull(extreme(1)).within(plain)
+    }
+
+    /// Where the expression changes sign as the last name crosses `range`, with the others at `fixed`.
+    /// Where bounds do not settle it, as for a wave on the whole line, those found so far.
+    pub fn zeros(&self, fixed: &[f64], range: Interval) -> Vec<f64> {
+        let sides = |side: Interval| fixed.iter().map(|x| Interval::at(*x)).chain([side]).collect::<Vec<_>>();
+        let value = |x: f64| {
+            let value = self.over(&sides(Interval::at(x)));
+            value.low.midpoint(value.high)
+        };
+        let (mut zeros, mut open, mut seen) = (Vec::new(), VecDeque::from([range]), 0);
+        while let Some(side) = open.pop_front() {
+            let (values, is_short) = (self.over(&sides(side)), side.width() <= 3.0 * side.abs().low);
+            seen += 1;
+            if !values.contains(0.0) {
+                continue;
+            }
+            let is_monotone = self.slopes(&sides(side)).is_some_and(|slopes| slopes[fixed.len()].sign().is_some());
+            let [low, high] = [side.low, side.high].map(value);
+            match side.split().filter(|_| seen < ZERO_BOXES && side.middle().abs() < 1e100) {
+                _ if is_monotone && low * high >= 0.0 => {}
+                Some(halves) if !(is_monotone && is_short) && side.abs().high > 1e-100 => {
+                    zeros.extend((value(halves[0].high) == 0.0).then_some(halves[0].high));
+                    open.extend(halves);
+                }
+                _ if low * high < 0.0 && side.width().is_finite() => {
+                    zeros.extend(roots::between(side.low, side.high, 0.0, value));
+                }
+                _ => {}
+            }
+        }
+        zeros
+    }
+}
