@@ -30,6 +30,8 @@ pub struct Terms {
     pub terms: Vec<Expr>,
     /// What each coordinate is once transformations that mix coordinates are applied, and the slope of that.
     pub coordinates: Vec<(Expr, Expr)>,
+    /// Each coordinate's transformation and weight, as the file gives them.
+    pub stated: Vec<(Expr, Expr)>,
     pub norm: Norm,
 }
 
@@ -145,7 +147,7 @@ impl Terms {
             .into_iter()
             .chain(equation.of_statistics.then(size_name))
             .collect();
-        let (mut terms, mut coordinates, mut transforms) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut terms, mut coordinates, mut transforms, mut stated) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (name, slope) in columns.iter().zip(&equation.slopes) {
             let key = At { value: name.to_string(), span: 0..0 };
             let read = |formula: &At<Formula>| Ok((reader.pointwise(formula, &allowed)?, reader.place(formula)));
@@ -156,6 +158,7 @@ impl Terms {
             let mut term: Expr =
                 columns.iter().zip(&equation.slopes).map(|(other, slope)| value.diff(*other) * slope).sum();
             coordinates.push(if mixes { (value.clone(), term.clone()) } else { (Expr::sym(*name), slope.clone()) });
+            stated.push((value.clone(), weight.as_ref().map_or(1.into(), |(weight, _)| weight.clone())));
             if let Some((weight, place)) = weight {
                 if transform.is_some() && !mixes {
                     return Err(place
@@ -173,6 +176,7 @@ impl Terms {
             equation: equation.clone(),
             terms,
             coordinates,
+            stated,
             norm: block.norm.as_ref().map(|norm| norm.value).unwrap_or_default(),
         })
     }
