@@ -9,9 +9,9 @@ fn fitted(model: &str, bytes: impl AsRef<[u8]>, more: &str) -> String {
     shell.read("out.csv")
 }
 
-fn refused(model: &str, text: &str) -> String {
+fn refused(model: &str, bytes: impl AsRef<[u8]>) -> String {
     let shell = Shell::new();
-    shell.write("d.csv", text);
+    shell.write("d.csv", bytes);
     shell.run(2, &format!("fit {model} d.csv"))
 }
 
@@ -49,6 +49,8 @@ fn one_column_whatever_its_name() {
         "\"\",\"t\"\n\"1\",0.62\n\"2\",3\n\"3\",1.4\n",
         "sep=,\nhours\n0.62\n3\n1.4\n",
         "hours,remark\n0.62,checked\n3,\n1.4,late\n",
+        "# Source: trial 7\nhours\n0.62\n3\n1.4\n",
+        "Trial 7\n\"\"\nhours\n0.62\n3\n1.4\n",
         "Trial 7\n\nhours,\n0.62,\n3,\n1.4,\n",
     ] {
         assert_eq!(fitted("exponential-scale", variant, ""), clean, "{variant}");
@@ -72,6 +74,7 @@ fn what_is_missing_or_ambiguous_is_refused_with_its_line() {
         ("exponential-scale", "#DIV/0!\n2\n3\n", "d.csv:1", "not a number"),
         ("exponential-scale", "hours\ncensored\n2\n3\n", "d.csv:2", "ambiguous"),
         ("exponential-scale", "time to failure\nabout 3\n2\n3\n", "d.csv:2", "ambiguous"),
+        ("exponential-scale", "time to failure\ncensored\n2\n3\n", "d.csv:2", "ambiguous"),
         ("exponential-scale", "unit,remark\n1,good\n2,bad\n", "d.csv:1", "no column"),
         ("exponential-scale", "x\n2\n\n-18\n", "d.csv:4", "x = -18"),
     ];
@@ -79,6 +82,71 @@ fn what_is_missing_or_ambiguous_is_refused_with_its_line() {
         let message = refused(model, text);
         assert!(message.contains(place) && message.contains(cause), "{text} gave {message}");
     }
+}
+
+#[test]
+fn a_stray_quote_swallows_no_row() {
+    let late = format!("x,note\n{}2,\"see log\n3,ok\n", "1,ok\n".repeat(300));
+    let cases = [
+        (include_str!("../hard/open-quote.csv"), "d.csv:5", "not closed"),
+        (include_str!("../hard/ditto.tsv"), "d.csv:3", "swallow observations"),
+        (&late, "d.csv:302", "not closed"),
+        ("x,note\n3,\"see log\n5,\"ok\"\n7,ok\n", "d.csv:2", "not closed"),
+        ("x,note\r\n3,\"long\r\n5,12\"\r\n7,ok\r\n", "d.csv:2", "swallow observations"),
+        ("site;x\nA;3\n\";5\n\";7\nB;9\n", "d.csv:3", "swallow observations"),
+        ("x,note\n3,\"\nlost,\"\n7,ok\n", "d.csv:2", "swallow observations"),
+        ("x,\"note\n3,12\"\n7,ok\n", "d.csv:1", "swallow observations"),
+        ("\"Trial 7\nx\n3\n5\n", "d.csv:1", "not closed"),
+        ("site,unit,x,z\nA,m,1,9\n\",\",2,8\n\",\",3,7\n", "d.csv:3", "ditto marks"),
+    ];
+    for (text, place, cause) in cases {
+        let message = refused("exponential-scale", text);
+        assert!(message.contains(place) && message.contains(cause), "{text} gave {message}");
+    }
+}
+
+#[test]
+fn a_quoted_cell_may_have_several_lines() {
+    let clean = fitted("exponential-scale", "x\n3\n5\n7\n", "");
+    for variant in [
+        "x,note\r\n3,\"wet, cold\nand \"\"late\"\", too\"\r\n5,\"Lab 4\n\n12 Main St\"\r\n7,\"\nok\n\"\r\n",
+        "\"\",\"note\",\"x\"\n\"1\",\"two\nlines\",3\n\"2\",\"\",5\n\"3\",\"ends\n\",7\n",
+        "\"x\n(hours)\";note\n3;a 5\" pipe\n5;ok\n7;\"",
+    ] {
+        assert_eq!(fitted("exponential-scale", variant, ""), clean, "{variant}");
+    }
+}
+
+#[test]
+fn blank_lines_in_one_column_are_counted() {
+    let told = |text: &str| {
+        let shell = Shell::new();
+        shell.write("d.csv", text);
+        shell.run(0, "fit exponential-scale d.csv")
+    };
+    assert!(told("x\r\n\r\n3\r\n \r\n\r\n5\r\n7\r\n\r\n").contains("3 blank line(s)"));
+    assert!(told("x,\n3,\n,\n5,\n").contains("1 blank line(s)"));
+    for harmless in ["Trial 7\n\nx\n3\n5\n\n\n", "\n\n3\n5\n", "x,note\n3,ok\n\n5,ok\n"] {
+        assert!(!told(harmless).contains("blank"), "{harmless}");
+    }
+}
+
+#[test]
+fn another_encoding_is_named_where_it_is_the_cause() {
+    let cases: [(&str, &[u8]); 6] = [
+        ("exponential-scale --column x=Größe", b"Gr\xf6\xdfe,y\n1,2\n"),
+        ("gamma-hyperbola", b"x\xa0,y\n1,2\n"),
+        ("exponential-scale", b"x\n3\n1\xa0200\n"),
+        ("exponential-scale", b"\x963\n5\n7\n"),
+        ("exponential-scale", b"hours\n1\xa0200\n3\xa0400\n"),
+        ("exponential-scale", b"x\0\n\x003\0\n\0"),
+    ];
+    for (model, bytes) in cases {
+        let message = refused(model, bytes);
+        assert!(message.lines().next().unwrap().contains("UTF-8"), "{message}");
+    }
+    assert!(!refused("gamma-hyperbola", b"x,Gr\xf6\xdfe\n1,2\n").contains("UTF-8"));
+    assert_eq!(fitted("exponential-scale", b"x,note\n3,caf\xe9\n", ""), fitted("exponential-scale", "x\n3\n", ""));
 }
 
 #[test]

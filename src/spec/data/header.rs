@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::UNREADABLE;
 use super::number::{is_number, is_number_like, resembles_number};
 use super::rows::Line;
 
@@ -57,13 +58,21 @@ impl Line {
     }
 
     /// Whether this line may be the header, and `next` a bad observation, judging by this cell of each.
-    pub fn may_head(&self, next: &Line, cell: usize) -> bool {
+    /// Several words are a title only if a comment sign or an empty line sets them apart.
+    pub fn may_head(&self, next: &Line, cell: usize, text: &str) -> bool {
         let words = |line: &Line| {
             line.cells.get(cell).map_or(Vec::new(), |cell| bare(cell).split_whitespace().map(is_number).collect())
         };
+        let is_apart = self.cells[0].starts_with('#') || text[self.span.end..next.span.start].matches('\n').count() > 1;
         !self.cells[0].starts_with("sep=")
             && self.width() >= next.width()
-            && (words(self).len() == 1 || words(next).contains(&true))
+            && (words(self).len() == 1 || words(next).contains(&true) || !(is_apart || words(self).is_empty()))
+    }
+
+    /// Whether some heading might be `name`, but for its bytes that are not UTF-8.
+    pub fn garbles(&self, name: &str) -> bool {
+        let mut garbled = self.cells.iter().filter(|cell| cell.contains(UNREADABLE));
+        garbled.any(|cell| !name.is_ascii() || bare(&cell.replace(UNREADABLE, "")) == name.to_lowercase())
     }
 
     /// The cells with this heading: exactly if any is, and else loosely.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::header::Head;
-use super::number::is_number;
+use super::number::{is_number, resembles_number};
 use super::rows::Line;
-use crate::error::{Error, Place, Result, Source, quoted, suggestion};
+use super::{UNREADABLE, not_utf8};
+use crate::error::{Error, Result, Source, quoted, suggestion};
 
 pub struct Layout {
     /// Where the first observation starts.
@@ -17,6 +18,7 @@ pub struct Layout {
     /// The most and the fewest cells that a row may have.
     pub width: usize,
     pub least_width: usize,
+    pub is_one_column: bool,
 }
 
 impl Layout {
@@ -35,8 +37,7 @@ impl Layout {
             .iter()
             .map(|name| renamed.iter().find(|(own, _)| own == name).map_or(*name, |(_, other)| other))
             .collect_vec();
-        let head = Head::find(lines, &asked)
-            .ok_or_else(|| Error::new(format!("{} has no data: no row of numbers was found", source.name)))?;
+        let head = Head::find(lines, &asked).ok_or_else(|| no_data(lines, source))?;
         let table = Table::new(head, source);
         let is_guessed = renamed.is_empty() && !table.head.is_named;
         let by_place = if is_guessed { table.by_place(wanted.len()) } else { Vec::new() };
@@ -59,8 +60,17 @@ impl Layout {
             start: rows[0].span.start,
             columns,
             width: table.width(),
+            is_one_column: table.used().len() == 1,
             least_width: header.map_or(table.usual, |header| table.usual.min(header.width() + table.shift)),
         })
+    }
+}
+
+fn no_data(lines: &[Line], source: &Arc<Source>) -> Error {
+    let is_garbled = |cell: &String| cell.contains(UNREADABLE) && resembles_number(cell);
+    match lines.iter().find(|line| line.cells.iter().any(is_garbled)) {
+        Some(line) => not_utf8("its numbers").at(&line.place(source)),
+        None => Error::new(format!("{} has no data: no row of numbers was found", source.name)),
     }
 }
 
@@ -90,7 +100,7 @@ impl<'a> Table<'a> {
     }
 
     fn error(&self, line: &Line, message: impl Into<String>) -> Error {
-        Place { source: self.source.clone(), span: line.span.clone() }.error(message)
+        line.place(self.source).error(message)
     }
 
     fn width(&self) -> usize {
@@ -139,6 +149,9 @@ impl<'a> Table<'a> {
         match (headed.as_slice(), by_number.or(by_place.copied())) {
             ([only], _) => Ok(only + self.shift),
             ([], Some(column)) => Ok(column),
+            ([], None) if top.garbles(name) => {
+                Err(not_utf8(&format!("the heading `{name}`")).at(&top.place(self.source)))
+            }
             ([], None) => {
                 let used = self.used();
                 let (present, by) = if header.is_some() {
@@ -161,12 +174,13 @@ impl<'a> Table<'a> {
     fn check_title(&self, columns: &[usize], guessed: Option<&str>) -> Result<()> {
         let is_observation =
             |line: &&Line| columns.iter().all(|column| line.cells.get(*column).is_some_and(|cell| is_number(cell)));
+        let last_title = self.head.title.iter().rfind(|line| line.width() > 0);
         if let Some(line) = self.head.title.iter().find(is_observation) {
             Err(self
                 .error(line, "this row looks like an observation, but stands above the header")
                 .help("remove it, or move the header to the top"))
-        } else if let (Some(title), Some(header), Some(wanted)) = (self.head.title.last(), self.head.header, guessed)
-            && title.may_head(header, columns[0].saturating_sub(self.shift))
+        } else if let (Some(title), Some(header), Some(wanted)) = (last_title, self.head.header, guessed)
+            && title.may_head(header, columns[0].saturating_sub(self.shift), &self.source.text)
         {
             let message =
                 "this row is ambiguous: it may be a header under a title, or an observation that is not a number";

@@ -4,6 +4,7 @@ mod delimiter;
 mod header;
 mod layout;
 mod number;
+mod quotes;
 mod rows;
 
 use std::ops::Range;
@@ -17,7 +18,8 @@ use crate::error::{Error, Place, Result, Source};
 use delimiter::delimiter_of;
 use layout::Layout;
 use number::{Numbers, is_missing};
-use rows::Rows;
+use quotes::{check_closed, check_enclosed};
+use rows::{Line, Rows};
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -42,9 +44,8 @@ impl DataFile {
         );
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         if text.contains('\0') {
-            return Err(
-                Error::new(format!("{name} is not a text file")).help("save the sheet as CSV, with the encoding UTF-8")
-            );
+            return Err(Error::new(format!("{name} is not UTF-8 text: it holds zero bytes"))
+                .help("save the sheet as CSV, with the encoding UTF-8"));
         }
         let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
         let mut file = Self { source: Arc::new(Source { name, text }), starts: Vec::new(), notes: Vec::new() };
@@ -54,57 +55,35 @@ impl DataFile {
 
     fn parse(&mut self, wanted: &[&str], renamed: &[(String, String)], decimal: Option<Decimal>) -> Result<Vec<f64>> {
         let source = self.source.clone();
+        let text = source.text.as_str();
         let place = |span: Range<usize>| Place { source: source.clone(), span };
-        let delimiter = delimiter_of(|delimiter| Rows::new(&source.text, delimiter).head(), wanted.len(), decimal)
+        let at_start = |error: Error, span: &Range<usize>| error.at(&line_at(&source, span.start));
+        let delimiter = delimiter_of(|delimiter| Rows::new(text, delimiter).head(), wanted.len(), decimal)
             .map_err(|(span, error)| error.at(&place(span)))?;
-        let layout =
-            Layout::find(&Rows::new(&source.text, delimiter).head(), wanted, renamed, &source, &mut self.notes)?;
-        let (mut rows, mut numbers) = (
-            Rows::new(&source.text, delimiter),
-            Numbers::new(decimal.or((delimiter == b';').then_some(Decimal::Comma)), decimal.is_some()),
-        );
+        let head = Rows::new(text, delimiter).head();
+        // An open quote may be why no data are found.
+        for Line { span, .. } in &head {
+            check_closed(&text[span.clone()], delimiter).map_err(|error| at_start(error, span))?;
+        }
+        let layout = Layout::find(&head, wanted, renamed, &source, &mut self.notes)?;
+        let mut numbers = Numbers::new(decimal.or((delimiter == b';').then_some(Decimal::Comma)), decimal.is_some());
+        let (mut rows, mut last_end, mut blank_lines) = (Rows::new(text, delimiter), None, 0);
         while let Some(span) = rows.advance() {
-            if span.start < layout.start {
-                continue;
+            let (row, is_data) = (&text[span.clone()], span.start >= layout.start);
+            check_closed(row, delimiter)
+                .and_then(|()| check_enclosed(row, rows.cells().count(), is_data, delimiter, &layout))
+                .map_err(|error| at_start(error, &span))?;
+            let gap = last_end.replace(span.end).map_or("", |end| &text[end..span.start]);
+            if is_data {
+                read_row(&rows, &span, wanted, &layout, &mut numbers).map_err(|error| at_start(error, &span))?;
+                blank_lines += gap.matches('\n').count().saturating_sub(1);
+                self.starts.push(span.start);
             }
-            let fail = |message: String, help: &str| Err(place(span.clone()).error(message).help(help));
-            let filled =
-                rows.cells().enumerate().filter(|(_, cell)| !cell.is_empty()).last().map_or(0, |(last, _)| last + 1);
-            if filled > layout.width
-                || (rows.cells().count() < layout.least_width
-                    && filled > layout.columns.iter().copied().max().unwrap_or(0))
-            {
-                return fail(
-                    format!("this row has {filled} cells, where the others have {}", layout.width),
-                    "a decimal comma or a comma in a text needs quotes, or semicolons between the columns",
-                );
-            } else if let Some(label) = rows.cells().find(|cell| {
-                cell.len() < 13 && !cell.starts_with(|first: char| first.is_ascii_digit()) && is_summary(cell)
-            }) {
-                return fail(
-                    format!("this row is labelled `{label}`, so it looks like a summary and not an observation"),
-                    "remove the row, or change its label",
-                );
-            }
-            for (name, column) in wanted.iter().zip(&layout.columns) {
-                let cell = rows.cells().nth(*column).unwrap_or("");
-                if numbers.push(cell, &span) {
-                    continue;
-                } else if is_missing(cell) {
-                    return fail(
-                        format!("the value of `{name}` is missing"),
-                        "fill it in, or remove the row; no row is dropped for you",
-                    );
-                }
-                return fail(
-                    format!(
-                        "the value of `{name}` is `{}`, which is not a number",
-                        cell.chars().take(40).collect::<String>().escape_debug()
-                    ),
-                    "correct it, or remove the row; units belong in the header",
-                );
-            }
-            self.starts.push(span.start);
+        }
+        // In a single column, that is also how a spreadsheet saves an empty cell.
+        if layout.is_one_column && blank_lines > 0 {
+            self.notes
+                .push(format!("{blank_lines} blank line(s) among the data are skipped, and may be missing values"));
         }
         numbers.finish().map_err(|(span, error)| error.at(&place(span)))
     }
@@ -114,12 +93,63 @@ impl DataFile {
     }
 
     pub fn place(&self, row: usize) -> Place {
-        let start = self.starts[row];
-        Place {
-            source: self.source.clone(),
-            span: start..start + self.source.text[start..].lines().next().map_or(0, str::len),
-        }
+        line_at(&self.source, self.starts[row])
     }
+}
+
+fn line_at(source: &Arc<Source>, start: usize) -> Place {
+    Place { source: source.clone(), span: start..start + source.text[start..].lines().next().map_or(0, str::len) }
+}
+
+/// Adds the wanted cells of the current row to `numbers`.
+fn read_row(rows: &Rows, span: &Range<usize>, wanted: &[&str], layout: &Layout, numbers: &mut Numbers) -> Result<()> {
+    let fail = |message: String, help: &str| Err(Error::new(message).help(help));
+    let filled = rows.cells().enumerate().filter(|(_, cell)| !cell.is_empty()).last().map_or(0, |(last, _)| last + 1);
+    if filled > layout.width
+        || (rows.cells().count() < layout.least_width && filled > layout.columns.iter().copied().max().unwrap_or(0))
+    {
+        return fail(
+            format!("this row has {filled} cells, where the others have {}", layout.width),
+            "a decimal comma or a comma in a text needs quotes, or semicolons between the columns",
+        );
+    } else if let Some(label) = rows
+        .cells()
+        .find(|cell| cell.len() < 13 && !cell.starts_with(|first: char| first.is_ascii_digit()) && is_summary(cell))
+    {
+        return fail(
+            format!("this row is labelled `{label}`, so it looks like a summary and not an observation"),
+            "remove the row, or change its label",
+        );
+    }
+    for (name, column) in wanted.iter().zip(&layout.columns) {
+        let cell = rows.cells().nth(*column).unwrap_or("");
+        if numbers.push(cell, span) {
+            continue;
+        } else if is_missing(cell) {
+            return fail(
+                format!("the value of `{name}` is missing"),
+                "fill it in, or remove the row; no row is dropped for you",
+            );
+        } else if cell.contains(UNREADABLE) {
+            return Err(not_utf8(&format!("this value of `{name}`")));
+        }
+        return fail(
+            format!(
+                "the value of `{name}` is `{}`, which is not a number",
+                cell.chars().take(40).collect::<String>().escape_debug()
+            ),
+            "correct it, or remove the row; units belong in the header",
+        );
+    }
+    Ok(())
+}
+
+/// Stands in the text for bytes that are not UTF-8. They do no harm in a cell that is not used.
+const UNREADABLE: char = char::REPLACEMENT_CHARACTER;
+
+fn not_utf8(what: &str) -> Error {
+    Error::new(format!("the file was not saved as UTF-8, so {what} cannot be read"))
+        .help("save it with the encoding UTF-8; in Excel that is \"CSV UTF-8\"")
 }
 
 fn is_summary(cell: &str) -> bool {

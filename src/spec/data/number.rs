@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::UNREADABLE;
 use crate::error::Error;
 
 /// The decimal mark of a data file.
@@ -21,7 +22,7 @@ pub fn is_missing(cell: &str) -> bool {
 
 /// Whether a cell begins as a number, or is an infinity or a spreadsheet's error.
 pub fn resembles_number(cell: &str) -> bool {
-    cell.trim_start_matches(['-', '−', '+', '.', '<', '>', '~', '$'])
+    cell.trim_start_matches(['-', '−', '+', '.', '<', '>', '~', '$', UNREADABLE])
         .starts_with(|first: char| first.is_numeric() || first == '∞')
         || cell.parse::<f64>().is_ok()
         || (cell.starts_with('#') && cell.ends_with(['!', '?']))

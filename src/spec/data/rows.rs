@@ -1,8 +1,11 @@
 //! Splits a data file into rows and cells.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use csv::StringRecord;
+
+use crate::error::{Place, Source};
 
 /// The header and the first data must lie within this many rows.
 const HEAD: usize = 200;
@@ -13,6 +16,10 @@ pub struct Line {
 }
 
 impl Line {
+    pub fn place(&self, source: &Arc<Source>) -> Place {
+        Place { source: source.clone(), span: self.span.clone() }
+    }
+
     /// The number of cells up to the last that is filled.
     pub fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
@@ -50,8 +57,13 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The cells with their spaces.
+    pub fn raw_cells(&self) -> impl Iterator<Item = &str> {
+        self.record.iter()
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &str> {
-        let cells = self.record.iter().filter(|cell| self.delimiter != b' ' || !cell.is_empty());
+        let cells = self.raw_cells().filter(|cell| self.delimiter != b' ' || !cell.is_empty());
         cells.map(|cell| cell.trim().strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell).trim())
     }
 
