@@ -1,5 +1,7 @@
 //! Expressions and users' text as LaTeX that needs only `amsmath`.
 
+use itertools::Itertools;
+
 use super::{Binder, Expr, Func, Level, Name, Notation};
 
 #[rustfmt::skip]
@@ -50,29 +52,49 @@ pub fn as_greek(name: &str) -> String {
     GREEK.iter().find(|(_, word)| *word == name).map_or(name.into(), |(letter, _)| letter.to_string())
 }
 
-/// A name in math mode: `rho0` is `\rho_{0}`.
-pub fn latex_name(name: &str) -> String {
-    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    if stem.len() < name.len() && !stem.is_empty() {
-        return format!("{{{}}}_{{{}}}", latex_name(stem), &name[stem.len()..]);
-    }
-    match GREEK.iter().find(|(letter, word)| *word == name || name.chars().eq([*letter])) {
-        Some((_, word)) => format!("\\{word}"),
-        None if name == "inf" => "\\infty".into(),
-        None if name.len() == 1 && name != "_" => name.into(),
-        None if name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') => {
-            format!("\\mathit{{{}}}", escape_latex(name))
-        }
-        None => format!("\\text{{{}}}", escape_latex(name)),
-    }
-}
-
-struct Latex {
+/// Math mode.
+#[derive(Clone, Copy)]
+pub struct Latex {
+    /// Whether the reader can set the letters of every script.
+    has_unicode: bool,
     /// In an exponent, a fraction is written with a slash.
     is_raised: bool,
 }
 
 impl Latex {
+    /// For pdfLaTeX.
+    pub const PORTABLE: Self = Self { has_unicode: false, is_raised: false };
+    /// For the page.
+    pub const UNICODE: Self = Self { has_unicode: true, is_raised: false };
+
+    /// `rho0` is ρ with the subscript 0, and `sigma_b` is σ with the subscript b. `x_1` is not `x1`, so it keeps its mark.
+    pub fn symbol(&self, name: &str) -> String {
+        let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let by_mark = name.split_once('_').filter(|(_, index)| index.starts_with(char::is_alphabetic));
+        match by_mark.unwrap_or(name.split_at(stem.len())) {
+            ("", _) | (_, "") => self.word(name),
+            (stem, index) if stem.ends_with('_') => self.word(stem) + index,
+            (stem, index) => format!("{{{}}}_{{{}}}", self.symbol(stem), self.symbol(index)),
+        }
+    }
+
+    /// Only bare letters go into `\text`, since the page's renderer reads no commands there.
+    fn word(&self, word: &str) -> String {
+        let command = |letter: char| GREEK.iter().find(|(greek, _)| *greek == letter).map(|(_, name)| name);
+        let letters = as_greek(word).chars().collect_vec();
+        let run = |run: &[char]| match (String::from_iter(run), command(run[0])) {
+            (_, Some(name)) if letters.len() == 1 => format!("\\{name}"),
+            (_, Some(name)) => format!("{{\\{name}}}"),
+            (text, _) if !text.is_ascii() => {
+                format!("\\text{{{}}}", if self.has_unicode { text } else { escape_latex(&text) })
+            }
+            (text, _) if text.len() == 1 || run.iter().all(char::is_ascii_digit) => escape_latex(&text),
+            (text, _) => format!("\\mathit{{{}}}", escape_latex(&text)),
+        };
+        let is_text = |letter: &char| command(*letter).is_none() && *letter != '_';
+        letters.chunk_by(|a, b| is_text(a) && is_text(b)).map(run).collect()
+    }
+
     fn side(&self, factors: &[Expr]) -> String {
         if let [only] = factors { self.write(only) } else { self.factors(factors) }
     }
@@ -80,7 +102,7 @@ impl Latex {
 
 impl Notation for Latex {
     fn name(&self, name: Name) -> String {
-        latex_name(&name)
+        if name == "inf" { "\\infty".into() } else { self.symbol(&name) }
     }
 
     fn group(&self, inner: &str) -> String {
@@ -104,7 +126,7 @@ impl Notation for Latex {
     }
 
     fn power(&self, base: &Expr, exponent: &Expr) -> String {
-        let exponent = Self { is_raised: true }.write(exponent);
+        let exponent = Self { is_raised: true, ..*self }.write(exponent);
         let base = if base.is_closed_form() { self.at_least(Level::Atom, base) } else { self.group(&self.write(base)) };
         format!("{{{base}}}^{{{exponent}}}")
     }
@@ -136,6 +158,6 @@ impl Notation for Latex {
 
 impl Expr {
     pub fn to_latex(&self) -> String {
-        Latex { is_raised: false }.write(self)
+        Latex::PORTABLE.write(self)
     }
 }

@@ -1,6 +1,6 @@
 //! The pieces that a report is read in, whatever the medium.
 
-use crate::expr::{Expr, Name, Node, latex_name};
+use crate::expr::{Expr, Latex, Name, Node, Notation};
 use crate::report::{Formula, Quantity};
 
 pub enum Block<'a> {
@@ -46,8 +46,8 @@ impl Formula {
     }
 
     /// The formula as LaTeX equations: itself, and then a definition for each integral or long sum that it abbreviates.
-    pub(super) fn equations(&self, parameter: &str) -> Vec<String> {
-        let (theta, truth) = (latex_name(parameter), latex_name(&format!("{parameter}0")));
+    pub(super) fn equations(&self, parameter: &str, latex: Latex) -> Vec<String> {
+        let (theta, truth) = (latex.symbol(parameter), latex.symbol(&format!("{parameter}0")));
         let head = match self.quantity {
             Quantity::FisherInformation => format!("I({theta}) ="),
             Quantity::M3 => format!("m_3({theta}) ="),
@@ -59,7 +59,7 @@ impl Formula {
             _ => format!(
                 "\\text{{{}}}{} =",
                 self.quantity.label(),
-                self.name.as_ref().map_or(String::new(), |name| format!("({})", latex_name(name)))
+                self.name.as_ref().map_or(String::new(), |name| format!("({})", latex.symbol(name)))
             ),
         };
         let Some(tree) = &self.tree else { return vec![format!("{head} {}", self.latex)] };
@@ -67,8 +67,8 @@ impl Formula {
         let short = abbreviated(tree, tree, &mut parts);
         let definitions = parts
             .iter()
-            .map(|(name, part)| format!("\\quad\\text{{where }} {} = {}", latex_name(name), part.to_latex()));
-        [format!("{head} {}", short.to_latex())].into_iter().chain(definitions).collect()
+            .map(|(name, part)| format!("\\quad\\text{{where }} {} = {}", latex.symbol(name), latex.write(part)));
+        [format!("{head} {}", latex.write(&short))].into_iter().chain(definitions).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use pulldown_latex::{Parser, RenderConfig, Storage, push_mathml};
 use super::blocks::Block;
 use super::sections::order_words;
 use crate::commands::Page;
-use crate::expr::as_greek;
+use crate::expr::{Latex, as_greek};
 use crate::report::{Formula, Quantity, Report, key_of};
 use crate::theory::Order;
 
@@ -22,7 +22,7 @@ fn mathml(latex: &str) -> Markup {
 }
 
 fn formula(formula: &Formula, parameter: &str) -> Markup {
-    let equations = || html! { @for equation in formula.equations(parameter) { (mathml(&equation)) } };
+    let equations = || html! { @for equation in formula.equations(parameter, Latex::UNICODE) { (mathml(&equation)) } };
     html! {
         @if formula.expr.len() <= FOLDED { (equations()) }
         @else if formula.expr.len() <= 30 * FOLDED { details { summary { (formula.label()) " is long" } (equations()) } }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::blocks::{Block, Table};
-use crate::expr::escape_latex;
+use crate::expr::{Latex, escape_latex};
 use crate::report::Report;
 
 /// A `tabular` cannot break across pages, so a long table is set in parts of about this many rows.
@@ -29,7 +29,11 @@ impl Report {
             Block::Formulas(formulas) if formulas.is_empty() => String::new(),
             Block::Formulas(formulas) => format!(
                 "\\begin{{flushleft}}\n{}\n\\end{{flushleft}}",
-                formulas.iter().flat_map(|formula| formula.equations(self.parameter())).map(equation).join("\n")
+                formulas
+                    .iter()
+                    .flat_map(|formula| formula.equations(self.parameter(), Latex::PORTABLE))
+                    .map(equation)
+                    .join("\n")
             ),
             Block::Table(table) => tabular(&table),
         };
