@@ -7,6 +7,10 @@ use crate::report::{Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) 2 * pnorm(x * sqrt(2)) - 1
 .erfc <- function(x) 2 * pnorm(-x * sqrt(2))
+# A plain list's `$` would take part of a name for the whole.
+.exact <- function(...) structure(list(...), class = c("fidcheck_list", "list"))
+registerS3method("$", "fidcheck_list", function(x, name) .subset2(x, name))
+registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), class = class(x)))
 .integral <- function(f, low, high) {
   # Far in a tail, 0 * Inf is underflow.
   values <- function(x) vapply(x, function(one) { y <- suppressWarnings(f(one)); if (is.finite(y)) y else 0 }, 0)
@@ -109,10 +113,10 @@ impl Report {
             .iter()
             .filter_map(|formula| formula.candidate.as_ref())
             .unique()
-            .map(|name| format!("formulas[[{}]] <- list()\n", string(name)))
+            .map(|name| format!("formulas[[{}]] <- .exact()\n", string(name)))
             .join("");
         format!(
-            "# Formulas derived by fidcheck {}.\n\n{HELPERS}\nmodel <- list(title = {})\nformulas <- list()\n{lists}\n{}",
+            "# Formulas derived by fidcheck {}.\n\n{HELPERS}\nmodel <- .exact(title = {})\nformulas <- .exact()\n{lists}\n{}",
             self.version,
             string(&self.title),
             self.trees().map(definition).join("")
