@@ -32,6 +32,7 @@ MailProg=/bin/true
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
+MaxArraySize=5
 SlurmdParameters=config_overrides
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=1
 PartitionName=main Nodes=localhost Default=YES
@@ -74,4 +75,9 @@ test ! -e "the result.csv"
 fidcheck "${study[@]}" -o "the result.csv" --slurm 4 2>&1 | grep "Submitted 1 of 4"
 await is_drained
 cmp whole.csv "the result.csv"
+
+# More shards than an array may have tasks.
+fidcheck "${study[@]}" -o many.csv --slurm 11 2>&1 | grep "holds 4 tasks"
+await is_drained
+cmp whole.csv many.csv
 echo "Slurm gave the same bytes as a single run."

@@ -46,7 +46,7 @@ pub use commands::{CheckOptions, Curve, Derivation, FitOptions, Page, Sample, Si
 pub use error::{Error, Result};
 pub use evidence::{Measure, Progress, Route};
 pub use model::Settings;
-pub use output::{derivation_schema, fit_plot, report_schema, write_atomically};
+pub use output::{Destination, builtins_to_json, derivation_schema, fit_plot, report_schema, write_atomically};
 pub use report::{Command, Comparison, Formula, Inputs, Partial, Quantity, Record, Report, Standing, Status};
 pub use spec::builtin::{Builtin, TEMPLATE, builtins};
 pub use spec::data::Decimal;

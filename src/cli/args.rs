@@ -95,7 +95,7 @@ pub enum Command {
     /// Join the shards of a `simulate` run
     #[command(after_help = "Example:\n  fidcheck merge part-*.json --format csv -o study.csv")]
     Merge {
-        /// Every shard, in any order
+        /// Every shard, in any order. A folder stands for all the .json files in it
         #[arg(required = true, value_name = "PART.json")]
         parts: Vec<PathBuf>,
         #[command(flatten)]

@@ -1,6 +1,7 @@
 //! Runs a command: its options go to the library, and its report to the terminal or a file.
 
 mod args;
+mod paths;
 mod slurm;
 
 use std::io::{ErrorKind, Write};
@@ -10,12 +11,12 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use fidcheck::{
     CheckOptions, Derivation, Error, FitOptions, Progress, Report, Result, Sample, Settings, SimulateOptions, Status,
-    write_atomically,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
 use args::{Cli, Command, Effort, File, Fit, Format, Language, Output, Simulate, Subject};
+use paths::{check_outputs, with_folders_listed, write};
 
 /// Deep expressions are walked recursively.
 const STACK: usize = 64 << 20;
@@ -42,42 +43,6 @@ fn tell(message: &str) {
     writeln!(std::io::stderr(), "{message}").ok();
 }
 
-fn write(path: Option<&Path>, text: &str) -> Result<()> {
-    let mut out = std::io::stdout().lock();
-    match path.filter(|path| *path != "-") {
-        Some(path) => write_atomically(path, text.as_bytes()),
-        None => match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-                Err(Error::new(format!("cannot write the results: {cause}")))
-            }
-            _ => Ok(()),
-        },
-    }
-}
-
-/// Refuses, before any work, an output that could not be written or that would replace an input.
-fn check_destination(path: Option<&Path>, inputs: &[&Path]) -> Result<()> {
-    let Some(path) = path else { return Ok(()) };
-    let is_same = |input: &&Path| {
-        std::path::absolute(input).ok() == std::path::absolute(path).ok() && input.extension().is_some()
-            || input
-                .canonicalize()
-                .is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input && path.is_file()))
-    };
-    if path.is_dir() || path.parent().is_some_and(|folder| folder != "" && !folder.is_dir()) {
-        Err(Error::new(format!(
-            "cannot write {}: {}",
-            path.display(),
-            if path.is_dir() { "it is a folder" } else { "its folder does not exist" }
-        )))
-    } else if inputs.iter().any(is_same) {
-        Err(Error::new(format!("{} is an input of this command, so it is not overwritten", path.display()))
-            .help("name another file"))
-    } else {
-        Ok(())
-    }
-}
-
 impl Output {
     fn show(&self, report: &Report) -> Result<Status> {
         let format = self.asked().unwrap_or(Format::Table);
@@ -101,7 +66,7 @@ fn tell_notes(report: &Report) {
 
 impl File {
     fn open(&self, output: Option<&Path>) -> Result<Derivation> {
-        check_destination(output, &[self.file.as_ref()])?;
+        check_outputs(&[output], &[self.file.as_ref()])?;
         Derivation::open(&self.file, &self.settings())
     }
 }
@@ -139,17 +104,17 @@ fn run(cli: &Cli) -> Result<Status> {
         }
         Command::Derive { file, order, against, output } => {
             let derivation = file.open(output.output.as_deref())?;
-            check_destination(output.output.as_deref(), against.as_deref().as_slice())?;
+            check_outputs(&[output.output.as_deref()], against.as_deref().as_slice())?;
             output.show(&against.as_ref().map_or_else(
                 || derivation.derive(*order),
                 |path| derivation.derive_against(*order, &fidcheck::read_report(path)?),
             )?)
         }
-        Command::Solve { file, order, write, output } => {
-            check_destination(write.as_deref(), &[])?;
+        Command::Solve { file, order, write: copy, output } => {
+            check_outputs(&[copy.as_deref(), output.output.as_deref()], &[])?;
             let (report, text) = file.open(output.output.as_deref())?.solve(*order)?;
-            if let Some((path, text)) = write.as_ref().zip(text) {
-                write_atomically(path, text.as_bytes())?;
+            if let Some((path, text)) = copy.as_deref().zip(text) {
+                write(Some(path), &text)?;
                 tell(&format!("Wrote {}, with the candidate `{}`.", path.display(), report.candidates[0].candidate));
             }
             output.show(&report)
@@ -175,19 +140,12 @@ fn run(cli: &Cli) -> Result<Status> {
             write(output.as_deref(), &page.to_html(&format!("fidcheck {words}"))).map(|()| page.status())
         }
         Command::Merge { parts, output } => {
-            check_destination(output.output.as_deref(), &parts.iter().map(AsRef::as_ref).collect_vec())?;
-            output.show(&fidcheck::merge(parts)?)
+            let parts = with_folders_listed(parts)?;
+            check_outputs(&[output.output.as_deref()], &parts.iter().map(AsRef::as_ref).collect_vec())?;
+            output.show(&fidcheck::merge(&parts)?)
         }
         Command::List { name: Some(name), .. } => print(fidcheck::Builtin::named(name)?.text),
-        Command::List { json: true, .. } => {
-            let all = fidcheck::builtins()
-                .map(|builtin| serde_json::json!({ "name": builtin.name, "title": builtin.title() }))
-                .collect_vec();
-            print(&format!(
-                "{:#}\n",
-                serde_json::json!({ "schema": 1, "version": env!("CARGO_PKG_VERSION"), "builtins": all })
-            ))
-        }
+        Command::List { json: true, .. } => print(&fidcheck::builtins_to_json()),
         Command::List { .. } => {
             let width = fidcheck::builtins().map(|builtin| builtin.name.len()).max().unwrap_or(0);
             print(
@@ -220,10 +178,8 @@ fn new(path: &str) -> Result<Status> {
 
 fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
     let Simulate { file, output, checkpoint, .. } = arguments;
-    check_destination(
-        output.output.as_deref(),
-        &[file.file.as_ref()].into_iter().chain(checkpoint.as_deref()).collect_vec(),
-    )?;
+    check_outputs(&[output.output.as_deref(), checkpoint.as_deref()], &[file.file.as_ref()])?;
+    checkpoint.iter().try_for_each(|path| paths::require_file(path, "a checkpoint is read back"))?;
     let derivation = Derivation::open(
         &file.file,
         &Settings { sizes: arguments.n.iter().map(|n| *n as usize).collect(), ..file.settings() },
@@ -254,7 +210,7 @@ fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
 fn fit(arguments: &Fit) -> Result<Status> {
     let Fit { file, data, plot, output, .. } = arguments;
     let inputs = [file.file.as_ref()].into_iter().chain(data.as_deref()).collect_vec();
-    [&output.output, plot].into_iter().try_for_each(|path| check_destination(path.as_deref(), &inputs))?;
+    check_outputs(&[output.output.as_deref(), plot.as_deref()], &inputs)?;
     let sample = match data.clone() {
         Some(path) => Sample::File { path, columns: arguments.column.clone(), decimal: arguments.decimal },
         None => Sample::Statistics(arguments.stat.clone(), arguments.n.unwrap_or(0) as usize),
@@ -262,6 +218,6 @@ fn fit(arguments: &Fit) -> Result<Status> {
     let (report, curves) = file
         .open(None)?
         .fit(&sample, &FitOptions { levels: arguments.levels.clone(), at: file.at.clone(), curves: plot.is_some() })?;
-    plot.iter().try_for_each(|path| write_atomically(path, fidcheck::fit_plot(&curves).as_bytes()))?;
+    plot.iter().try_for_each(|path| write(Some(path), &fidcheck::fit_plot(&curves)))?;
     output.show(&report)
 }

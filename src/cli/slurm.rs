@@ -1,5 +1,6 @@
 //! Runs a study on Slurm: a job array of the shards that are missing, and a merge that waits for it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,7 +9,13 @@ use fidcheck::{Error, Report, Result, read_report, write_atomically};
 use itertools::Itertools;
 
 use super::args::{Format, Simulate};
+use super::paths::require_file;
 use super::tell;
+
+/// What an array may hold where Slurm's limits are at their defaults.
+const USUAL_TASKS: u64 = 1000;
+/// More could not be listed in one argument.
+const MAX_TASKS: u64 = 20_000;
 
 /// One word for the shell, whatever it holds.
 pub fn quote(word: &str) -> String {
@@ -30,6 +37,7 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
         arguments.output.output.clone().unwrap_or_else(|| {
             format!("study.{}", word(format).replace("latex", "tex").replace("table", "txt")).into()
         });
+    require_file(&output, "the merge runs later, as a job")?;
     let folder = std::path::absolute(PathBuf::from([output.as_os_str(), ".shards".as_ref()].join("".as_ref())))
         .map_err(failed)?;
     let part = |shard: u64| folder.join(format!("{shard}.json"));
@@ -54,19 +62,22 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
     }
 
     let start = format!(
-        "#!/bin/sh\nset -e\ncd {}\nfolder={}\nexec {}",
+        "#!/bin/sh\nset -e\ncd {}\nfolder={}\nfidcheck={}\n",
         text(&std::env::current_dir().map_err(failed)?)?,
         text(&folder)?,
         text(&std::env::current_exe().map_err(failed)?)?
     );
-    let own = "\"$folder/$SLURM_ARRAY_TASK_ID";
+    let (limit, mut tasks) = (task_limit(), BTreeMap::<u64, Vec<u64>>::new());
+    missing.iter().for_each(|shard| tasks.entry((shard - 1) % limit + 1).or_default().push(*shard));
+    let cases = tasks.iter().map(|(task, own)| format!("{task}) set -- {} ;;\n", own.iter().join(" "))).join("");
     let threads = threads.map_or("\"${SLURM_CPUS_PER_TASK:-1}\"".into(), |threads| threads.to_string());
     let array = format!(
-        "{start} simulate {} --threads {threads} --shard \"$SLURM_ARRAY_TASK_ID/{shards}\" --checkpoint {own}.checkpoint\" -o {own}.json\"\n",
+        "{start}case $SLURM_ARRAY_TASK_ID in\n{cases}esac\nfor shard do\n  \"$fidcheck\" simulate {} --threads {threads} \
+         --shard \"$shard/{shards}\" --checkpoint \"$folder/$shard.checkpoint\" -o \"$folder/$shard.json\"\ndone\n",
         study_words(arguments)
     );
-    let parts = (1..=shards).map(|shard| format!("\"$folder/{shard}.json\"")).join(" ");
-    let merge = format!("{start} merge --format {} --output={} {parts}\n", word(format), text(&output)?);
+    let merge =
+        format!("{start}exec \"$fidcheck\" merge --format {} --output={} \"$folder\"\n", word(format), text(&output)?);
 
     let sbatch = |name: &str, script: &str, options: &[String]| {
         write_atomically(&folder.join(format!("{name}.sh")), script.as_bytes())?;
@@ -92,12 +103,16 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
     };
     let mut after = Vec::new();
     if !missing.is_empty() {
-        let id = sbatch("shards", &array, &[format!("--array={}", ranges(&missing))])?;
+        let id = sbatch("shards", &array, &[format!("--array={}", ranges(&tasks.keys().copied().collect_vec()))])?;
         tell(&format!(
             "Submitted {} of {shards} shards as job {id}. They and their logs go to {}.",
             missing.len(),
             folder.display()
         ));
+        if tasks.len() < missing.len() {
+            let most = tasks.values().map(Vec::len).max().unwrap_or(1);
+            tell(&format!("An array here holds {limit} tasks, so each runs up to {most} shards in turn."));
+        }
         after = vec![format!("--dependency=afterok:{id}"), "--kill-on-invalid-dep=yes".into()];
     }
     let id = sbatch("merge", &merge, &after)?;
@@ -106,6 +121,19 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
         output.display()
     ));
     Ok(())
+}
+
+/// The most tasks for one array, by the cluster's own account.
+fn task_limit() -> u64 {
+    let shown = Command::new("scontrol").args(["show", "config"]).output().map(|run| run.stdout).unwrap_or_default();
+    let config = String::from_utf8_lossy(&shown);
+    let words = config.split([' ', '=', ',', '\n']).filter(|word| !word.is_empty());
+    let setting =
+        |key: &str| words.clone().skip_while(|word| !word.eq_ignore_ascii_case(key)).nth(1)?.parse::<u64>().ok();
+    // Indices end below MaxArraySize. Every task counts as a job, and other people have jobs too.
+    let by_index = setting("MaxArraySize").map_or(USUAL_TASKS, |size| size.saturating_sub(1));
+    let others = [setting("max_array_tasks"), setting("MaxJobCount").map(|count| count / 2)];
+    others.into_iter().flatten().fold(by_index, u64::min).clamp(1, MAX_TASKS)
 }
 
 /// The options that define the study.

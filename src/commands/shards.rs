@@ -27,7 +27,8 @@ pub fn read_report(path: &Path) -> Result<Report> {
         return Err(Error::new(format!("{name} has a newer format than this version of fidcheck reads"))
             .help("upgrade fidcheck"));
     }
-    serde_json::from_value(value).map_err(|cause| Error::new(format!("{name} is not a result of fidcheck: {cause}")))
+    // From the text, so that a fault comes with its line.
+    serde_json::from_str(&text).map_err(|cause| Error::new(format!("{name} is not a result of fidcheck: {cause}")))
 }
 
 impl Report {

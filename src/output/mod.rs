@@ -8,12 +8,14 @@ mod file;
 mod html;
 mod latex;
 mod r;
+mod schema;
 mod sections;
 mod sympy;
 mod terminal;
 
 pub use figures::fit_plot;
-pub use file::write_atomically;
+pub use file::{Destination, write_atomically};
+pub use schema::{builtins_to_json, derivation_schema, report_schema};
 
 use crate::expr::{Expr, Name};
 use crate::report::{Formula, Report};
@@ -39,16 +41,6 @@ impl Report {
         )
         .collect()
     }
-}
-
-/// The JSON Schema of every command's output.
-pub fn report_schema() -> String {
-    serde_json::to_string_pretty(&schemars::schema_for!(Report)).expect("a schema is plain data") + "\n"
-}
-
-/// The JSON Schema of a derivation file.
-pub fn derivation_schema() -> String {
-    serde_json::to_string_pretty(&schemars::schema_for!(crate::spec::Spec)).expect("a schema is plain data") + "\n"
 }
 
 /// Users' text on one line, with nothing in it that a terminal would act on.

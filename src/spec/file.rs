@@ -31,6 +31,9 @@ pub enum Formula {
 /// The low and the high end of an open range.
 pub type Ends = At<Vec<At<Formula>>>;
 
+/// [`Ends`] as a schema sees them. JSON has no infinity, so Taplo passes `inf` as null.
+type JsonEnds = [Option<Formula>; 2];
+
 /// A fidcheck derivation file.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +43,7 @@ pub struct Spec {
     pub title: Option<String>,
     /// The parameter and its open range. Several, in order of importance, only for a step-by-step model.
     #[serde(default)]
+    #[schemars(with = "Table<JsonEnds>")]
     pub parameter: Table<Ends>,
     /// Known numbers that stay symbols in formulas.
     #[serde(default)]
@@ -62,6 +66,7 @@ pub struct Spec {
 pub struct Constant {
     pub value: At<Formula>,
     /// The open range over which formulas must hold.
+    #[schemars(with = "Option<JsonEnds>")]
     pub range: Option<Ends>,
 }
 
@@ -78,6 +83,7 @@ pub struct Block {
     /// A column's density, which may use other columns.
     pub density: Table<At<Formula>>,
     /// Where a density lives.
+    #[schemars(with = "Table<JsonEnds>")]
     pub support: Table<Ends>,
     /// Inherit every key of that candidate but `expect`.
     pub from: Option<At<String>>,
@@ -86,6 +92,7 @@ pub struct Block {
     /// The derivative of such a transformation.
     pub weight: Table<At<Formula>>,
     /// Constants for `solve` to find, with their open ranges.
+    #[schemars(with = "Table<JsonEnds>")]
     pub unknown: Table<Ends>,
     pub norm: Option<At<Norm>>,
     /// The Jacobian, given outright.

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 BUILT_INS = sorted((ROOT / "derivations").glob("*.toml"))
 FILES = [path for path in BUILT_INS if "method =" not in path.read_text()]
 FILES += [ROOT / "tests/data/awkward-names.toml", ROOT / "tests/data/hostile-names.toml"]
-FILES += [ROOT / "tests/models/implicit-cubic.toml"]
+FILES += [ROOT / "tests/data/other-scripts.toml", ROOT / "tests/models/implicit-cubic.toml"]
 UNKNOWNS = {"gamma-weights": {"k": -0.5}}
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
@@ -80,6 +80,20 @@ def test_the_matching_class_is_exported(tmp_path):
     run("Rscript", "-e", 'source("exported.R"); stopifnot(formulas$sufficient$weight_ratio(0.5) == 9)', cwd=tmp_path)
 
 
+def test_r_takes_no_part_of_a_name_for_the_whole(tmp_path):
+    run("fidcheck", "export", ROOT / "tests/hard/similar-names.toml", "--to", "r", "-o", tmp_path / "exported.R")
+    script = """
+        own <- new.env()
+        source("exported.R", local = own)
+        formulas <- own$formulas
+        stopifnot(is.null(formulas$root), is.null(formulas[1]$root), is.null(own$model$m))
+        stopifnot(is.null(formulas$root_prior$delta2_pub), formulas$root_prior$delta1(1) == 1.5)
+        stopifnot(names(formulas) == "root_prior", is.list(formulas))
+        stopifnot(identical(lapply(formulas, function(one) one$delta1(1)), list(root_prior = 1.5)))
+    """
+    run("Rscript", "-e", script.strip(), cwd=tmp_path)
+
+
 def compiles(fragment, folder):
     (folder / "part.tex").write_text(fragment)
     whole = r"\documentclass{article}\usepackage{amsmath}\begin{document}\input{part}\end{document}"
@@ -108,9 +122,19 @@ def test_every_command_writes_valid_latex_and_json(command, tmp_path):
     jsonschema.validate(json.loads(run("fidcheck", *command, "--json")), schema)
 
 
+def test_the_list_passes_the_schema_and_half_a_report_does_not():
+    schema = json.loads((ROOT / "schemas/output.schema.json").read_text())
+    jsonschema.validate(json.loads(run("fidcheck", "list", "--json")), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"schema": 1, "version": "0.1.0", "results": []}, schema)
+
+
 def test_the_schema_takes_the_built_ins_and_refuses_a_misspelt_key():
     schema = json.loads((ROOT / "schemas/derivation.schema.json").read_text())
     for path in BUILT_INS:
         jsonschema.validate(tomllib.loads(path.read_text()), schema)
+        # As Taplo passes it: JSON has no infinity.
+        as_json = json.loads(json.dumps(tomllib.loads(path.read_text())), parse_constant=lambda _: None)
+        jsonschema.validate(as_json, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(tomllib.loads((ROOT / "tests/bad/misspelt-key.toml").read_text()), schema)

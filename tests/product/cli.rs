@@ -85,3 +85,77 @@ fn names_and_titles_stay_text() {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stream_is_added_to_under_any_name() {
+    let shell = Shell::new();
+    shell.write("d.csv", "x\n1\n2\n");
+    let succeeds = |script: &str| {
+        shell.write("log", "old\n");
+        let mut sh = std::process::Command::new("sh");
+        sh.current_dir(shell.0.path()).env("F", env!("CARGO_BIN_EXE_fidcheck")).args(["-ec", script]);
+        let succeeds = sh.output().unwrap().status.success();
+        assert!(shell.read("log").starts_with("old\n"), "{script}");
+        succeeds
+    };
+    for (script, added) in [
+        ("$F derive exponential-scale --format csv -o /dev/stdout >> log", "delta1"),
+        ("$F export exponential-scale --to r -o /dev/fd/3 3>> log", "delta1"),
+        ("$F fit exponential-scale d.csv --plot /proc/self/fd/2 2>> log", "<svg"),
+        ("$F fit exponential-scale d.csv --plot /dev/stdout -o /dev/stdout >> log", "MLE"),
+        ("ln -s /dev/stdout link; $F solve correlation --candidate sufficient --write link >> log", ".solved]"),
+        ("(echo old; $F derive exponential-scale --json -o /dev/stdout; echo end) > log", "}\nend"),
+        ("mkfifo pipe; cat pipe >> log & $F derive exponential-scale -o pipe; wait; test -p pipe", "Values"),
+    ] {
+        assert!(succeeds(script) && shell.read("log").contains(added), "{script}");
+    }
+    for script in [
+        "$F derive exponential-scale -o /dev/stdin < log",
+        "$F simulate exponential-scale --checkpoint /dev/stdout >> log",
+        "$F simulate exponential-scale --checkpoint pipe",
+        "$F fit exponential-scale d.csv --plot log -o /dev/stdout >> log",
+        "$F fit exponential-scale - -o d.csv < d.csv",
+    ] {
+        assert!(!succeeds(script) && shell.read("log") == "old\n", "{script}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_is_followed_and_kept() {
+    let shell = Shell::new();
+    let link = |target: &str, name: &str| std::os::unix::fs::symlink(target, shell.0.path().join(name)).unwrap();
+    link("new.json", "latest.json");
+    link("loop", "loop");
+    assert!(shell.run(2, "simulate poisson --checkpoint new.json -o latest.json").contains("two outputs"));
+    assert!(shell.run(2, "derive exponential-scale -o loop").contains("links"));
+    shell.run(0, "derive exponential-scale -o latest.json");
+    assert!(shell.read("new.json").contains("delta1") && shell.0.path().join("latest.json").is_symlink());
+}
+
+#[test]
+fn a_folder_stands_for_its_shards() {
+    let (shell, study) = (Shell::new(), "simulate exponential-scale --n 5 --reps 3000");
+    std::fs::create_dir(shell.0.path().join("parts")).unwrap();
+    assert!(shell.run(2, "merge parts").contains("no .json file"));
+    for shard in 1..=2 {
+        shell.run(0, &format!("{study} --shard {shard}/2 --checkpoint parts/{shard}.saved -o parts/{shard}.json"));
+    }
+    assert_eq!(shell.run(0, "merge parts"), shell.run(0, study));
+    assert!(shell.run(2, "merge parts -o parts/1.json").contains("is an input"));
+}
+
+#[test]
+fn names_in_any_script_are_typeset_in_the_page() {
+    let shell = Shell::new();
+    shell.write("f.toml", include_str!("../data/other-scripts.toml"));
+    let page = shell.run(0, "report f.toml");
+    let formulas: String = page.split("<math").skip(1).filter_map(|rest| rest.split("</math>").next()).collect();
+    for garbled in ["\\", "$", "U+", "merror"] {
+        assert!(!formulas.contains(garbled), "{garbled}");
+    }
+    for name in ["<mi>σ</mi>", "größe", "масса", "重さ"] {
+        assert!(formulas.contains(name), "{name}");
+    }
+}
