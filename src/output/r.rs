@@ -5,26 +5,12 @@ use itertools::Itertools;
 use crate::expr::{Binder, Expr, Func, Name, Notation, spelled_out};
 use crate::report::{Quantity, Report};
 
-const HELPERS: &str = r#".erf <- function(x) 2 * pnorm(x * sqrt(2)) - 1
+const HELPERS: &str = r#".erf <- function(x) ifelse(abs(x) < 1e-3, 2 / sqrt(pi) * x * (1 - x^2 / 3 + x^4 / 10), 2 * pnorm(x * sqrt(2)) - 1)
 .erfc <- function(x) 2 * pnorm(-x * sqrt(2))
 # A plain list's `$` would take part of a name for the whole.
 .exact <- function(...) structure(list(...), class = c("fidcheck_list", "list"))
 registerS3method("$", "fidcheck_list", function(x, name) .subset2(x, name))
 registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), class = class(x)))
-.integral <- function(f, low, high) {
-  # Far in a tail, 0 * Inf is underflow.
-  values <- function(x) vapply(x, function(one) { y <- suppressWarnings(f(one)); if (is.finite(y)) y else 0 }, 0)
-  area <- function(f, ...) integrate(f, low, high, ..., subdivisions = 300L, stop.on.error = FALSE)$value
-  size <- area(function(x) abs(values(x)), rel.tol = 0.01, abs.tol = 0)
-  area(values, rel.tol = 1e-9, abs.tol = 1e-11 * size)
-}
-.root <- function(f, low, high) {
-  point <- function(t) {
-    if (is.finite(low) && is.finite(high)) low + (high - low) * plogis(t)
-    else if (is.finite(low)) low + exp(t) else if (is.finite(high)) high - exp(-t) else t
-  }
-  tryCatch(point(uniroot(function(t) f(point(t)), c(-1, 1), extendInt = "yes", tol = 1e-13)$root), error = function(e) NaN)
-}
 "#;
 
 const RESERVED: &str = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_integer_ NA_real_ NA_character_ NA_complex_";
@@ -59,11 +45,12 @@ impl Notation for R<'_> {
 
     fn bind(&self, binder: Binder, variable: Name, parts: &[Expr; 3]) -> String {
         let [body, low, high] = parts.each_ref().map(|part| self.write(part));
-        format!(
-            "{}(function({}) {body}, {low}, {high})",
-            if binder == Binder::Root { ".root" } else { ".integral" },
-            self.name(variable)
-        )
+        let (head, far_end) = match binder {
+            Binder::Root => (".root", String::new()),
+            Binder::Integral => (".integral", String::new()),
+            Binder::Tail { end } => (".integral", format!(", {:?}", end.value()).replace("inf", "Inf")),
+        };
+        format!("{head}({body}, {}, {low}, {high}{far_end})", self.name(variable))
     }
 }
 
@@ -94,13 +81,14 @@ impl Report {
                 .map(|(_, name)| (r.name(*name), self.inputs.set.get(name.as_str())))
                 .sorted_by_key(|(_, value)| value.is_some())
                 .collect_vec();
-            let (plain, body) = (arguments.iter().map(|(name, _)| name).join(", "), r.write(tree));
+            let (named, body) =
+                (arguments.iter().map(|(name, _)| format!("{name} = {name}")).join(", "), r.write(tree));
             let with_defaults = arguments
                 .iter()
                 .map(|(name, value)| value.map_or(name.clone(), |value| format!("{name} = {value:?}")))
                 .join(", ");
             let body = match arguments.first() {
-                Some(_) if !formula.closed_form => format!("mapply(function({plain}) {body}, {plain})"),
+                _ if !formula.closed_form => format!(".quadrature(quote({body}), list({named}))"),
                 Some((first, _)) if !tree.has(names[0]) => format!("{body} + 0 * {first}"),
                 _ => body,
             };
@@ -116,8 +104,9 @@ impl Report {
             .map(|name| format!("formulas[[{}]] <- .exact()\n", string(name)))
             .join("");
         format!(
-            "# Formulas derived by fidcheck {}.\n\n{HELPERS}\nmodel <- .exact(title = {})\nformulas <- .exact()\n{lists}\n{}",
+            "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}\nmodel <- .exact(title = {})\nformulas <- .exact()\n{lists}\n{}",
             self.version,
+            if self.formulas.iter().all(|formula| formula.closed_form) { "" } else { include_str!("quadrature.R") },
             string(&self.title),
             self.trees().map(definition).join("")
         )

@@ -7,48 +7,23 @@ use crate::report::Report;
 
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
     in is lambda nonlocal not or pass raise return try while with yield model formulas title constants evaluate _sp _root __debug__ \
-    abs enumerate float next";
+    _quadrature _far_ends abs enumerate float next";
 
 /// For formulas that hold integrals or roots.
-const EVALUATE: &str = r#"
+const EVALUATE: &str = concat!(
+    r#"
 _root = _sp.Function("root_between")  # the zero of a monotone Lambda between two ends
 
 
 def evaluate(formula, values):
-    """A formula's value by SciPy's quadrature, since SymPy's evalf cannot nest integrals."""
-    import numpy as np
-    from scipy import integrate, optimize, special
+    """A formula's value by quadrature, since SymPy's evalf misses peaks and cannot nest integrals."""
+    return _quadrature(formula, constants | values, _far_ends)
 
-    def quad(f, low, high):
-        # Far in a tail, 0 * inf is underflow.
-        def finite(x):
-            y = f(np.float64(x))
-            return y if np.isfinite(y) else 0.0
 
-        size = integrate.quad(lambda x: abs(finite(x)), low, high, epsabs=0, epsrel=0.01, full_output=True)[0]
-        return integrate.quad(finite, low, high, epsabs=1e-11 * size, epsrel=1e-9, limit=300, full_output=True)
-
-    def root_between(f, low, high):
-        def point(t):
-            if np.isfinite(low) and np.isfinite(high):
-                return low + (high - low) * special.expit(t)
-            return low + np.exp(t) if np.isfinite(low) else high - np.exp(-t) if np.isfinite(high) else np.sinh(t)
-
-        reach = next((r for r in (1, 2, 4, 8, 16, 32) if f(point(-r)) * f(point(r)) < 0), None)
-        return point(optimize.brentq(lambda t: f(point(t)), -reach, reach, xtol=1e-14)) if reach else np.nan
-
-    def value(part):
-        plain = {name: _sp.Symbol(f"v{i}") for i, name in enumerate(part.atoms(_sp.Symbol) | values.keys())}
-        modules = [{"quad": quad, "root_between": root_between}, "scipy"]
-        function = _sp.lambdify([plain[name] for name in values], part.xreplace(plain), modules, docstring_limit=0)
-        with np.errstate(all="ignore"):
-            return float(function(*np.array([*values.values()], float)))
-
-    values = constants | values
-    integrals = [part for part in formula.atoms(_sp.Integral) if part.free_symbols <= values.keys()]
-    return value(formula.xreplace({part: _sp.Float(value(part)) for part in integrals}))
-
-"#;
+"#,
+    include_str!("quadrature.py"),
+    "\n"
+);
 
 struct Python<'a> {
     names: &'a [Name],
@@ -115,6 +90,17 @@ impl Notation for Python<'_> {
 }
 
 impl Python<'_> {
+    fn far_ends(&self, binders: &[Expr]) -> String {
+        let entry = |part: &Expr| {
+            let Node::Bind(Binder::Tail { end }, ..) = part.node() else { return None };
+            Some(format!("    {}: {},\n", self.write(part), format!("{:?}", end.value()).replace("inf", "_sp.oo")))
+        };
+        format!(
+            "\n# Each of these integrals would be 0 if it ran to this end, so its other tail gives it too.\n_far_ends = {{\n{}}}\n",
+            binders.iter().unique().filter_map(entry).join("")
+        )
+    }
+
     fn exact(&self, expr: &Expr, level: Level) -> String {
         if expr.as_number().is_some_and(|number| number.is_integer()) {
             format!("_sp.Integer({expr})")
@@ -156,7 +142,7 @@ impl Report {
         };
         let candidates = self.formulas.iter().filter_map(|formula| formula.candidate.as_ref()).unique();
         format!(
-            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n",
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n{}",
             self.version,
             if binders.is_empty() { "" } else { EVALUATE },
             string(&self.title),
@@ -170,6 +156,7 @@ impl Report {
             candidates
                 .map(|name| format!("    {}: {{\n{}    }},\n", string(name), entries(Some(name), "        ")))
                 .join(""),
+            if binders.is_empty() { String::new() } else { python.far_ends(&binders) },
         )
     }
 }

@@ -1,0 +1,332 @@
+def _quadrature(formula, values, far_ends):
+    """A formula's value, or an ArithmeticError where that cannot be had to about five digits.
+
+    A number is kept as (value ± error) * exp(scale). So nothing overflows, a peak shows from afar, and cancellation
+    is seen. A range is cut into two arms, each measured by the logarithm of the distance from its anchor.
+    """
+    # The module's symbols may hide these names.
+    from builtins import ArithmeticError, abs, any, float, isinstance, len, list, map, range, str, zip  # noqa: UP029
+    from collections import namedtuple
+    from functools import cache, reduce
+
+    import numpy as np
+    import sympy as sp
+    from scipy import special
+
+    Number = namedtuple("Number", "value error scale", defaults=(0.0, 0.0))
+    eps, zero_scale = 2.0**-53, -1e300
+    steps = np.array([0, 1.5, 3, 6, 10, 16, 25, 40, 70, 130, 300, 700])
+    # The Clenshaw-Curtis rule on (0, 1), and the last Chebyshev coefficients for its error.
+    order = np.arange(21)
+    nodes = (1 - np.cos(order * np.pi / 20)) / 2
+    to_series = np.linalg.inv(np.cos(np.outer(order * np.pi / 20, order)))
+    weights, last_terms = 1 / (1 - order[::2] ** 2) @ to_series[::2], to_series[-3:].T / 8
+
+    def relative(a):
+        return a.error / (abs(a.value) + 1e-308)
+
+    def plain(a):
+        return Number(a.value * np.exp(a.scale), a.error * np.exp(a.scale))
+
+    def add(a, b):
+        if np.ndim(a.scale) or np.ndim(b.scale) or a.scale != b.scale:
+            scales = [np.where(abs(n.value) + n.error == 0, zero_scale, n.scale) for n in (a, b)]
+            top = np.maximum(*scales)
+            a, b = (plain(n._replace(scale=own - top))._replace(scale=top) for n, own in zip((a, b), scales))
+        total = a.value + b.value
+        return Number(total, a.error + b.error + eps * abs(total), a.scale)
+
+    def times(a, b):
+        product = a.value * b.value
+        return Number(product, abs(a.value) * b.error + abs(b.value) * a.error + eps * abs(product), a.scale + b.scale)
+
+    def exp(a, sign=1.0):
+        a = plain(a)
+        is_zero = a.value < -1e250
+        return Number(*(np.where(is_zero, 0.0, own) for own in (sign, a.error + eps, a.value)))
+
+    def log(a):
+        value = np.log(a.value) + a.scale
+        return Number(value, relative(a) + eps * abs(value))
+
+    def power(a, p):
+        if np.ndim(p.value) == 0 and p.scale == 0 and p.value in range(-8, 9):
+            value = a.value**p.value
+            return Number(value, abs(value) * (abs(p.value) * relative(a) + eps), a.scale * p.value)
+        return exp(times(p, log(a._replace(value=abs(a.value)))), np.where(a.value < 0, -1.0, 1.0) ** plain(p).value)
+
+    def call(function, *arguments):
+        arguments = list(map(plain, arguments))
+        value = function(*(a.value for a in arguments))
+        return Number(value, abs(function(*(a.value + a.error for a in arguments)) - value) + eps * abs(value))
+
+    def cosh(a):
+        return exp(call(lambda x: np.logaddexp(x, -x) - np.log(2), a))
+
+    operations = {
+        sp.Add: lambda *terms: reduce(add, terms),
+        sp.Mul: lambda *factors: reduce(times, factors),
+        sp.Pow: power,
+        sp.exp: exp,
+        sp.log: log,
+        sp.Abs: lambda a: a._replace(value=abs(a.value)),
+        sp.sign: lambda a: Number(np.sign(a.value)),
+        sp.cosh: cosh,
+        sp.sinh: lambda a: times(call(np.tanh, a), cosh(a)),
+        sp.gamma: lambda a: exp(call(special.gammaln, a), special.gammasgn(plain(a).value)),
+        sp.erfc: lambda a: exp(call(lambda x: special.log_ndtr(-x * np.sqrt(2)) + np.log(2), a)),
+    }
+
+    @cache
+    def in_scipy(function, count):
+        arguments = sp.symbols(f"x:{count}")
+        return sp.lambdify(arguments, function(*arguments), "scipy")
+
+    @cache
+    def names(part):
+        return part.free_symbols
+
+    @cache
+    def constant(part):
+        return compute(part, {})
+
+    def walk(part, known):
+        """`known` has the variables of the enclosing integrals, as arrays, and gains each part that is computed."""
+        if part not in known:
+            if not any(name in known for name in names(part)):
+                return constant(part)
+            known[part] = compute(part, known)
+        return known[part]
+
+    def compute(part, known):
+        if part.is_Atom:
+            value = np.float64(values.get(part, part))
+            if part.is_Rational and part and not 1e-200 < abs(value) < 1e200:
+                return exp(constant(sp.log(abs(part).evalf(20))), float(sp.sign(part)))
+            return Number(value, 0.0 if part.is_Symbol or part.is_Integer or np.isinf(value) else eps * abs(value))
+        if isinstance(part, sp.Integral):
+            return integral(part, known)
+        if isinstance(part.args[0], sp.Lambda):
+            return root(part.args[0].expr, part.args[0].variables[0], part.args[1:], known)
+        arguments = [walk(argument, known) for argument in part.args]
+        if part.func in operations:
+            return operations[part.func](*arguments)
+        return call(in_scipy(part.func, len(arguments)), *arguments)
+
+    def integrand(body, known):
+        """Far in a tail, a divisor that rounds to 0 does not outweigh the scale."""
+        f = walk(body, known)
+        is_faint = (f.scale < -1e4) & ~np.isfinite(f.value + f.error)
+        return Number(np.where(is_faint, 0, f.value), np.where(is_faint, 1, f.error), f.scale)
+
+    def bind(body, variable, ends, known):
+        """The ends, with a row for each point of the enclosing integrals, and what is known at given rows and x."""
+        outer = {name: known[name] for name in names(body) - {variable} if name in known}
+        ends = [plain(walk(end, known)).value for end in ends]
+        low, high = np.broadcast_arrays(*ends, [0], *(a.value for a in outer.values()))[:2]
+
+        def at(rows, x):
+            inherited = {name: Number(a.value[rows], a.error[rows]) for name, a in outer.items()}
+            return inherited | {variable: Number(x, eps * abs(x))}
+
+        return low, high, at
+
+    def bisect(sign_at, low, high, rounds):
+        first = sign_at(low)
+        for _ in range(rounds):
+            middle = (low + high) / 2
+            is_before = sign_at(middle) == first
+            low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
+        return low, high
+
+    def root(body, variable, ends, known):
+        low, high, at = bind(body, variable, ends, known)
+        rows, reach = np.arange(len(low)), np.full(len(low), np.nan)
+
+        def point(t):
+            above = np.where(np.isinf(high), low + np.exp(t), low + (high - low) * special.expit(t))
+            return np.where(np.isinf(low), np.where(np.isinf(high), np.sinh(t), high - np.exp(-t)), above)
+
+        def sign_at(t):
+            return np.sign(walk(body, at(rows, point(t))).value + 0 * rows)
+
+        for step in steps[:0:-1]:
+            reach[sign_at(step) * sign_at(-step) < 0] = step
+        low_x, high_x = map(point, bisect(sign_at, -reach, reach, 64))
+        return Number(low_x, abs(high_x - low_x) + eps * abs(low_x))
+
+    def integral(part, known):
+        *inner, (variable, *ends) = part.limits
+        body = sp.Integral(part.function, *inner) if inner else part.function
+        low, high, at = bind(body, variable, ends, known)
+        rows = np.arange(len(low))
+        result, size = between(body, variable, at, rows, low, high)
+        if part in far_ends and np.any(cancels := ~(abs(result.value) > 1e-2 * size)):
+            rows = rows[cancels]
+            other, other_size = between(body, variable, at, rows, np.full(len(rows), float(far_ends[part])), high[rows])
+            is_better = np.log(other.error) + other.scale < np.fmin(np.log(result.error) + result.scale, np.inf)[rows]
+            for own, better in zip([*result, size], [*other, other_size]):
+                own[rows[is_better]] = better[is_better]
+        if not known and not result.error[0] <= 1e-5 * size[0]:
+            raise ArithmeticError(f"an integral over {variable} diverges, or is lost to rounding, at {values}")
+        result.value[result.error > size] = np.nan
+        return result if known else Number(*(own[0] for own in result))
+
+    def between(body, variable, at, rows, start, end):
+        """The integrals, and on their scale those of the absolute value."""
+        low, high = np.minimum(start, end), np.maximum(start, end)
+        # Off the middle, where a symmetric integrand may be 0 / 0.
+        lengths = np.concatenate([0.4871 * (high - low), 0.5129 * (high - low)])
+        anchors = np.concatenate([low, high])
+        directions = np.repeat([1.0, -1.0], len(rows))
+        is_line, is_absent = np.tile(np.isinf(low) & np.isinf(high), 2), np.isinf(anchors)
+        anchors[is_absent], lengths[is_absent & ~is_line] = 0, 0
+        found = np.zeros((4, len(anchors)))
+        found[:, np.isnan(lengths)] = np.nan
+        present = np.flatnonzero(lengths > 0)
+        for first in range(0, len(present), 256):
+            own = present[first : first + 256]
+
+            def on_arms(arm, distance, own=own):
+                return at(rows[own[arm] % len(rows)], anchors[own[arm]] + directions[own[arm]] * distance)
+
+            found[:, own] = refine(body, on_arms, *survey(body, variable, on_arms, np.log(lengths[own])))
+        total = add(*(Number(*half[:3]) for half in np.split(found, 2, axis=1)))
+        size = np.where(found[3] == 0, 0, found[3] * np.exp(found[2] - np.tile(total.scale, 2))).reshape(2, -1).sum(0)
+        return total._replace(value=total.value * np.sign(end - start)), size
+
+    @cache
+    def parts(body, variable):
+        """Those that vary, outside any inner integral or root."""
+        if variable not in names(body) or isinstance(body, (sp.Integral, sp.Lambda)):
+            return []
+        return list({body: 0, **{part: 0 for argument in body.args for part in parts(argument, variable)}})
+
+    def guides(body, variable, known):
+        """Functions, each with its noise, that peak where a term takes the lead, a divisor is least, or a step is."""
+        for part in parts(body, variable):
+            own, arguments = (
+                known[part],
+                [walk(argument, known) for argument in part.args if not isinstance(argument, sp.Lambda)],
+            )
+            if part.is_Add and np.ndim(own.scale):
+                yield from ((a.scale - own.scale, relative(a) + relative(own)) for a in arguments)
+            elif part.is_Pow and part.base.is_Add and not part.exp.is_positive:
+                yield -np.log(abs(arguments[0].value)) - arguments[0].scale, relative(arguments[0])
+            elif part.func in (sp.erf, sp.erfc, sp.tanh, sp.atan, sp.sign, sp.Abs):
+                yield -abs(plain(arguments[0]).value), plain(arguments[0]).error
+
+    def by_arm(function, start, arm, numbers, count):
+        result = np.full(count, start)
+        function.at(result, arm, numbers)
+        return result
+
+    def survey(body, variable, on_arms, tops):
+        """Panels that hold each arm's mass with no peak or kink inside, the arm's scale, and the mass out of reach."""
+        count, kinks = len(tops), [part.args[0] for part in parts(body, variable) if part.func in (sp.Abs, sp.sign)]
+
+        def look(arm, t):
+            known = on_arms(arm, np.exp(t))
+            f = integrand(body, known)
+            height = np.log(abs(f.value) + f.error) + f.scale + t
+            # Far below the peak a rough logarithm will do.
+            is_sound = (height == -np.inf) | (np.isfinite(height) & (relative(f) < 0.1 + 1e-6 * abs(f.scale)))
+            whole = np.where(height < np.inf, height, -np.inf), np.fmin(relative(f), 1e300) * (height > -np.inf)
+            pairs = [whole, *guides(body, variable, known)]
+            signs = [np.sign(known[kink].value) for kink in kinks]
+            return np.array(np.broadcast_arrays(arm, t, is_sound, *signs, *(own for pair in pairs for own in pair)))
+
+        # A finite arm is seen a little past its top, so that a peak there has two sides.
+        grid = [np.r_[-steps[:0:-1], steps] + 0.1 if top == np.inf else top - np.r_[steps[::-1], -0.3] for top in tops]
+        table = look(np.repeat(np.arange(count), list(map(len, grid))), np.concatenate(grid))
+        finished, first_guide = [], 3 + len(kinks)
+        for turn in range(40):
+            table = table[:, np.lexsort(table[1::-1])]
+            arm, t, is_sound = table[0].astype("int"), table[1], table[2] > 0
+            level, noise = table[first_guide::2], table[first_guide + 1 :: 2]
+            is_cell, rise = arm[1:] == arm[:-1], np.diff(level)
+            is_steep = (abs(rise) > 4 + 2 * (noise[:, 1:] + noise[:, :-1])) & np.isfinite(rise)
+            is_steep[0] |= np.isinf(rise[0]) & is_sound[1:] & is_sound[:-1] & (np.diff(t) > 1e-3)
+            is_steep[1:] &= abs(t[1:]) < 150
+            is_peak = ((rise[:, :-1] >= 0) & (rise[:, 1:] <= 0) & (is_steep[:, :-1] | is_steep[:, 1:])).any(0)
+            is_peak &= is_cell[:-1] & is_cell[1:]
+            matters = is_sound & (
+                level[0] > by_arm(np.maximum, -np.inf, arm[is_sound], level[0, is_sound], count)[arm] - 30
+            )
+            is_edge = (matters[1:] | matters[:-1]) & (is_sound[1:] != is_sound[:-1]) & (np.diff(t) > 0.01) & is_cell
+            splits = (np.r_[is_peak, False] | np.r_[False, is_peak] | is_edge) & (np.diff(t) > 1e-14 * (1 + abs(t[1:])))
+            cells = np.flatnonzero(splits & (np.bincount(arm)[arm[1:]] < 5000) & (turn < 39))
+            goes_on = np.isin(arm, arm[cells])
+            finished.append(table[: first_guide + 2, ~goes_on])
+            if not len(cells):
+                break
+            inside = t[cells, None] + np.diff(t)[cells, None] * [0.25, 0.5, 0.75]
+            table = np.hstack([table[:, goes_on], look(np.repeat(arm[cells], 3), inside.ravel())])
+
+        table = np.hstack(finished)
+        table = table[:, table[1] <= tops[table[0].astype("int")]]
+        # What is unsound at an arm's ends is left out, and judged by the last point before it. An arm of noise is kept.
+        arm, t, is_sound = table[0].astype("int"), table[1], table[2] > 0
+        is_sound |= (np.bincount(arm, is_sound) < 2)[arm] & np.isfinite(table[-2])
+        first = by_arm(np.minimum, np.inf, arm[is_sound], t[is_sound], count)
+        last = by_arm(np.maximum, -np.inf, arm[is_sound], t[is_sound], count)
+        is_unseen = ~(first < last) | (np.bincount(arm, minlength=count) >= 4900)
+        table = table[:, (first[arm] <= t) & (t <= last[arm])]
+        arm, t, height = table[0].astype("int"), table[1], table[-2]
+        width = np.where(arm[1:] == arm[:-1], np.log(np.diff(t)), -np.inf)
+        scale = by_arm(np.maximum, zero_scale, arm, height, count)
+        least = by_arm(np.maximum, zero_scale, arm[1:], np.minimum(height[1:], height[:-1]) + width, count)
+        is_end = ((t == first[arm]) | (t == last[arm])) & (t != tops[arm])
+        # A peak whose very logarithm is lost to rounding may hold anything.
+        is_top = np.r_[False, (height[1:-1] > height[:-2]) & (height[1:-1] >= height[2:]), False] & ~is_end
+        is_unseen[arm[is_top & (table[2] == 0) & (height + table[-1] > scale[arm] - 30) & (table[-1] < 1e200)]] = True
+        beyond = np.where(is_unseen, np.nan, np.bincount(arm, 30 * is_end * np.exp(height - scale[arm]), count))
+        cells = np.flatnonzero(np.maximum(height[1:], height[:-1]) + width > least[arm[1:]] - 30)
+        arm, low, high = arm[cells], t[cells], t[cells + 1]
+        for kink, sign in zip(kinks, table[3:]):
+            if len(cut := np.flatnonzero(sign[cells] * sign[cells + 1] < 0)):
+
+                def sign_at(t, kink=kink, arm=arm[cut]):
+                    return np.sign(walk(kink, on_arms(arm, np.exp(t))).value)
+
+                before, after = bisect(sign_at, low[cut], high[cut], 42)
+                arm, low, high = np.r_[arm, arm[cut]], np.r_[low, after], np.r_[high, high[cut]]
+                high[cut] = before
+        return arm, low, high, scale, beyond
+
+    def refine(body, on_arms, arm, low, high, scale, error):
+        """Halves the panels until they are smooth. Gives each arm's value, error, scale and size."""
+        count, value, size = len(scale), 0 * scale, 0 * scale
+        for turn in range(48):
+            if not len(arm):
+                break
+            width = high - low
+            distance = (np.exp(low)[:, None] * np.exp(width[:, None] * nodes)).ravel()
+            each = np.repeat(arm, len(nodes))
+            f = integrand(body, on_arms(each, distance))
+            factor = np.exp(np.minimum(f.scale - scale[each] + np.log(distance), 709))
+            y, noise = ((own * factor).reshape(len(arm), -1) for own in f[:2])
+            is_lost = ~np.isfinite(y + noise)
+            y[is_lost] = noise[is_lost] = 0
+            area, extent, noise = (own @ weights * width for own in (y, abs(y), noise))
+            rough = np.where(is_lost.any(1), extent, abs(y @ last_terms).sum(1) * width)
+            splits = rough > np.maximum(1e-12 * (size + np.bincount(arm, extent, count))[arm], noise)
+            splits &= (np.bincount(arm)[arm] < 2000) & (turn < 47)
+            rough[is_lost.all(1)] = np.nan
+            # The noise is a bound at each point, and most of it averages out.
+            value, size, error = (
+                total + np.bincount(arm[~splits], own[~splits], count)
+                for total, own in ((value, area), (size, extent), (error, rough + noise / 30))
+            )
+            middle = (low + high)[splits] / 2
+            arm, low, high = np.tile(arm[splits], 2), np.r_[low[splits], middle], np.r_[middle, high[splits]]
+        return value, error, scale, size
+
+    formula = sp.sympify(formula)
+    if missing := formula.free_symbols - values.keys():
+        raise TypeError(f"no value is given for {', '.join(map(str, missing))}")
+    with np.errstate(all="ignore"):
+        result = plain(constant(formula))
+    if not result.error <= 1e-5 * np.maximum(1, abs(result.value)) < np.inf:
+        raise ArithmeticError(f"the formula is undefined, or is lost to rounding, at {values}")
+    return float(result.value)
