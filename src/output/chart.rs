@@ -19,6 +19,7 @@ const PALETTE: [(u8, u8, u8); 8] = [
     (0, 0, 0),
     (135, 125, 20),
 ];
+const GAP: RGBColor = RGBColor(140, 140, 140);
 const FONT: &str = "Helvetica, Arial, sans-serif";
 /// The library rounds to whole units, so a pixel is this many of them.
 const PX: i32 = 8;
@@ -37,6 +38,8 @@ pub enum Mark {
     Band(f64),
     /// A filled outline, and its shade from −1 to 1.
     Region(f64, Vec<(f64, f64)>),
+    /// Opposite corners of a box in which there is no value.
+    Gap([(f64, f64); 2]),
 }
 
 #[derive(Default)]
@@ -55,6 +58,7 @@ pub struct Panel {
 pub enum Key {
     Colour(usize),
     Shade(f64),
+    Gap,
 }
 
 fn colour(index: usize) -> RGBColor {
@@ -80,12 +84,14 @@ pub fn svg(panels: &[Panel], legend: &[(Key, String)]) -> String {
         panels.iter().zip(plots.split_evenly((1, panels.len()))).try_for_each(|(panel, area)| panel.draw(&area))?;
         let step = (290 / legend.len().max(1) as i32).min(22) * PX;
         for ((key, label), y) in legend.iter().zip((0..).map(|row| 24 * PX + row * step)) {
+            let swatch =
+                |colour: RGBColor| Rectangle::new([(4 * PX, y - step / 2), (26 * PX, y + step / 2)], colour.filled());
             match key {
                 Key::Colour(index) => {
                     side.draw(&PathElement::new([(4 * PX, y), (26 * PX, y)], colour(*index).stroke_width(3 * THIN)))?
                 }
-                Key::Shade(level) => side
-                    .draw(&Rectangle::new([(4 * PX, y - step / 2), (26 * PX, y + step / 2)], shade(*level).filled()))?,
+                Key::Shade(level) => side.draw(&swatch(shade(*level)))?,
+                Key::Gap => side.draw(&swatch(GAP))?,
             }
             side.draw(&Text::new(
                 one_line(label).chars().take(22).collect::<String>(),
@@ -112,6 +118,7 @@ impl Panel {
         self.marks.iter().flat_map(|mark| match mark {
             Mark::Line(_, points) | Mark::Dashed(_, points) | Mark::Region(_, points) => points.clone(),
             Mark::Points(_, points) => points.iter().flat_map(|(x, y, bar)| [(*x, y - bar), (*x, y + bar)]).collect(),
+            Mark::Gap(corners) => corners.to_vec(),
             Mark::Band(y) => vec![(f64::NAN, -y), (f64::NAN, *y)],
         })
     }
@@ -169,7 +176,10 @@ impl Panel {
             .y_desc(one_line(&self.y_label))
             .draw()?;
         let runs = |points: &[(f64, f64)]| {
-            points.split(|(_, y)| !y.is_finite()).map(|run| run.iter().copied().map(place).collect_vec()).collect_vec()
+            points
+                .split(|(x, y)| !(x.is_finite() && y.is_finite()))
+                .map(|run| run.iter().copied().map(place).collect_vec())
+                .collect_vec()
         };
         for mark in &self.marks {
             match mark {
@@ -185,6 +195,7 @@ impl Panel {
                     [place((xs.start, -y)), place((xs.end, *y))],
                     BLACK.mix(0.1).filled(),
                 )])?,
+                Mark::Gap(corners) => chart.draw_series([Rectangle::new(corners.map(place), GAP.filled())])?,
                 Mark::Region(level, outline) => {
                     chart.draw_series(runs(outline).into_iter().map(|run| Polygon::new(run, shade(*level).filled())))?
                 }

@@ -23,7 +23,10 @@ pub fn fit_plot(curves: &[Curve]) -> String {
     let of_parameter = |parameter: &String| {
         let own = || curves.iter().filter(|curve| curve.parameter == *parameter).enumerate();
         let density = |pair: &[(f64, f64)]| {
-            ((pair[0].0 + pair[1].0) / 2.0, ((pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).max(0.0))
+            (
+                (pair[0].0 + pair[1].0) / 2.0,
+                ((pair[1].1 - pair[0].1) / (pair[1].0 - pair[0].0)).clamp(0.0, f64::INFINITY),
+            )
         };
         [
             panel(
@@ -112,7 +115,7 @@ impl Page {
                         .iter()
                         .flat_map(|check| check.rows(quantity, Some(name)))
                         .find(|row| row.theta == Some(theta))
-                        .and_then(|row| row.derived)
+                        .map(|row| row.derived.unwrap_or(f64::NAN))
                 };
                 let third = term(Quantity::Delta3a).zip(term(Quantity::Delta3b)).map_or(0.0, |(a, b)| a + b * z * z);
                 let predicted = |(first, second): (f64, f64)| {
@@ -151,7 +154,7 @@ impl Page {
             let line = |name: &String| {
                 let inner = Self::first_parameter(report, name)
                     .filter(|row| row.n == Some(*n))
-                    .filter_map(|row| Some((row.level?, row.value? - row.level?)));
+                    .filter_map(|row| Some((row.level?, row.value.unwrap_or(f64::NAN) - row.level?)));
                 Mark::Line(self.colour(name), [(0.0, 0.0)].into_iter().chain(inner).chain([(1.0, 0.0)]).collect())
             };
             panel(
@@ -190,8 +193,9 @@ impl Contour {
             span[0] + (span[span.len() - 1] - span[0]) * ((at - 0.5) / (span.len() - 1) as f64).clamp(0.0, 1.0)
         };
         let one = |(quantity, values): &(Quantity, Vec<f64>)| {
-            let values = values.iter().map(|value| if value.is_finite() { *value } else { 0.0 }).collect_vec();
-            let contours = ContourBuilder::new(xs.len(), ys.len(), true).contours(&values, &floors).unwrap_or_default();
+            let contours = ContourBuilder::new(xs.len(), ys.len(), true)
+                .contours(&patched(values, xs.len()), &floors)
+                .unwrap_or_default();
             // Each region is painted over those below it. A hole joins its outline by a cut with no width.
             let regions = contours
                 .iter()
@@ -204,6 +208,11 @@ impl Contour {
                         .flat_map(|ring| ring.0.iter().chain(&polygon.exterior().0[..1]));
                     Mark::Region(shade(band), rings.map(|point| (place(xs, point.x), place(ys, point.y))).collect())
                 });
+            let gap = |index: usize| {
+                let (column, row) = ((index % xs.len()) as f64, (index / xs.len()) as f64);
+                Mark::Gap([0.0, 1.0].map(|side| (place(xs, column + side), place(ys, row + side))))
+            };
+            let regions = regions.chain(values.iter().positions(|value| !value.is_finite()).map(gap));
             Panel {
                 is_tight: true,
                 ..panel(&format!("{}  ({})", as_greek(x_name), axis_label(*quantity)), &as_greek(y_name), regions)
@@ -217,9 +226,52 @@ impl Contour {
             (floor, Some(next)) => format!("{floor} to {next}"),
             (floor, None) => format!("above {floor}"),
         };
+        let bands = (0..floors.len()).rev().map(|band| (Key::Shade(shade(band)), label(band).replace('-', "−")));
+        let has_gaps = self.surfaces.iter().flat_map(|(_, values)| values).any(|value| !value.is_finite());
         svg(
             &self.surfaces.iter().map(one).collect_vec(),
-            &(0..floors.len()).rev().map(|band| (Key::Shade(shade(band)), label(band).replace('-', "−"))).collect_vec(),
+            &bands.chain(has_gaps.then(|| (Key::Gap, "no value".into()))).collect_vec(),
         )
+    }
+}
+
+/// A grid with the nearest value in each gap, so that no contour is drawn around one.
+fn patched(values: &[f64], width: usize) -> Vec<f64> {
+    let known = values.iter().positions(|value| value.is_finite()).collect_vec();
+    let nearest = |index: usize| {
+        let distance =
+            |other: &&usize| (index % width).abs_diff(*other % width) + (index / width).abs_diff(*other / width);
+        known.iter().min_by_key(distance).map_or(f64::MIN, |other| values[*other])
+    };
+    (0..values.len()).map(|index| if values[index].is_finite() { values[index] } else { nearest(index) }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_curve_breaks_where_it_has_no_value() {
+        let lines = |middle: f64| {
+            let points = (0..).map(f64::from).zip([0.1, 0.2, 0.3, middle, 0.7, 0.8, 0.9]).collect();
+            let plot = fit_plot(&[Curve { candidate: "c".into(), parameter: "t".into(), points }]);
+            plot.lines().filter(|line| line.contains("#0072B2") && !line.contains("points=\"\"")).count()
+        };
+        assert_eq!(lines(f64::NAN), lines(0.5) + 2);
+    }
+
+    #[test]
+    fn a_contour_plot_marks_where_it_has_no_value() {
+        let axis = |name: &str| (name.to_string(), vec![1.0, 2.0, 3.0]);
+        let plot = |middle: f64| {
+            let values = vec![1.0, 1.0, 1.0, 1.0, middle, 1.0, 1.0, 1.0, 1.0];
+            Contour { candidate: "c".into(), axes: [axis("t"), axis("k")], surfaces: vec![(Quantity::Delta1, values)] }
+                .plot()
+        };
+        let shapes = |plot: &str, kind: &str| plot.lines().filter(|line| line.starts_with(kind)).join("\n");
+        let (whole, holed) = (plot(1.0), plot(f64::NAN));
+        assert_eq!(shapes(&holed, "<polygon"), shapes(&whole, "<polygon"));
+        assert_eq!((whole.matches("#8C8C8C").count(), holed.matches("#8C8C8C").count()), (0, 2));
+        assert!(holed.contains("no value"));
     }
 }
