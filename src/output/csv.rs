@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::report::Report;
 
 const ALWAYS: [&str; 7] = ["quantity", "candidate", "theta", "n", "level", "value", "error"];
-const IF_USED: [&str; 7] = ["derived", "verdict", "could_hide", "route", "parameter", "name", "solution"];
+const IF_USED: [&str; 8] = ["derived", "verdict", "could_hide", "route", "parameter", "name", "solution", "reason"];
 
 impl Report {
     /// The results, a row each.

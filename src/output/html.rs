@@ -63,8 +63,8 @@ fn best(check: &Report) -> Option<String> {
         quantities
             .iter()
             .flat_map(|quantity| check.rows(*quantity, Some(name)))
-            .filter_map(|row| row.derived)
-            .fold(0.0, |worst, value| value.abs().max(worst))
+            .map(|row| row.derived.map_or(f64::INFINITY, f64::abs))
+            .fold(0.0, f64::max)
     };
     let size = |name: &str, order: Order| match order {
         Order::None => worst(name, &[Quantity::Delta1]),
@@ -78,6 +78,7 @@ fn best(check: &Report) -> Option<String> {
         .map(|standing| {
             (standing.matching, (size(&standing.candidate, standing.matching) * 1e8) as u64, &standing.candidate)
         })
+        .filter(|(order, size, _)| *size < u64::MAX || *order < Order::First)
         .collect_vec();
     let (order, least) = ranked.iter().map(|(order, size, _)| (*order, *size)).min()?;
     let names = ranked.iter().filter(|own| (own.0, own.1) == (order, least)).map(|own| own.2).collect_vec();
@@ -112,7 +113,7 @@ impl Page {
             .into_iter()
             .flatten()
             .chain([&self.coverage])
-            .flat_map(|report| &report.notes)
+            .flat_map(|report| [report.notes.clone(), report.further_reasons()].concat())
             .unique();
         let page = html! {
             (DOCTYPE)
@@ -161,10 +162,13 @@ impl Page {
             report
                 .rows(Quantity::OneSided, Some(name))
                 .filter(|row| row.n == Some(n))
-                .filter_map(|row| Some((row.value? - row.level?).abs()))
+                .map(|row| row.value.zip(row.level).map_or(f64::INFINITY, |(value, level)| (value - level).abs()))
                 .fold(0.0, f64::max)
         };
-        let least = report.inputs.candidates.iter().map(distance).fold(1.0, f64::min);
+        let least = report.inputs.candidates.iter().map(distance).fold(f64::INFINITY, f64::min);
+        if least.is_infinite() {
+            return format!("At n = {n}, no candidate's coverage could be measured.");
+        }
         let noise = 1.0 / (report.inputs.reps.unwrap_or(1) as f64).sqrt();
         let names = report.inputs.candidates.iter().filter(|name| distance(name) <= least + noise).join(", ");
         format!(

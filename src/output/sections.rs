@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::blocks::{Block, Table};
+use crate::error::quoted;
 use crate::evidence::{Layout, ends};
 use crate::format::{fixed, significant, with_error};
 use crate::report::{Command, Comparison, Quantity, Record, Report, Standing, Status, key_of};
@@ -11,6 +12,9 @@ use crate::verdict::Verdict;
 
 pub const TERMS: [Quantity; 5] =
     [Quantity::Delta1, Quantity::Delta2, Quantity::Delta2Published, Quantity::Delta3a, Quantity::Delta3b];
+
+/// An error that is not worth showing beside a Δ of 0.
+const NEGLIGIBLE: f64 = 1e-8;
 
 pub fn order_words(order: Order) -> &'static str {
     match order {
@@ -46,10 +50,22 @@ impl Comparison {
 }
 
 impl Record {
+    /// Six digits, with the error where it reaches them.
     fn plain(&self) -> String {
-        self.value.map_or("–".into(), |value| {
-            significant(if value.abs() < 1e-11 && TERMS.contains(&self.quantity) { 0.0 } else { value }, 6)
-        })
+        let Some(value) = self.value else { return "–".into() };
+        let (size, error) = (value.abs(), self.error.unwrap_or(0.0));
+        if TERMS.contains(&self.quantity) && size <= error.max(1e-14) && error < NEGLIGIBLE {
+            "0".into()
+        } else if error > 0.5 * 10f64.powf(size.log10().floor() - 5.0) {
+            with_error(value, error)
+        } else {
+            significant(value, 6)
+        }
+    }
+
+    /// Whether a null stands for an infinity, such as an unbounded interval's end, and not for a failure.
+    fn is_infinite(&self) -> bool {
+        self.value.is_none() && self.reason.as_ref().is_none_or(|reason| reason.starts_with("it is infinite"))
     }
 
     fn measured(&self) -> String {
@@ -112,14 +128,31 @@ impl Report {
         };
         blocks.extend(self.comparison_blocks());
         blocks.extend(
-            self.notes
-                .iter()
-                .filter(|_| self.command != Command::Solve)
+            (self.notes.iter().filter(|_| self.command != Command::Solve).cloned())
+                .chain(self.further_reasons())
                 .map(|note| Block::Text(format!("Note: {note}."))),
         );
         blocks.extend((self.command == Command::Check).then(|| Block::Text(self.conclusion())));
         blocks.retain(|block| !matches!(block, Block::Table(table) if table.rows.is_empty()));
         blocks
+    }
+
+    /// Why rows have no value or no verdict, unless a note speaks of that reason or of that candidate.
+    pub(super) fn further_reasons(&self) -> Vec<String> {
+        let is_noted = |words: &str| self.notes.iter().any(|note| note.contains(words));
+        let mut rows = indexmap::IndexMap::<&String, Vec<&Record>>::new();
+        for row in self.results.iter().filter(|row| !row.is_infinite()) {
+            let is_named = || row.candidate.as_ref().is_some_and(|name| is_noted(&format!("`{name}`")));
+            if let Some(reason) = row.reason.as_ref().filter(|reason| !is_noted(reason) && !is_named()) {
+                rows.entry(reason).or_default().push(row);
+            }
+        }
+        let sentence = |(reason, rows): (&String, Vec<&Record>)| {
+            let labels = rows.iter().map(|row| row.quantity.label()).unique().join(", ");
+            let names = quoted(rows.iter().filter_map(|row| row.candidate.as_ref()).unique());
+            format!("{labels}{}{names}: {reason}", if names.is_empty() { "" } else { " of " })
+        };
+        rows.into_iter().map(sentence).collect()
     }
 
     fn of(&self, wanted: impl Fn(Quantity) -> bool) -> impl Iterator<Item = &Record> {
@@ -181,7 +214,12 @@ impl Report {
             &["candidate"],
             sizes.iter().sorted_by_cached_key(worst).copied(),
             |row| vec![text(row.candidate.as_ref())],
-            |row| vec![(format!("{} = {}", self.parameter(), text(row.theta)), text(row.value))],
+            |row| {
+                vec![(
+                    format!("{} = {}", self.parameter(), text(row.theta)),
+                    row.value.map_or("–".into(), |n| n.to_string()),
+                )]
+            },
         );
         let heading = Block::Heading(
             "The n from which one-sided 95% coverage is predicted within half a point, best first".into(),
@@ -195,7 +233,7 @@ impl Report {
                 .verdict
                 .filter(|verdict| *verdict != Verdict::Agree)
                 .map_or(String::new(), |verdict| format!("{} ", verdict_word(verdict, row.quantity)));
-            let (label, derived) = (row.quantity.label(), text(row.derived.map(|value| fixed(value, 5))));
+            let (label, derived) = (row.quantity.label(), row.derived.map_or("–".into(), |value| fixed(value, 5)));
             match row.quantity {
                 Quantity::Failures => vec![("no answer".into(), row.plain())],
                 Quantity::Delta2Published | Quantity::ExpectDelta1 | Quantity::ExpectDelta2 => {
@@ -208,7 +246,7 @@ impl Report {
                         flag + &row
                             .value
                             .zip(row.error)
-                            .map_or(String::new(), |(value, error)| with_error(value, error.max(1e-5))),
+                            .map_or("–".into(), |(value, error)| with_error(value, error.max(1e-5))),
                     ),
                 ],
             }
@@ -407,7 +445,13 @@ impl Report {
         let quantile = |row: &Record, level: f64| {
             self.rows(Quantity::Quantile, row.candidate.as_deref())
                 .find(|other| other.parameter == row.parameter && other.level == Some(level))
-                .and_then(|other| other.value)
+                .map_or(f64::NAN, |other| {
+                    other.value.unwrap_or(if other.is_infinite() {
+                        f64::INFINITY.copysign(level - 0.5)
+                    } else {
+                        f64::NAN
+                    })
+                })
         };
         let cells = |row: &Record| {
             let intervals = Layout::intervals(&self.inputs.levels)
@@ -417,19 +461,16 @@ impl Report {
             // Enough digits to tell an interval's ends apart.
             let narrow = intervals
                 .last()
-                .and_then(|(_, [low, high])| Some((low.as_ref()?.abs() / (high.as_ref()? - low.as_ref()?)).log10()))
+                .map(|(_, [low, high])| (low.abs() / (high - low)).log10())
                 .filter(|digits| digits.is_finite());
-            let show = |value: Option<f64>, end: &str| {
-                value.map_or(end.into(), |value| {
-                    significant(value, (narrow.unwrap_or(0.0).max(0.0) as usize + 5).min(16))
-                })
-            };
+            let digits = (narrow.unwrap_or(0.0).max(0.0) as usize + 5).min(16);
+            let show = |value: f64| if value.is_nan() { "–".into() } else { significant(value, digits) };
             let columns = intervals.iter().map(|(level, [low, high])| {
-                (format!("{} interval", percent(*level)), format!("({}, {})", show(*low, "-inf"), show(*high, "inf")))
+                (format!("{} interval", percent(*level)), format!("({}, {})", show(*low), show(*high)))
             });
             match row.quantity {
                 Quantity::Cdf => vec![(format!("H({})", text(row.theta)), row.plain())],
-                _ => [("median".into(), show(row.value, "–"))].into_iter().chain(columns).collect(),
+                _ => [("median".into(), show(row.value.unwrap_or(f64::NAN)))].into_iter().chain(columns).collect(),
             }
         };
         let maxima = self

@@ -159,3 +159,29 @@ fn names_in_any_script_are_typeset_in_the_page() {
         assert!(formulas.contains(name), "{name}");
     }
 }
+
+#[test]
+fn tables_show_errors_that_matter_and_nulls_with_their_reason() {
+    let mut report = crate::open("exponential-scale", &[1.0, 2.0, 3.0], "flat").derive(2).unwrap();
+    let shown = [(Some(0.1234567), Some(1e-9)), (Some(0.7654321), Some(2e-5)), (None, None)];
+    let rows = report.results.iter_mut().filter(|row| row.quantity == fidcheck::Quantity::Delta2);
+    for (row, (value, error)) in rows.zip(shown) {
+        (row.value, row.error, row.reason) = (value, error, value.is_none().then(|| "too rough".into()));
+    }
+    let table = report.to_string();
+    assert!(table.contains("0.123457 ") && table.contains("0.765432 ± 0.000020") && table.contains(" – "), "{table}");
+    assert_eq!(table.matches('±').count(), 1);
+    assert!(table.contains("Δ2 of `flat`: too rough") && report.to_latex().contains("too rough"));
+    assert!(report.to_csv().contains("delta2,flat,3.0,,,,,too rough\n"));
+    report.notes.push("at 3 it is too rough".into());
+    assert_eq!(report.to_string().matches("too rough").count(), 1);
+}
+
+#[test]
+fn a_quantile_that_was_not_found_is_not_shown_as_infinite() {
+    let mut report = crate::fit("exponential-scale", &[1.0, 2.0], &[]);
+    for row in report.results.iter_mut().filter(|row| row.level == Some(0.975)) {
+        (row.value, row.reason) = (None, Some("it was not found".into()));
+    }
+    assert!(report.to_string().contains(", –)") && !report.to_string().contains("inf"));
+}
