@@ -2,6 +2,7 @@
 
 mod candidate;
 mod equation;
+mod factor;
 mod frame;
 mod jacobian;
 mod law;

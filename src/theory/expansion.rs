@@ -234,7 +234,7 @@ impl Theory<'_> {
         if matches!(jacobian.form, Form::Jeffreys) {
             self.check_information(jacobian, &candidate.place)?;
         }
-        let plain = self.varying_part(&self.sample_form(jacobian, |expr| frame.settle(expr)));
+        let plain = jacobian.without_fixed_factors(&self.sample_form(jacobian, |expr| frame.settle(expr)), theta);
         let Some(((centre, _), bend)) =
             jacobian.repair.as_ref().map(|repair| Ok((repair, self.expansion(candidate)?.bend))).transpose()?
         else {
