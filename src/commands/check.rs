@@ -7,12 +7,14 @@ use rayon::prelude::*;
 
 use super::derive::{describe, expectations, has_no_expansion, values_at};
 use super::{DEFAULT_SEED, Derivation, recipe};
-use crate::error::{Error, Result};
-use crate::evidence::{Contest, Goal, Progress, Route};
+use crate::error::{Error, Result, quoted};
+use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness};
+use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
 use crate::model::{Candidate, Model};
-use crate::report::{Command, Quantity, Record, Report, Status, finite};
+use crate::numeric::tolerance;
+use crate::report::{Command, Comparison, Quantity, Record, Report, Status, finite};
 use crate::theory::{Order, Term, Theory};
 use crate::verdict::{Claim, Verdict, judge, uniformity};
 
@@ -42,7 +44,8 @@ impl Default for CheckOptions<'_> {
 struct Entry<'a> {
     candidate: &'a Candidate,
     recipe: Recipe,
-    claims: Vec<(Quantity, Term, f64)>,
+    /// Each value with its error.
+    claims: Vec<(Quantity, Term, f64, f64)>,
 }
 
 /// Work that shares its data sets.
@@ -73,15 +76,21 @@ impl Derivation {
                 let values = values_at(&theory, candidate, &expansions[index], theta, &mut at, &mut report);
                 let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
                 if !values.is_empty() {
-                    let expected =
-                        expectations(candidate).map(|(quantity, term, expr)| (quantity, term, at.value(expr)));
+                    let expected = expectations(candidate)
+                        .map(|(quantity, term, expr)| (quantity, term, at.value(expr), tolerance::ZERO));
                     entries.push(entry(
-                        values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected).collect(),
+                        values
+                            .into_iter()
+                            .map(|(term, value)| (term.into(), term, value, tolerance::ZERO))
+                            .chain(expected)
+                            .collect(),
                     ));
                 } else if report.candidates[index].matching == Order::Exact {
                     jobs.extend(model.sizes.iter().take(3).map(|n| (theta, Job::Uniformity(entry(Vec::new()), *n))));
                 } else {
+                    let obstacle = theory.obstacle_at(&expansions[index], &mut at).unwrap_or_default();
                     let blank = |quantity: Quantity| Record {
+                        reason: Some(format!("there is no expansion to check, since {obstacle}; use `simulate`")),
                         verdict: Some(Verdict::Inconclusive),
                         ..Record::new(quantity, Some(&candidate.name), Some(theta), f64::NAN)
                     };
@@ -100,6 +109,7 @@ impl Derivation {
             budget: options.reps,
             seed: options.seed,
             attempt: 0,
+            from: 0,
         };
         let done = AtomicU64::new(0);
         (options.progress)(0, jobs.len() as u64);
@@ -107,7 +117,12 @@ impl Derivation {
             job.run(model, *theta, goal)
                 .inspect(|_| (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64))
         };
-        report.results.extend(jobs.par_iter().map(run).collect::<Result<Vec<_>>>()?.concat());
+        let (rows, testimonies) = rayon::join(
+            || jobs.par_iter().map(run).collect::<Result<Vec<_>>>(),
+            || model.points().par_iter().flat_map_iter(|theta| witness(model, *theta, &jobs)).collect(),
+        );
+        report.results.extend(rows?.concat());
+        report.add_testimonies(testimonies);
         let place = |row: &Record| {
             (
                 report.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name)),
@@ -116,16 +131,61 @@ impl Derivation {
         };
         report.results = report.results.iter().cloned().sorted_by_cached_key(place).collect();
 
-        let binding = || report.results.iter().filter(|row| row.quantity != Quantity::Delta2Published);
-        let ran_out = binding().any(|row| row.verdict == Some(Verdict::Inconclusive) && row.error.is_some());
-        report.status = binding().filter_map(|row| row.verdict).map(Status::from).fold(report.status, Status::max);
-        if ran_out {
-            report.note(
-                "some figures are inconclusive at this precision: allow more --reps, or ask for a coarser --precision"
-                    .into(),
-            );
-        }
+        let binding = report.results.iter().filter(|row| row.quantity != Quantity::Delta2Published);
+        report.status = binding.filter_map(|row| row.verdict).map(Status::from).fold(report.status, Status::max);
+        report.explain_inconclusive_rows();
         Ok(report)
+    }
+}
+
+/// What the witness says of each candidate that is measured at a point.
+fn witness<'a>(model: &Model, theta: f64, jobs: &[(f64, Job<'a>)]) -> Vec<(&'a Candidate, f64, Testimony)> {
+    let used = jobs.iter().filter(|(own, _)| *own == theta).flat_map(|(_, job)| match job {
+        Job::Measure(contest, entries) => entries.iter().zip(contest.recipes.clone()).collect(),
+        Job::Uniformity(entry, _) => {
+            vec![(entry, Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)).recipes.remove(0))]
+        }
+    });
+    let mut witness = Witness::new(model, theta);
+    let examine = |(entry, recipe): (&Entry<'a>, Recipe)| {
+        let Recipe::Jacobian(target) = recipe else { return None };
+        Some((entry.candidate, theta, witness.examine(entry.candidate.jacobian()?, &target)))
+    };
+    used.unique_by(|(entry, _)| &entry.candidate.name).filter_map(examine).collect()
+}
+
+impl Report {
+    fn add_testimonies(&mut self, testimonies: Vec<(&Candidate, f64, Testimony)>) {
+        for (Candidate { name, .. }, theta, testimony) in testimonies {
+            match testimony {
+                Testimony::Holds => {}
+                Testimony::Differs(reason) => {
+                    let (candidate, quantity) = (Some(name.clone()), Quantity::Jacobian);
+                    self.comparisons.push(Comparison { candidate, quantity, verdict: Verdict::Disagree, reason });
+                    self.status = Status::Refuted;
+                }
+                Testimony::Unavailable(reason) => self.note(format!(
+                    "the Jacobian of `{name}` has no independent witness at {} = {theta}: {reason}",
+                    self.parameter()
+                )),
+            }
+        }
+    }
+
+    /// One note for each reason.
+    fn explain_inconclusive_rows(&mut self) {
+        let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
+        for row in self.results.iter().filter(|row| row.verdict == Some(Verdict::Inconclusive)) {
+            groups.entry(row.reason.as_deref().unwrap_or_default()).or_default().push(row);
+        }
+        let note = |(reason, rows): (&str, Vec<&Record>)| {
+            let names = quoted(rows.iter().filter_map(|row| row.candidate.as_ref()).unique());
+            let points =
+                rows.iter().filter_map(|row| row.theta).map(|theta| significant(theta, 15)).unique().join(", ");
+            let terms = rows.iter().map(|row| row.quantity.label()).unique().join(", ");
+            format!("inconclusive for {names} at {} = {points} ({terms}): {reason}", self.parameter())
+        };
+        groups.into_iter().map(note).collect_vec().into_iter().for_each(|note| self.note(note));
     }
 }
 
@@ -141,7 +201,8 @@ impl Job<'_> {
                     uniformity(&Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)), theta, *n, goal)?;
                 return Ok(vec![Record {
                     n: Some(*n),
-                    verdict: Some(verdict),
+                    verdict: Some(*verdict.as_ref().unwrap_or(&Verdict::Inconclusive)),
+                    reason: verdict.err(),
                     route: Some(Route::Simulated),
                     ..record(entry, Quantity::Uniformity, p_value)
                 }]);
@@ -153,23 +214,26 @@ impl Job<'_> {
         let all = || {
             entries.iter().enumerate().flat_map(|(recipe, entry)| entry.claims.iter().map(move |claim| (recipe, claim)))
         };
-        let claims =
-            all().map(|(recipe, (_, term, value))| Claim { recipe, term: index(*term), value: *value }).collect_vec();
+        let claims = all()
+            .map(|(recipe, (_, term, value, error))| Claim { recipe, term: index(*term), value: *value, error: *error })
+            .collect_vec();
         let (judgements, measurement) = judge(contest, theta, goal, &claims)?;
-        let rows = all().zip(judgements).map(|((recipe, (quantity, _, derived)), judgement)| Record {
-            n: measurement.sizes.last().copied(),
+        let rows = all().zip(judgements).map(|((recipe, (quantity, _, derived, _)), judgement)| Record {
+            n: Some(judgement.size),
             error: finite(judgement.measured.error()),
             derived: finite(*derived),
             verdict: Some(judgement.verdict),
             could_hide: judgement.could_hide,
+            reason: judgement.reason,
             route: Some(measurement.route),
             ..record(&entries[recipe], *quantity, judgement.measured.value)
         });
-        let failures = entries
-            .iter()
-            .zip(&measurement.failures)
-            .filter(|(_, count)| **count > 0)
-            .map(|(entry, count)| record(entry, Quantity::Failures, *count as f64));
+        let failures = entries.iter().zip(&measurement.readings).filter(|(_, reading)| reading.failed > 0).map(
+            |(entry, reading)| Record {
+                reason: Some(reading.failures.to_string()),
+                ..record(entry, Quantity::Failures, reading.failed as f64)
+            },
+        );
         Ok(rows.chain(failures).collect())
     }
 }

@@ -10,10 +10,12 @@ use rayon::prelude::*;
 use super::shards::{FORMAT, resume};
 use super::{DEFAULT_LEVELS, DEFAULT_SEED, Derivation, checked_levels, names, recipe};
 use crate::error::{Error, Result};
-use crate::evidence::{Contest, Figure, Layout, Measure, Progress, Share, Study, exact_figures, exact_obstacle};
+use crate::evidence::{
+    Contest, Failures, Figure, Figures, Layout, Measure, Progress, Share, Study, exact_figures, exact_obstacle,
+};
 use crate::methods::Recipe;
 use crate::output::write_atomically;
-use crate::report::{Command, Inputs, Partial, Quantity, Record, Report, finite};
+use crate::report::{Command, Inputs, Partial, Quantity, Record, Report, Status, finite};
 use crate::theory::Theory;
 
 const MAX_REPLICATES: u64 = 1_000_000_000_000;
@@ -166,7 +168,7 @@ impl Derivation {
         let groups = Contest::by_route(model, recipes);
         let done = AtomicU64::new(0);
         let one_cell = |(truth, n): &(Vec<f64>, usize)| {
-            let mut figures = vec![Vec::new(); recipes.len() * truth.len()];
+            let mut figures = vec![Figures::default(); recipes.len() * truth.len()];
             for (contest, members) in &groups {
                 let slots = members.iter().flat_map(|member| member * truth.len()..(member + 1) * truth.len());
                 slots.zip(exact_figures(contest, truth, *n, &layout)?).for_each(|(slot, own)| figures[slot] = own);
@@ -175,13 +177,15 @@ impl Derivation {
             Ok(figures)
         };
         let figures: Vec<_> = cells.par_iter().map(one_cell).collect::<Result<_>>()?;
-        report.add_figures(|cell, slot, figure| match layout.figures.iter().position(|own| *own == figure) {
-            Some(index) => Some(figures[cell][slot][index]),
-            None => figures[cell][slot]
-                .last()
-                .filter(|_| figure == Figure::Failures)
-                .map(|(chance, _)| (if *chance > 1e-7 { *chance } else { 0.0 }, 0.0)),
-        });
+        report.add_figures(
+            |cell, slot| figures[cell][slot].failures.clone(),
+            |cell, slot, figure| {
+                let Figures { values, failures } = &figures[cell][slot];
+                let own = layout.figures.iter().position(|own| *own == figure).map(|index| values[index]);
+                own.or((figure == Figure::Failures)
+                    .then_some((if failures.share > 1e-7 { failures.share } else { 0.0 }, 0.0)))
+            },
+        );
         Ok(())
     }
 }
@@ -190,21 +194,29 @@ impl Report {
     /// Adds the results that a whole study's sums give.
     pub(super) fn with_tallies(mut self, share: &Share) -> Self {
         let layout = self.inputs.layout();
-        self.add_figures(|cell, slot, figure| {
-            Some(share.tallies[cell][slot].figure(figure, &layout))
-                .filter(|(count, _)| figure != Figure::AtBoundary || *count > 0.0)
-        });
+        self.add_figures(
+            |cell, slot| share.tallies[cell][slot].failing(),
+            |cell, slot, figure| {
+                Some(share.tallies[cell][slot].figure(figure, &layout))
+                    .filter(|(count, _)| figure != Figure::AtBoundary || *count > 0.0)
+            },
+        );
         self.partial = None;
         self
     }
 
-    /// `figure` takes a cell and a slot to a value and its error.
-    fn add_figures(&mut self, figure: impl Fn(usize, usize, Figure) -> Option<(f64, f64)>) {
+    /// `figure` takes a cell and a slot to a value and its error, over the data sets that have an answer.
+    fn add_figures(
+        &mut self,
+        failures: impl Fn(usize, usize) -> Failures,
+        figure: impl Fn(usize, usize, Figure) -> Option<(f64, f64)>,
+    ) {
         let (inputs, layout) = (self.inputs.clone(), self.inputs.layout());
         let slots = itertools::iproduct!(&inputs.candidates, inputs.at.keys().enumerate()).enumerate();
         for ((slot, (candidate, (index, parameter))), (cell, (truth, n))) in
             itertools::iproduct!(slots, inputs.cells().into_iter().enumerate())
         {
+            let failures = failures(cell, slot);
             for kind in layout.figures.iter().copied().chain([Figure::Failures, Figure::AtBoundary]) {
                 let Some((value, error)) = figure(cell, slot, kind) else { continue };
                 let (quantity, level) = match kind {
@@ -215,21 +227,39 @@ impl Report {
                     Figure::Failures => (Quantity::Failures, None),
                     Figure::AtBoundary => (Quantity::AtBoundary, None),
                 };
+                let mut row = Record::new(quantity, Some(candidate), Some(truth[index]), value);
+                row.error = finite(error);
                 match kind {
-                    Figure::Failures if value > 0.0 => self.note(format!("`{candidate}` had no answer for some data sets, most often because its density does not integrate; its figures are over the others")),
+                    Figure::Failures if value > 0.0 => self.note(format!(
+                        "`{candidate}` has no answer for some data sets, {}. Its figures are over the others, with errors widened by the share that is missing",
+                        failures.explanation()
+                    )),
+                    Figure::Failures => {}
                     Figure::AtBoundary => self.note("where the likelihood is highest at an end of the range, `wald`, `expansion`, `rstar` and `pstar` take the answer of `root`".into()),
-                    _ if value.is_infinite() => self.note(format!("`{candidate}` gave some intervals with no end, so they have no mean length")),
-                    _ => {}
+                    _ => self.qualify(&mut row, kind, (value, error), &failures),
                 }
                 let parameter = (truth.len() > 1).then(|| parameter.clone());
-                self.results.push(Record {
-                    n: Some(n),
-                    level,
-                    error: finite(error),
-                    parameter,
-                    ..Record::new(quantity, Some(candidate), Some(truth[index]), value)
-                });
+                self.results.push(Record { n: Some(n), level, parameter, ..row });
             }
+        }
+    }
+
+    /// Widens a figure's error by the share of data sets with no answer, and says why it is null or inconclusive.
+    fn qualify(&mut self, row: &mut Record, figure: Figure, (value, error): (f64, f64), failures: &Failures) {
+        let scale = figure.scale(value);
+        row.error = finite(error + failures.share * scale).filter(|_| row.value.is_some());
+        let lacking = if value.is_infinite() {
+            Some("gave some intervals with no end, so they have no mean length")
+        } else {
+            (value.is_nan() && !failures.outweigh(0.0)).then_some(
+                "has a mean length or error that rests on the farthest tails, and may be infinite; use a larger n",
+            )
+        };
+        if let Some(lacking) = lacking {
+            row.reason = Some(format!("it {lacking}"));
+            self.note(format!("`{}` {lacking}", row.candidate.as_deref().unwrap_or_default()));
+        } else if failures.outweigh(error / scale) || value.is_nan() {
+            (row.reason, self.status) = (Some(failures.to_string()), Status::Inconclusive);
         }
     }
 }

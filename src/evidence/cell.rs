@@ -7,15 +7,19 @@ use itertools::Itertools;
 use rand::SeedableRng;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::failure::{Cause, Examiner};
 use crate::density::{Accuracy, Answers, Data, Engine, Lane, Likelihood, Plan, Reader};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Values};
+use crate::format::significant;
 use crate::methods::{Lineup, Methods, Recipe, Request, Several};
 use crate::model::{Equation, Generator, Model, Sampler};
 use crate::numeric::{LANES, Row, Tails};
 
 /// Where every observation must be kept, 64 data sets of this size take about 50 MB a column.
 const MAX_KEPT_SIZE: usize = 100_000;
+/// Where floating-point numbers are more standard errors apart than this, rounding shows in the coverage.
+const COARSEST: f64 = 0.02;
 
 /// The candidates, and the equation from which their data are drawn.
 #[derive(Clone)]
@@ -104,6 +108,10 @@ pub struct Cell {
     /// The features that hold the means of the extra terms, and those means in the last run, by batch.
     extras: Vec<usize>,
     pub means: Vec<Vec<Row>>,
+    pub examiner: Arc<Examiner>,
+    /// The spacing of floating-point numbers at θ0, in standard errors.
+    pub resolution: f64,
+    pub keeps_raw: bool,
 }
 
 #[derive(Clone)]
@@ -135,6 +143,7 @@ impl Cell {
             ))),
             false => Ok(()),
         };
+        let (mut densities, mut resolution, mut is_kept) = (None, 0.0, true);
         let (reader, solver, slots) = if truth.len() > 1 {
             limit(true)?;
             plan.keeps_raw = true;
@@ -150,6 +159,16 @@ impl Cell {
             let mut pilot = vec![Data::empty(); if rows <= 1000 { 4 } else { 1 }];
             pilot.iter_mut().for_each(|data| reader.draw(data, &mut sampler, &mut generator));
             likelihood.calibrate(&pilot[0]);
+            (resolution, is_kept) = (likelihood.guess.resolution(), keeps_raw);
+            if resolution > COARSEST {
+                let (theta, truth) = (model.theta(), significant(truth[0], 15));
+                return Err(Error::new(format!(
+                    "at {theta} = {truth} and n = {n}, floating-point numbers are too far apart to resolve a standard error"
+                ))
+                .help("state the model for the distance from a value near that one"));
+            }
+            let count = recipes.iter().filter(|recipe| matches!(recipe, Recipe::Jacobian(_))).count();
+            densities = fiducial.clone().map(|fiducial| (likelihood.clone(), fiducial, count));
             let engine = fiducial.map(|fiducial| {
                 Box::new(Engine::new(likelihood.clone(), fiducial, truth[0], accuracy, levels, &mut pilot))
             });
@@ -158,7 +177,11 @@ impl Cell {
             (reader, Solver::One { engine, methods }, slots)
         };
         let blank = Answers::new(Vec::len(&slots), levels.len());
+        let (log_density, columns) = (equation.log_density.clone(), equation.columns.clone());
         Ok(Self {
+            resolution,
+            keeps_raw: is_kept,
+            examiner: Arc::new(Examiner { log_density, columns, known, reader: reader.clone(), densities, accuracy }),
             sampler,
             reader,
             solver,
@@ -174,6 +197,36 @@ impl Cell {
 
     pub fn draw(&mut self, count: usize, generator: &mut Generator) {
         self.run(count, |_, data, reader, sampler| reader.draw(data, sampler, generator));
+    }
+
+    /// Why a slot has no answer for the data set with this index, of those that `draw` takes from the generator.
+    pub fn cause(&self, slot: usize, index: usize, mut generator: Generator) -> Cause {
+        let (mut sampler, mut raw) = (self.sampler.clone(), Vec::new());
+        for _ in 0..=index / LANES {
+            raw.clear();
+            (0..self.rows)
+                .for_each(|_| raw.extend(sampler.draw(&mut generator).outputs().map(|row| row[index % LANES])));
+        }
+        self.examiner.cause(slot, &raw)
+    }
+
+    /// Whether a data set of the last run has every part of a slot's answer.
+    pub fn has_answer(&self, slot: usize, index: usize) -> bool {
+        let answers = &self.answers[index / LANES];
+        let levels = answers.quantiles.len() / answers.below.len();
+        let mut parts = answers.quantiles[slot * levels..][..levels].iter().chain([&answers.below[slot]]);
+        parts.all(|row| !row[index % LANES].is_nan())
+    }
+
+    /// Those of the first `count` that have not.
+    pub fn unanswered(&self, slot: usize, count: usize) -> impl Iterator<Item = usize> {
+        (0..count).filter(move |index| !self.has_answer(slot, *index))
+    }
+
+    /// The work for each observation, where one that is drawn by name and summed once counts 1.
+    pub fn work(&self) -> f64 {
+        let is_summed = self.examiner.densities.as_ref().is_none_or(|(likelihood, ..)| likelihood.value.is_separable());
+        self.sampler.work() + if is_summed { 0.0 } else { 4.0 }
     }
 
     /// Answers data sets in which every observation has the columns that `observation` gives for the batch.

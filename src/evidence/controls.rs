@@ -43,27 +43,33 @@ impl<'a> Pilot<'a> {
     }
 
     /// A sample size from which the expansion is likely to hold: it grows with the score's skewness and the curvature's noise.
-    pub fn first_size(&self, model: &Model) -> usize {
+    /// With it comes the distance to the nearer end of the range, in standard errors of one observation.
+    pub fn outlook(&self, model: &Model) -> (usize, f64) {
         let (range, theta) = (model.frame.range(), self.known[&model.theta()]);
         let [score, curvature] =
             [1, 2].map(|order| self.values(&self.equation.log_density.derivatives(model.theta(), order)[order]));
         let information = score.variance();
+        let room = (theta - range.low).min(range.high - theta);
         // The likelihood may level off toward an end of the range, and must have died away by then.
-        let at = |theta: f64| self.values(&self.equation.log_density.with(model.theta(), &Expr::decimal(theta))).mean();
+        let heights = |theta: f64| self.values(&self.equation.log_density.with(model.theta(), &Expr::decimal(theta)));
+        let here = heights(theta);
         let ends = [-6.0, 6.0]
             .into_iter()
             .filter(|_| range != Interval::LINE)
-            .map(|step| range.point(range.to_line(theta) + step).0);
+            .map(|step| range.point(range.to_line(theta) + step).0)
+            .map(|end| (end, &here - heights(end)))
+            .collect_vec();
+        let clearance = ends
+            .iter()
+            .map(|(_, falls)| falls.norm() / (falls.len() as f64).sqrt())
+            .fold(room * information.sqrt(), f64::min);
         let fall = ends
-            .map(|end| {
-                (at(theta) - at(end)).abs().max(
-                    information * (end - theta).abs().min(theta - range.low).min(range.high - theta).powi(2) / 50.0,
-                )
-            })
+            .iter()
+            .map(|(end, falls)| falls.mean().abs().max(information * (end - theta).abs().min(room).powi(2) / 50.0))
             .fold(f64::INFINITY, f64::min);
         let skewness = score.map(|value| value.powi(3)).mean() / information.powf(1.5);
         let sizes = [24.0, 16.0 / fall, 4.0 * skewness * skewness, 3.0 * curvature.variance() / information.powi(2)];
-        sizes.into_iter().fold(0.0, f64::max).min(4000.0) as usize / 8 * 8
+        (sizes.into_iter().fold(0.0, f64::max).min(4000.0) as usize / 8 * 8, clearance)
     }
 }
 
@@ -93,6 +99,13 @@ impl Controls {
             .iter()
             .filter(|monomial| self.monomials.list[**monomial].len() <= self.depth + power)
             .count()
+    }
+
+    /// The size at which the sums of the score and of the curvature begin to look normal: their largest excess kurtosis.
+    /// It comes from quadrature, so it sees observations that are too rare for any pilot.
+    pub fn onset(&self) -> f64 {
+        let cumulant = |function: usize, order: usize| self.cumulants[self.monomials.position(&vec![function; order])];
+        (0..self.functions.len().min(2)).map(|own| cumulant(own, 4) / cumulant(own, 2).powi(2)).fold(0.0, f64::max)
     }
 
     /// For the terms up to this order. The third is a slope in 1/n, which magnifies noise, so its controls go one step deeper.
@@ -144,6 +157,7 @@ impl Controls {
             &functions.iter().map(|function| function.with_all(&generated)).collect_vec(),
             &equation.draws,
             &pilot.known,
+            1e-8,
         );
         let is_usable = |monomial: &&Monomial| {
             [&monomial[..]]

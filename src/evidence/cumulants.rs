@@ -72,7 +72,7 @@ impl Monomials {
     }
 
     /// The joint cumulants of functions of the draws. NaN where one is infinite or out of reach.
-    pub fn cumulants_of(&self, functions: &[Expr], draws: &[Draw], known: &Values) -> Vec<f64> {
+    pub fn cumulants_of(&self, functions: &[Expr], draws: &[Draw], known: &Values, tolerance: f64) -> Vec<f64> {
         // Cumulants add over blocks of draws that share no term and no law.
         let mut blocks: Vec<usize> = (0..draws.len()).collect();
         let held = |test: &dyn Fn(Name) -> bool| (0..draws.len()).filter(|at| test(draws[*at].name)).collect_vec();
@@ -104,6 +104,7 @@ impl Monomials {
                 surveys: own.iter().map(|draw| names.iter().all(|name| !draw.has(*name)).then_some(None)).collect(),
                 functions: Program::of_names(&names, &[&parts[..], &kinks].concat(), known).machine(),
                 switches: kinks.len(),
+                tolerance: if own.len() < MAX_DIMENSIONS { tolerance } else { tolerance.max(1e-5) },
             };
             let moments = if own.len() <= MAX_DIMENSIONS { nest.integrate(&[]) } else { vec![f64::NAN; total.len()] };
             total.iter_mut().zip(self.cumulants(&moments)).for_each(|(total, cumulant)| *total += cumulant);
@@ -132,6 +133,7 @@ struct Nest<'a> {
     surveys: Vec<Option<Option<Start>>>,
     functions: Machine,
     switches: usize,
+    tolerance: f64,
 }
 
 impl Nest<'_> {
@@ -149,11 +151,10 @@ impl Nest<'_> {
         };
         self.surveys[depth].iter_mut().for_each(|kept| *kept = Some((axis, breaks.clone())));
         let is_last = depth + 1 == self.laws.len();
-        let tolerance = if self.laws.len() < MAX_DIMENSIONS { 1e-8 } else { 1e-5 };
         let quadrature = Quadrature {
             outputs,
             switches: if is_last { self.switches } else { 0 },
-            tolerance,
+            tolerance: self.tolerance,
             floor: 1.0,
             limits: axis.limits(),
         };

@@ -1,28 +1,41 @@
 //! Coverage without sampling: an integral over one or two statistics, or a sum over counts.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
+use super::counts::by_summing;
+use super::failure::Cause;
 use super::surface::{Point, Surface};
 use super::trace::{Crossing, Trace};
-use super::{Cell, Contest, Figure, Layout};
+use super::{Cell, Contest, Failures, Figure, Layout};
 use crate::density::Accuracy;
-use crate::error::{Error, Result};
-use crate::expr::{Expr, Name, Values};
+use crate::error::Result;
 use crate::methods::Recipe;
-use crate::model::{Draw, Model};
+use crate::model::Model;
 use crate::numeric::chebyshev::{POINTS, Polynomial, RULE, Samples};
 use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
 use crate::numeric::{Interval, LANES, Quadrature, Row, roots};
 
-const ACCURACY: Accuracy = Accuracy { smooth: 1e-8, kinked: 3e-8 };
+pub const ACCURACY: Accuracy = Accuracy { smooth: 1e-8, kinked: 3e-8 };
+/// Finer than any grid, so that adaptive quadrature gives every answer.
+pub const ADAPTIVE: Accuracy = Accuracy { smooth: 1e-10, kinked: 1e-9 };
 /// A line is followed this far, in normal scores, on panels with these edges.
-const EDGES: [f64; 5] = [-6.4, -2.8, 0.0, 2.8, 6.4];
+type Edges = [f64; 5];
+/// The second integral shares no node with the first, and stops sooner, so that a heavy tail shows in their gap.
+const EDGES: [Edges; 2] = [[-6.4, -2.8, 0.0, 2.8, 6.4], [-5.9, -2.5, 0.2, 2.7, 5.9]];
+/// A mean whose error is past this share of it is not given.
+const UNSETTLED: f64 = 0.02;
 /// How often the spacing is halved around a turn of H that may reach a level.
 const TURN_ROUNDS: usize = 10;
-const MAX_OUTCOMES: usize = 2_000_000;
 
-/// For each slot, each of the layout's figures and then the probability of no answer: a value and its error.
-pub type Figures = Vec<Vec<(f64, f64)>>;
+/// What one slot gets.
+#[derive(Clone, Default)]
+pub struct Figures {
+    /// For each of the layout's figures, its value over the data sets that have an answer, and the error of that.
+    pub values: Vec<(f64, f64)>,
+    pub failures: Failures,
+}
 
 /// Why a recipe cannot be served exactly, if so.
 pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
@@ -36,44 +49,70 @@ pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
     }
 }
 
-pub fn exact_figures(contest: &Contest, truth: &[f64], n: usize, layout: &Layout) -> Result<Figures> {
+pub fn exact_figures(contest: &Contest, truth: &[f64], n: usize, layout: &Layout) -> Result<Vec<Figures>> {
     if contest.equation.totals_suffice() {
         return by_summing(contest, truth, n, layout);
     }
-    let mut lines =
-        Lines { surface: Surface::new(contest, truth[0], n, ACCURACY, &layout.solved)?, layout, truth: truth[0] };
-    lines.surface.visit(&[[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]);
-    let rise = |axis: usize| lines.surface.score(0, 2 * axis) - lines.surface.score(0, 2 * axis + 1);
-    let steepest = Some(rise(1).atan2(rise(0))).filter(|angle| angle.is_finite()).unwrap_or(0.5);
-    // Two directions make two independent integrals, whose gap is the error.
-    let [first, second] = [steepest, steepest + 0.25].map(|angle| lines.integral(angle));
-    let slot = |(own, other): (&[f64], &[f64])| {
-        let (own, other) = (figures_from(own, layout), figures_from(other, layout));
-        own.into_iter()
-            .zip(other)
-            .map(|(own, other)| (own, (own - other).abs().max(2e-8 * own.abs().max(1.0))))
-            .collect()
+    let lines = |accuracy: Accuracy| -> Result<Lines> {
+        let surface = Surface::new(contest, truth[0], n, accuracy, &layout.solved)?;
+        Ok(Lines { causes: vec![BTreeSet::new(); surface.cell.slots.len()], surface, layout, truth: truth[0] })
     };
-    Ok(first.chunks(outputs(layout)).zip(second.chunks(outputs(layout))).map(slot).collect())
+    let (mut fast, mut slow) = (lines(ACCURACY)?, lines(ADAPTIVE)?);
+    fast.surface.visit(&[[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]);
+    let rise = |axis: usize| fast.surface.score(0, 2 * axis) - fast.surface.score(0, 2 * axis + 1);
+    let steepest = Some(rise(1).atan2(rise(0))).filter(|angle| angle.is_finite()).unwrap_or(0.5);
+    // Each pair of integrals differs in something that could be wrong, and their gaps make the error.
+    let pairs = if fast.surface.dimensions() == 1 {
+        vec![[slow.along(&[0.0], 0.0, &EDGES[0]).remove(0), fast.along(&[0.0], 0.0, &EDGES[1]).remove(0)]]
+    } else {
+        let mut pairs = vec![[fast.across(steepest, &EDGES[0]), fast.across(steepest + 0.25, &EDGES[1])]];
+        let offsets = [-1.3, 0.0, 1.3];
+        let [own, other] = [&mut fast, &mut slow].map(|lines| lines.along(&offsets, steepest, &EDGES[0]));
+        pairs.extend(own.into_iter().zip(other).map(<[_; 2]>::from));
+        pairs
+    };
+    let slot = |slot: usize| {
+        let own = |all: &[f64]| all[slot * outputs(layout)..][..outputs(layout)].to_vec();
+        let gaps = pairs.iter().map(|pair| pair.each_ref().map(|all| figures_from(&own(all), layout))).collect_vec();
+        let figure = |(index, figure): (usize, &Figure)| {
+            let (value, gap) = (gaps[0][0][index], |[a, b]: &[Vec<f64>; 2]| (a[index] - b[index]).abs());
+            let error = 2.0 * (gap(&gaps[0]) + gaps[1..].iter().map(gap).fold(0.0, f64::max));
+            let scale = figure.scale(value);
+            let is_known = figure.is_coverage() || value.is_infinite() || error <= UNSETTLED * scale;
+            (
+                if is_known { value } else { f64::NAN },
+                error + (2.0 * ACCURACY.smooth + fast.surface.roughness()) * scale,
+            )
+        };
+        let (share, causes) =
+            (own(&pairs[0][0])[outputs(layout) - 1].min(1.0), &fast.causes[slot] | &slow.causes[slot]);
+        Figures {
+            values: layout.figures.iter().enumerate().map(figure).collect(),
+            failures: Failures { share, causes },
+        }
+    };
+    Ok((0..fast.causes.len()).map(slot).collect())
 }
 
 /// For one slot: the probability of each counted level, the mean of each averaged figure, and the probability of no answer.
-fn outputs(layout: &Layout) -> usize {
+pub fn outputs(layout: &Layout) -> usize {
     layout.counted.len() + layout.averaged().count() + 1
 }
 
-fn figures_from(outputs: &[f64], layout: &Layout) -> Vec<f64> {
+pub fn figures_from(outputs: &[f64], layout: &Layout) -> Vec<f64> {
     let failing = outputs[outputs.len() - 1];
     let mean = |figure: Figure| {
         outputs[layout.counted.len() + layout.averaged().position(|own| own == figure).expect("it is averaged")]
     };
-    let value = |figure: &Figure| {
-        layout.coverage(*figure, |index| outputs[index]).unwrap_or_else(|| mean(*figure)) / (1.0 - failing)
+    let answered = Some(1.0 - failing).filter(|answered| *answered > 1e-6).unwrap_or(f64::NAN);
+    let value = |figure: &Figure| match layout.coverage(*figure, |index| outputs[index]) {
+        Some(coverage) => (coverage / answered).clamp(0.0, 1.0),
+        None => mean(*figure) / answered,
     };
-    layout.figures.iter().map(value).chain([failing]).collect()
+    layout.figures.iter().map(value).collect()
 }
 
-fn quantiles(cell: &Cell, batch: usize, slot: usize, layout: &Layout) -> Vec<Row> {
+pub fn quantiles(cell: &Cell, batch: usize, slot: usize, layout: &Layout) -> Vec<Row> {
     cell.answers[batch].quantiles[slot * layout.solved.len()..][..layout.solved.len()].to_vec()
 }
 
@@ -81,24 +120,23 @@ struct Lines<'a> {
     surface: Surface,
     layout: &'a Layout,
     truth: f64,
+    /// For each recipe, of the first point with no answer.
+    causes: Vec<BTreeSet<Cause>>,
 }
 
 impl Lines<'_> {
     /// Integrates across parallel lines at this angle.
-    fn integral(&mut self, angle: f64) -> Vec<f64> {
-        if self.surface.dimensions() == 1 {
-            return self.along(&[0.0], 0.0).remove(0);
-        }
+    fn across(&mut self, angle: f64, edges: &Edges) -> Vec<f64> {
         let count = self.surface.cell.slots.len() * outputs(self.layout);
         let quadrature = Quadrature {
             outputs: count,
             switches: 0,
             tolerance: 2e-6,
             floor: 1.0,
-            limits: Interval::new(EDGES[0], EDGES[4]),
+            limits: Interval::new(edges[0], edges[4]),
         };
-        let mesh = quadrature.integrate(&EDGES, &mut |offsets, rows| {
-            let lines = self.along(&offsets[..], angle);
+        let mesh = quadrature.integrate(edges, &mut |offsets, rows| {
+            let lines = self.along(&offsets[..], angle, edges);
             rows.iter_mut()
                 .enumerate()
                 .for_each(|(output, row)| row.set(|lane| lines[lane][output] * normal_density(offsets[lane])));
@@ -107,44 +145,46 @@ impl Lines<'_> {
     }
 
     /// The outputs of every slot along each line.
-    fn along(&mut self, offsets: &[f64], angle: f64) -> Vec<Vec<f64>> {
+    fn along(&mut self, offsets: &[f64], angle: f64, edges: &Edges) -> Vec<Vec<f64>> {
         let (layout, recipes) = (self.layout, self.surface.cell.slots.len());
         let point = |line: usize, t: f64| -> Point {
             [t * angle.cos() - offsets[line] * angle.sin(), t * angle.sin() + offsets[line] * angle.cos()]
         };
-        let ts = Row::from_fn(|lane| {
-            EDGES[lane / POINTS]
-                + (EDGES[lane / POINTS + 1] - EDGES[lane / POINTS]) * (RULE.nodes[lane % POINTS] + 1.0) / 2.0
-        });
+        let half = |lane: usize| (edges[lane / POINTS + 1] - edges[lane / POINTS]) / 2.0;
+        let ts = Row::from_fn(|lane| edges[lane / POINTS] + half(lane) * (RULE.nodes[lane % POINTS] + 1.0));
+        let mass = |lane: usize| normal_density(ts[lane]) * RULE.weights[lane % POINTS] * half(lane);
         self.surface.visit(&itertools::iproduct!(0..offsets.len(), ts.0).map(|(line, t)| point(line, t)).collect_vec());
         let wanted = layout.counted.iter().copied().map(normal_quantile).collect_vec();
         let (mut results, mut traces) = (vec![Vec::new(); offsets.len()], Vec::new());
         for (line, recipe) in itertools::iproduct!(0..offsets.len(), 0..recipes) {
-            let (known, unknown): (Vec<_>, Vec<_>) = (0..LANES)
-                .map(|lane| (lane, self.surface.score(recipe, line * LANES + lane)))
-                .partition(|(_, score)| !score.is_nan());
-            results[line]
-                .extend(wanted.iter().map(|wanted| f64::from(known.last().is_some_and(|(_, score)| score <= wanted))));
+            let (known, unknown): (Vec<_>, Vec<_>) =
+                (0..LANES).map(|lane| (lane, self.surface.score(recipe, line * LANES + lane))).partition(
+                    |(lane, _)| self.surface.cell.has_answer(self.surface.cell.slots[recipe], line * LANES + lane),
+                );
+            // The crossings count a point with no answer like its neighbours, so its mass is taken out again.
+            let is_below = |lane: usize, wanted: f64| {
+                let nearest = known.iter().min_by_key(|(other, _)| other.abs_diff(lane));
+                f64::from(nearest.is_some_and(|(_, score)| *score <= wanted))
+            };
+            let lacking =
+                |wanted: f64| unknown.iter().map(|(lane, _)| mass(*lane) * is_below(*lane, wanted)).sum::<f64>();
+            results[line].extend(wanted.iter().map(|wanted| is_below(LANES, *wanted) - lacking(*wanted)));
+            let quantiles = quantiles(&self.surface.cell, line, self.surface.cell.slots[recipe], layout);
+            results[line].extend(
+                layout
+                    .averaged()
+                    .map(|figure| mean_size(&layout.difference(figure, &quantiles, self.truth), &ts, edges)),
+            );
+            results[line].push(unknown.iter().fold(0.0, |sum, (lane, _)| sum + mass(*lane)));
+            let likeliest = unknown.iter().map(|(lane, _)| ts[*lane]).min_by(|a, b| a.abs().total_cmp(&b.abs()));
+            if let Some(t) = likeliest.filter(|_| self.causes[recipe].is_empty()) {
+                self.causes[recipe].insert(self.surface.cause(recipe, point(line, t)));
+            }
             traces.push(Trace {
                 line,
                 recipe,
                 scores: known.into_iter().map(|(lane, score)| (ts[lane], score)).collect(),
             });
-            let quantiles = quantiles(&self.surface.cell, line, self.surface.cell.slots[recipe], layout);
-            results[line].extend(
-                layout.averaged().map(|figure| mean_size(&layout.difference(figure, &quantiles, self.truth), &ts)),
-            );
-            results[line].push(
-                unknown
-                    .iter()
-                    .map(|(lane, _)| {
-                        normal_density(ts[*lane])
-                            * RULE.weights[lane % POINTS]
-                            * (EDGES[lane / POINTS + 1] - EDGES[lane / POINTS])
-                            / 2.0
-                    })
-                    .sum(),
-            );
         }
         for _ in 0..TURN_ROUNDS {
             let probes = traces
@@ -196,7 +236,7 @@ impl Lines<'_> {
 }
 
 /// The mean of |value| along a line, from its values at the nodes `ts`.
-fn mean_size(values: &Row, ts: &Row) -> f64 {
+fn mean_size(values: &Row, ts: &Row, edges: &Edges) -> f64 {
     let panel = |panel: usize| {
         let samples: Samples = std::array::from_fn(|node| {
             Some(values[panel * POINTS + node] * normal_density(ts[panel * POINTS + node]))
@@ -208,77 +248,7 @@ fn mean_size(values: &Row, ts: &Row) -> f64 {
             .filter(|node| samples[node - 1] * samples[*node] < 0.0)
             .filter_map(|node| roots::between(RULE.nodes[node - 1], RULE.nodes[node], 1e-9, |u| polynomial.at(u)));
         let areas = [-1.0].into_iter().chain(zeros).chain([1.0]).map(|u| polynomial.area(u)).collect_vec();
-        areas.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() * (EDGES[panel + 1] - EDGES[panel]) / 2.0
+        areas.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum::<f64>() * (edges[panel + 1] - edges[panel]) / 2.0
     };
-    (0..EDGES.len() - 1).map(panel).sum()
-}
-
-/// The data enter through the columns' totals, so each outcome is stood for by n copies of its means.
-fn by_summing(contest: &Contest, truth: &[f64], n: usize, layout: &Layout) -> Result<Figures> {
-    let mut outcomes: Vec<(Values, f64)> = vec![(contest.known(truth, n), 1.0)];
-    for column in &contest.equation.system.columns {
-        let mut total = column.draw.clone().expect("a count has a law");
-        total.shapes[0] = &total.shapes[0] * n as i64;
-        outcomes = outcomes
-            .iter()
-            .flat_map(|(known, chance)| {
-                totals(&total, known, column.name, n).map(move |(known, own)| (known, chance * own))
-            })
-            .filter(|(_, chance)| *chance > 1e-14)
-            .take(MAX_OUTCOMES)
-            .collect();
-        if outcomes.len() == MAX_OUTCOMES {
-            return Err(Error::new(format!("at n = {n} there are more outcomes than the limit of {MAX_OUTCOMES}"))
-                .help("leave out --exact"));
-        }
-    }
-    let mut cell = Cell::new(contest, truth, n, ACCURACY, &layout.solved, &[])?;
-    let mut sums = vec![vec![0.0; outputs(layout)]; cell.slots.len()];
-    for batch in outcomes.chunks(LANES) {
-        cell.answer(batch.len(), |_, _| {
-            contest
-                .equation
-                .columns
-                .iter()
-                .map(|name| Row::padded(&batch.iter().map(|(known, _)| known[name]).collect_vec()))
-                .collect()
-        });
-        for ((slot, sums), truth) in cell.slots.iter().zip(&mut sums).zip(truth.iter().cycle()) {
-            let sizes = layout
-                .averaged()
-                .map(|figure| layout.difference(figure, &quantiles(&cell, 0, *slot, layout), *truth))
-                .collect_vec();
-            for (lane, (_, chance)) in batch.iter().enumerate() {
-                let level = cell.answers[0].below[*slot][lane];
-                let own = layout
-                    .counted
-                    .iter()
-                    .map(|limit| f64::from(level <= *limit))
-                    .chain(sizes.iter().map(|size| size[lane].abs()));
-                if level.is_nan() {
-                    sums[outputs(layout) - 1] += chance
-                } else {
-                    sums.iter_mut().zip(own).for_each(|(sum, value)| *sum += chance * value)
-                }
-            }
-        }
-    }
-    let lost = (1.0 - outcomes.iter().map(|(_, chance)| chance).sum::<f64>()).abs().max(1e-9);
-    Ok(sums
-        .iter()
-        .map(|sums| figures_from(sums, layout).into_iter().map(|value| (value, lost * value.abs().max(1.0))).collect())
-        .collect())
-}
-
-/// Each likely total with its probability. Its mean is added to `known`.
-fn totals(total: &Draw, known: &Values, column: Name, n: usize) -> impl Iterator<Item = (Values, f64)> {
-    let mean = total.shapes.iter().cloned().product::<Expr>().value(known);
-    let (reach, log_mass) = (9.0 * mean.sqrt() + 25.0, total.log_density());
-    let counts = (mean - reach).max(0.0) as u64..=(mean + reach).min(total.ends()[1].value(known).round()) as u64;
-    counts.map(move |count| {
-        let mut known = known.clone();
-        known.extend([(total.name, count as f64), (column, count as f64 / n as f64)]);
-        let chance = log_mass.value(&known).exp();
-        (known, chance)
-    })
+    (0..edges.len() - 1).map(panel).sum()
 }

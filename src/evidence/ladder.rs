@@ -1,31 +1,23 @@
-//! Measures the expansion's coefficients: moments of Z on a ladder of sample sizes, extrapolated in 1/n.
+//! Measures the expansion's coefficients on a ladder of sample sizes, which climbs until the moments of Z have settled.
 
 use itertools::Itertools;
-use nalgebra::DMatrix;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Contest;
 use super::controls::{Controls, Pilot};
 use super::regression::Regression;
+use super::series::{Mean, Measured, SERIES, extrapolate, weights};
 use super::surface::Surface;
+use super::{Contest, Failures};
 use crate::density::Accuracy;
 use crate::error::Result;
 
+/// The largest sample that is simulated with every observation kept, simulated as sums, and integrated.
 const MAX_SIZE: usize = 100_000;
-/// The observations that one point may use when no budget is given, at second and at third order.
+const MAX_SUMMED: usize = 300_000;
+const MAX_INTEGRATED: usize = 1 << 20;
+/// The work that one look at one point may take when no budget is given, at second and at third order.
 const DEFAULT_WORK: [f64; 2] = [4e9, 3e10];
-
-pub const RESPONSES: usize = 4;
-
-/// The functions of Z whose means hold Δ1, Δ2, Δ3a and Δ3b.
-pub fn responses(z: f64) -> [f64; RESPONSES] {
-    let third = z * (z * z - 3.0) / 6.0;
-    [-z, (1.0 - z * z) / 2.0, third - z, -third]
-}
-
-/// Each mean times this power of √n is a series in 1/n, and the Δ is its coefficient of this power of 1/n.
-const SERIES: [(i32, usize); RESPONSES] = [(1, 0), (2, 0), (1, 1), (3, 0)];
 
 /// How a figure was found.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,219 +36,292 @@ pub struct Goal {
     /// The most replicates to spend.
     pub budget: Option<u64>,
     pub seed: u64,
-    /// 0 at first. A second look takes larger samples and fresh replicates.
+    /// 0 at first. Each further look takes fresh replicates.
     pub attempt: u64,
+    /// The ladder starts no lower, if it has room.
+    pub from: usize,
 }
 
-#[derive(Clone, Copy)]
-pub struct Measured {
-    pub value: f64,
-    /// From the noise of the means.
-    noise: f64,
-    /// How far the value moves without the lowest rung, which stands for what the extrapolation misses.
-    drift: f64,
-}
-
-impl Measured {
-    pub fn error(self) -> f64 {
-        self.noise.hypot(self.drift)
-    }
+/// What a ladder gives for one recipe.
+pub struct Reading {
+    /// Δ1 and Δ2, and at third order Δ3a and Δ3b.
+    pub terms: Vec<Measured>,
+    pub sizes: Vec<usize>,
+    /// With the largest share at any of the sizes.
+    pub failures: Failures,
+    /// How many replicates had no answer.
+    pub failed: u64,
 }
 
 pub struct Measurement {
-    /// For each recipe: Δ1 and Δ2, and at third order Δ3a and Δ3b.
-    pub terms: Vec<Vec<Measured>>,
-    pub failures: Vec<u64>,
+    /// For each recipe.
+    pub readings: Vec<Reading>,
     pub route: Route,
-    pub sizes: Vec<usize>,
     pub replicates: u64,
+    /// Whether the ladder would have climbed on, but for the goal's budget.
+    pub was_held: bool,
+    /// The distance to the nearer end of the range, in standard errors of one observation.
+    pub clearance: f64,
+    /// The size below which the likelihood is ruled by observations too rare to be in most samples.
+    pub onset: f64,
+}
+
+impl Reading {
+    /// `mean` gives a response's mean at a rung.
+    fn new(sizes: &[usize], goal: Goal, mean: impl Fn(usize, usize) -> Mean) -> Self {
+        let means = |response: usize| (0..sizes.len()).map(|rung| mean(rung, response)).collect_vec();
+        let share = means(0).iter().map(|mean| mean.failing).fold(0.0, f64::max);
+        let mut terms =
+            (0..2 * goal.order - 2).map(|response| extrapolate(sizes, response, &means(response))).collect_vec();
+        // While the variance of Z still moves, its mean can move as much.
+        terms[0].creep = terms[0].creep.max(terms[1].creep / (sizes[sizes.len() - 1] as f64).sqrt());
+        Self { terms, sizes: sizes.to_vec(), failures: Failures { share, ..Failures::default() }, failed: 0 }
+    }
+
+    pub fn top(&self) -> usize {
+        self.sizes[self.sizes.len() - 1]
+    }
+
+    /// Whether the ladder is in the regime where the expansion holds, as far as this term goes. One moment can stand
+    /// still by accident outside it, so the mean and the variance of Z must both have settled.
+    pub fn has_settled(&self, term: usize, precision: f64) -> bool {
+        [0, 1, term].iter().all(|term| self.terms[*term].creep <= precision / 2.0)
+    }
+
+    fn worst_error(&self) -> f64 {
+        self.terms.iter().map(|term| if term.error().is_nan() { f64::MAX } else { term.error() }).fold(0.0, f64::max)
+    }
 }
 
 impl Measurement {
     /// Whether there were enough replicates for the errors themselves to be trusted.
     pub fn is_reliable(&self) -> bool {
-        self.route == Route::Exact || self.replicates >= 2000 * self.sizes.len() as u64
+        self.route == Route::Exact || self.replicates >= 2000 * self.readings[0].sizes.len() as u64
     }
 }
 
-impl Goal {
-    fn terms(&self) -> usize {
-        2 * self.order - 2
-    }
-}
-
-/// What each rung's mean of a response is multiplied by in its Δ.
-fn weights(sizes: &[usize], response: usize) -> Vec<f64> {
-    let ((power, coefficient), top) = (SERIES[response], sizes[sizes.len() - 1] as f64);
-    let inverse =
-        DMatrix::from_fn(sizes.len(), sizes.len(), |rung, degree| (top / sizes[rung] as f64).powi(degree as i32))
-            .try_inverse()
-            .expect("the sizes differ");
-    sizes
-        .iter()
-        .enumerate()
-        .map(|(rung, n)| inverse[(coefficient, rung)] * top.powi(coefficient as i32) * (*n as f64).sqrt().powi(power))
-        .collect()
-}
-
-/// `mean` gives a rung's mean of the response, with its error.
-fn extrapolate(sizes: &[usize], response: usize, mean: impl Fn(usize) -> (f64, f64)) -> Measured {
-    let (all, upper) = (weights(sizes, response), weights(&sizes[1..], response));
-    let value: f64 = all.iter().enumerate().map(|(rung, weight)| weight * mean(rung).0).sum();
-    let noise = all.iter().enumerate().map(|(rung, weight)| (weight * mean(rung).1).powi(2)).sum::<f64>().sqrt();
-    Measured {
-        value,
-        noise,
-        drift: (value - upper.iter().enumerate().map(|(rung, weight)| weight * mean(rung + 1).0).sum::<f64>()).abs(),
-    }
+/// Whether larger samples promise to end the failures, given their shares at the lowest and the highest rung.
+fn failures_fade(lowest: f64, highest: f64) -> bool {
+    highest < lowest / 2.0
 }
 
 /// By integration if the contest is on statistics, and else by simulation.
 pub fn measure(contest: &Contest, truth: f64, goal: Goal) -> Result<Measurement> {
     let pilot = Pilot::new(contest.model, truth);
-    let first = pilot.first_size(contest.model) << goal.attempt;
+    let (first, clearance) = pilot.outlook(contest.model);
     if contest.equation.of_statistics {
-        by_integration(contest, truth, goal, 2 * first)
-    } else {
-        by_simulation(contest, truth, goal, first, &Controls::new(contest, &pilot, goal.order))
+        let readings = by_integration(contest, truth, goal, goal.from.max(2 * first))?;
+        return Ok(Measurement {
+            readings,
+            route: Route::Exact,
+            replicates: 0,
+            was_held: false,
+            clearance,
+            onset: 0.0,
+        });
     }
+    let controls = Controls::new(contest, &pilot, goal.order);
+    // Where no sample gets clear of the range's end, the cheapest ladder shows that as well as any.
+    let is_cut_off = clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
+    let mut climb = Climb::new(contest, truth, goal, goal.from.max(if is_cut_off { 24 } else { first }), &controls);
+    let readings = climb.run(!is_cut_off)?;
+    let Climb { spent: replicates, was_held, .. } = climb;
+    Ok(Measurement { readings, route: Route::Simulated, replicates, was_held, clearance, onset: controls.onset() })
 }
 
-fn by_integration(contest: &Contest, truth: f64, goal: Goal, first: usize) -> Result<Measurement> {
-    let (mut sizes, mut means, mut best) = (Vec::new(), Vec::new(), None::<(f64, Measurement)>);
-    let rungs = goal.order + 2;
-    for n in (0..12).map(|step| first << step).take_while(|n| *n <= 10 * MAX_SIZE) {
-        means.push(Surface::new(contest, truth, n, Accuracy { smooth: 1e-11, kinked: 1e-11 }, &[])?.means(responses));
-        sizes.push(n);
-        let Some(start) = sizes.len().checked_sub(rungs) else { continue };
-        // Rounding in the log-likelihood grows with n.
-        let term = |recipe: usize, response: usize| {
-            extrapolate(&sizes[start..], response, |rung| {
-                (means[start + rung][recipe][response], 3e-11 + 1e-15 * sizes[start + rung] as f64)
-            })
-        };
-        let terms = (0..contest.recipes.len())
-            .map(|recipe| (0..goal.terms()).map(|response| term(recipe, response)).collect_vec())
-            .collect_vec();
-        let worst = terms
-            .iter()
-            .flatten()
-            .map(|term| if term.error().is_nan() { f64::MAX } else { term.error() })
-            .fold(0.0, f64::max);
-        if best.as_ref().is_none_or(|(least, _)| worst < *least) {
-            best = Some((
-                worst,
-                Measurement {
-                    terms,
-                    failures: vec![0; contest.recipes.len()],
-                    route: Route::Exact,
-                    sizes: sizes[start..].to_vec(),
-                    replicates: 0,
-                },
-            ));
+fn by_integration(contest: &Contest, truth: f64, goal: Goal, first: usize) -> Result<Vec<Reading>> {
+    let (count, mut sizes, mut rungs) = (goal.order + 2, Vec::new(), Vec::new());
+    let mut best = contest.recipes.iter().map(|_| None::<Reading>).collect_vec();
+    let first = first.min(MAX_INTEGRATED >> (count - 1));
+    for n in std::iter::successors(Some(first), |n| Some(2 * n)).take_while(|n| *n <= MAX_INTEGRATED) {
+        match Surface::new(contest, truth, n, Accuracy { smooth: 1e-11, kinked: 1e-11 }, &[]) {
+            Ok(mut surface) => rungs.push(surface.means()),
+            Err(error) if sizes.len() < count => return Err(error),
+            Err(_) => break,
         }
-        if worst <= goal.precision / 20.0 {
+        sizes.push(n);
+        let Some(start) = sizes.len().checked_sub(count) else { continue };
+        let mut is_done = true;
+        for (recipe, best) in best.iter_mut().enumerate() {
+            let own = rungs[start..].iter().map(|rung| &rung[recipe]).collect_vec();
+            let mut reading = Reading::new(&sizes[start..], goal, |rung, response| own[rung].0[response]);
+            reading.failures.causes = own.iter().filter_map(|(_, cause)| *cause).collect();
+            let [lowest, highest] = [0, count - 1].map(|rung| own[rung].0[0].failing);
+            // Larger samples overrule smaller ones, however sure those looked.
+            let overrules = |best: &Reading| {
+                reading.worst_error() < best.worst_error()
+                    || !reading.has_settled(0, goal.precision)
+                    || reading.terms.iter().zip(&best.terms).any(|(new, old)| new.beyond(*old) > goal.precision / 20.0)
+            };
+            let best =
+                if best.as_ref().is_none_or(overrules) { best.insert(reading) } else { best.get_or_insert(reading) };
+            is_done &=
+                best.worst_error() <= goal.precision / 20.0 || (highest > 1e-3 && !failures_fade(lowest, highest));
+        }
+        if is_done {
             break;
         }
     }
-    Ok(best.expect("the first size leaves room for a whole ladder").1)
+    Ok(best.into_iter().map(|best| best.expect("the first size leaves room for a whole ladder")).collect())
 }
 
-fn by_simulation(contest: &Contest, truth: f64, goal: Goal, first: usize, controls: &Controls) -> Result<Measurement> {
-    let (ratio, count, training): (usize, usize, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
-    let first = first.min(MAX_SIZE / ratio.pow(count as u32 - 1));
-    let mut sizes = (0..count as u32).map(|step| first * ratio.pow(step)).collect_vec();
-    let (budget, mut spent, mut work) = (goal.budget.unwrap_or(u64::MAX), 0, 0.0);
-    // The residuals of a large sample are small, so it needs fewer replicates.
-    let opening = |n: usize| {
-        (budget / count as u64).min((8_000_000 / n).clamp(3 * training, 9216.max(4 * training)) as u64) as usize
-    };
-    let start = |n: usize| {
-        let opening = opening(n);
-        let smooth =
-            (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
-        let accuracy = Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) };
-        let mut rung = Regression::new(
+/// A simulated ladder, with what it has cost so far.
+struct Climb<'a> {
+    contest: &'a Contest<'a>,
+    controls: &'a Controls,
+    truth: f64,
+    goal: Goal,
+    /// The replicates that each rung's regression is fitted on.
+    training: usize,
+    sizes: Vec<usize>,
+    rungs: Vec<Regression<'a>>,
+    spent: u64,
+    work: f64,
+    was_held: bool,
+}
+
+impl<'a> Climb<'a> {
+    fn new(contest: &'a Contest<'a>, truth: f64, goal: Goal, first: usize, controls: &'a Controls) -> Self {
+        let (ratio, count, training): (usize, u32, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
+        let first = first.min(MAX_SIZE / ratio.pow(count - 1));
+        let sizes = (0..count).map(|step| first * ratio.pow(step)).collect();
+        Self {
             contest,
             controls,
             truth,
-            n,
-            accuracy,
-            &[goal.seed, goal.attempt],
-            training.min(opening / 2).max(1),
-        )?;
-        rung.extend((opening - training.min(opening / 2)).max(2));
-        Ok(rung)
-    };
-    let mut rungs: Vec<Regression> = Vec::new();
-    loop {
-        for n in &sizes[rungs.len()..] {
-            rungs.push(start(*n)?);
-            (spent, work) = (spent + opening(*n) as u64, work + (opening(*n) * n) as f64);
+            goal,
+            training,
+            sizes,
+            rungs: Vec::new(),
+            spent: 0,
+            work: 0.0,
+            was_held: false,
         }
-        let term =
-            |recipe: usize, response: usize| extrapolate(&sizes, response, |rung| rungs[rung].mean(recipe, response));
-        let terms = (0..contest.recipes.len())
-            .map(|recipe| (0..goal.terms()).map(|response| term(recipe, response)).collect_vec())
-            .collect_vec();
-        let open = itertools::iproduct!(0..terms.len(), 0..goal.terms())
-            .filter(|(recipe, response)| terms[*recipe][*response].error() > goal.precision)
-            .collect_vec();
-        let wants_larger = |&(recipe, response): &(usize, usize)| {
-            let (term, (power, coefficient)) = (terms[recipe][response], SERIES[response]);
-            // The noise that a given amount of work leaves, at a rung.
-            let noise = |rung: usize| {
-                rungs[rung].mean(recipe, response).1
-                    * (rungs[rung].replicates as f64).sqrt()
-                    * (sizes[rung] as f64).sqrt().powi(power + 2 * coefficient as i32 + 1)
-            };
-            let is_biased = term.drift > 0.6 * goal.precision && term.drift > 0.5 * term.noise;
-            is_biased || (term.noise > 2.0 * goal.precision && noise(count - 1) < 0.7 * noise(count - 2))
-        };
-        let (left, work_left) = (
-            budget.saturating_sub(spent),
-            if goal.budget.is_some() { f64::INFINITY } else { DEFAULT_WORK[goal.order - 2] - work },
-        );
-        let higher = sizes[count - 1] * ratio;
-        if open.iter().any(wants_larger)
-            && higher <= MAX_SIZE
-            && left >= opening(higher) as u64
-            && work_left > (opening(higher) * higher) as f64
-        {
-            rungs.remove(0);
-            sizes = [&sizes[1..], &[higher]].concat();
-            continue;
+    }
+
+    /// The replicates that a rung starts with. The residuals of a large sample are small, so it needs fewer.
+    fn opening(&self, n: usize) -> usize {
+        let cost = if self.rungs.is_empty() { n as f64 } else { self.cost(1, n) };
+        let wanted = ((8e6 / cost) as usize).clamp(3 * self.training, 9216.max(4 * self.training));
+        (self.goal.budget.unwrap_or(u64::MAX) / self.sizes.len() as u64).min(wanted as u64) as usize
+    }
+
+    fn cost(&self, replicates: usize, n: usize) -> f64 {
+        replicates as f64 * self.rungs[0].cost(n)
+    }
+
+    fn spend(&mut self, replicates: usize, n: usize) {
+        (self.spent, self.work) = (self.spent + replicates as u64, self.work + self.cost(replicates, n));
+    }
+
+    /// The replicates and the work that are left. A budget in replicates lifts the limit on work.
+    fn left(&self) -> (f64, f64) {
+        match self.goal.budget {
+            Some(budget) => (budget.saturating_sub(self.spent) as f64, f64::INFINITY),
+            None => (f64::INFINITY, (DEFAULT_WORK[self.goal.order - 2] - self.work).max(0.0)),
         }
-        // Each rung gets replicates in proportion to its share of the noise, over the root of its cost.
-        let mut more = vec![0.0f64; count];
-        for (recipe, response) in
-            open.into_iter().filter(|(recipe, response)| terms[*recipe][*response].noise > 0.3 * goal.precision)
-        {
-            let spreads = weights(&sizes, response)
-                .into_iter()
-                .zip(&rungs)
-                .map(|(weight, rung)| weight.abs() * rung.mean(recipe, response).1 * (rung.replicates as f64).sqrt())
+    }
+
+    fn add_rung(&mut self, n: usize) -> Result<()> {
+        let (goal, opening) = (self.goal, self.opening(n));
+        let smooth =
+            (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
+        let (accuracy, training) =
+            (Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) }, self.training.min(opening / 2));
+        let keys = [goal.seed, goal.attempt];
+        let mut rung = Regression::new(self.contest, self.controls, self.truth, n, accuracy, &keys, training.max(1))?;
+        // Data sets with no answer are the slowest, and a few show as much as many.
+        rung.extend((opening - training).clamp(2, if rung.mostly_fails { 256 } else { usize::MAX }));
+        self.rungs.push(rung);
+        self.spend(opening, n);
+        Ok(())
+    }
+
+    fn run(&mut self, may_climb: bool) -> Result<Vec<Reading>> {
+        self.sizes.clone().into_iter().try_for_each(|n| self.add_rung(n))?;
+        loop {
+            let reading =
+                |recipe| Reading::new(&self.sizes, self.goal, |rung, response| self.rungs[rung].mean(recipe, response));
+            let mut readings = (0..self.contest.recipes.len()).map(reading).collect_vec();
+            let terms = itertools::iproduct!(0..readings.len(), 0..readings[0].terms.len())
+                .map(|(recipe, response)| (recipe, response, readings[recipe].terms[response]))
                 .collect_vec();
-            let allowed = (0.85 * goal.precision.powi(2) - terms[recipe][response].drift.powi(2))
-                .max(0.08 * goal.precision.powi(2));
-            let total: f64 = spreads.iter().zip(&sizes).map(|(spread, n)| spread * (*n as f64).sqrt()).sum();
-            for (rung, more) in more.iter_mut().enumerate() {
-                let have = rungs[rung].replicates as f64;
-                *more =
-                    more.max((spreads[rung] / (sizes[rung] as f64).sqrt() * total / allowed).min(6.0 * have) - have);
+            let (higher, (replicates, work)) = (readings[0].top() * (self.sizes[1] / self.sizes[0]), self.left());
+            let limit = if self.rungs[0].cell.keeps_raw { MAX_SIZE } else { MAX_SUMMED };
+            if may_climb
+                && higher <= limit
+                && terms.iter().any(|(recipe, response, term)| self.wants_larger(*recipe, *response, *term))
+            {
+                self.was_held =
+                    replicates < self.opening(higher) as f64 || work < self.cost(self.opening(higher), higher);
+                if !self.was_held {
+                    self.rungs.remove(0);
+                    self.sizes = [&self.sizes[1..], &[higher]].concat();
+                    self.add_rung(higher)?;
+                    continue;
+                }
+            }
+            let more = self.allot(&terms);
+            if more.iter().all(|more| *more < 64) {
+                for (recipe, reading) in readings.iter_mut().enumerate() {
+                    reading.failed = self.rungs.iter().map(|rung| rung.failures(recipe)).sum();
+                    reading.failures.causes = self.rungs.iter().flat_map(|rung| rung.causes(recipe)).collect();
+                }
+                return Ok(readings);
+            }
+            for (rung, more) in more.into_iter().enumerate() {
+                self.rungs[rung].extend(more);
+                self.spend(more, self.sizes[rung]);
             }
         }
-        let cost: f64 = more.iter().zip(&sizes).map(|(more, n)| more * *n as f64).sum();
-        let share = (left as f64 / more.iter().sum::<f64>()).min(work_left / cost).min(1.0);
-        let more = more.into_iter().map(|more| (more * share) as usize).collect_vec();
-        if more.iter().all(|more| *more < 64) {
-            let failures =
-                (0..terms.len()).map(|recipe| rungs.iter().map(|rung| rung.failures(recipe)).sum()).collect();
-            return Ok(Measurement { terms, failures, route: Route::Simulated, sizes, replicates: spent });
+    }
+
+    fn wants_larger(&self, recipe: usize, response: usize, term: Measured) -> bool {
+        let (precision, top, (power, coefficient)) = (self.goal.precision, self.sizes.len() - 1, SERIES[response]);
+        let mean = |rung: usize| self.rungs[rung].mean(recipe, response);
+        if term.hidden > 0.6 * precision {
+            return failures_fade(mean(0).failing, mean(top).failing);
+        } else if term.rounding > 0.3 * precision {
+            return false;
         }
-        for ((rung, more), n) in rungs.iter_mut().zip(more).zip(&sizes) {
-            rung.extend(more);
-            (spent, work) = (spent + more as u64, work + (more * n) as f64);
+        // The noise that a given amount of work leaves, at a rung.
+        let noise = |rung: usize| {
+            mean(rung).noise
+                * (self.rungs[rung].replicates as f64).sqrt()
+                * (self.sizes[rung] as f64).sqrt().powi(power + 2 * coefficient as i32 + 1)
+        };
+        let is_biased = term.error() > precision && term.bias() > 0.6 * precision && term.bias() > 0.5 * term.noise;
+        let is_noisier_below = term.noise > 2.0 * precision && noise(top) < 0.7 * noise(top - 1);
+        term.creep > precision / 2.0 || is_biased || is_noisier_below
+    }
+
+    /// The replicates to add to each rung: in proportion to its share of the noise, over the root of its cost.
+    fn allot(&self, terms: &[(usize, usize, Measured)]) -> Vec<usize> {
+        let (precision, (replicates, work)) = (self.goal.precision, self.left());
+        let mut more = vec![0.0f64; self.sizes.len()];
+        for (recipe, response, term) in terms {
+            let is_hopeless = term.bias() > precision.max(term.noise) || term.error().is_nan();
+            if term.error() <= precision || term.noise <= 0.3 * precision || is_hopeless {
+                continue;
+            }
+            let spread = |(weight, rung): (f64, &Regression)| {
+                weight.abs() * rung.mean(*recipe, *response).noise * (rung.replicates as f64).sqrt()
+            };
+            let spreads = weights(&self.sizes, *response).into_iter().zip(&self.rungs).map(spread).collect_vec();
+            let allowed = (0.85 * precision.powi(2) - term.bias().powi(2)).max(0.08 * precision.powi(2));
+            let total: f64 = spreads.iter().zip(&self.sizes).map(|(spread, n)| spread * (*n as f64).sqrt()).sum();
+            // Once it is plain that all the work would not do, no more is wasted.
+            let top = self.sizes[self.sizes.len() - 1];
+            if self.work > work / 16.0 && total * total / allowed * self.cost(1, top) / top as f64 > 4.0 * work {
+                continue;
+            }
+            for (rung, more) in more.iter_mut().enumerate() {
+                let (have, root_n) = (self.rungs[rung].replicates as f64, (self.sizes[rung] as f64).sqrt());
+                *more = more.max((spreads[rung] / root_n * total / allowed).min(6.0 * have) - have);
+            }
         }
+        let cost: f64 = more.iter().zip(&self.sizes).map(|(more, n)| more * self.cost(1, *n)).sum();
+        let share = (replicates / more.iter().sum::<f64>()).min(work / cost).min(1.0);
+        more.into_iter().map(|more| (more * share) as usize).collect()
     }
 }

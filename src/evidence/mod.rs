@@ -2,19 +2,27 @@
 
 mod cell;
 mod controls;
+mod counts;
 mod cumulants;
 mod exact;
+mod failure;
 mod ladder;
+mod motion;
 mod regression;
+mod series;
 mod study;
 mod surface;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod witness;
 
 pub use cell::{Cell, Contest};
-pub use exact::{exact_figures, exact_obstacle};
-pub use ladder::{Goal, Measured, Measurement, Route, measure};
+pub use exact::{Figures, exact_figures, exact_obstacle};
+pub use failure::Failures;
+pub use ladder::{Goal, Measurement, Reading, Route, measure};
+pub use series::Measured;
 pub use study::{Progress, Share, Study};
 pub use tally::{Figure, Layout, Measure, Tally, ends};
+pub use witness::{Testimony, Witness};

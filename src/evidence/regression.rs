@@ -8,16 +8,18 @@ use rayon::prelude::*;
 
 use super::cell::stream;
 use super::controls::Controls;
-use super::ladder::{RESPONSES, responses};
+use super::failure::{Cause, EXAMINED};
+use super::series::{Mean, RESPONSES, responses};
 use super::{Cell, Contest};
 use crate::density::Accuracy;
 use crate::error::Result;
+use crate::model::Generator;
 use crate::numeric::{LANES, Row};
 
 const CHUNK: usize = 1024;
 
 pub struct Regression<'a> {
-    cell: Cell,
+    pub cell: Cell,
     controls: &'a Controls,
     /// What sets this rung's streams apart.
     keys: Vec<u64>,
@@ -29,6 +31,10 @@ pub struct Regression<'a> {
     sums: Vec<(f64, [[f64; 2]; RESPONSES])>,
     pub replicates: usize,
     chunks: u64,
+    /// For each recipe, its first data sets with no answer: the chunk, and the index in it.
+    unanswered: Vec<Vec<(u64, usize)>>,
+    /// Whether every recipe lacked an answer for most of the training.
+    pub mostly_fails: bool,
 }
 
 /// For each recipe: its controls less their means, and its responses, with a row for each replicate that has an answer.
@@ -58,6 +64,8 @@ impl<'a> Regression<'a> {
             sums,
             replicates: 0,
             chunks: 0,
+            unanswered: vec![Vec::new(); contest.recipes.len()],
+            mostly_fails: false,
         };
         let products = regression.each_chunk(training, |design| {
             design
@@ -66,6 +74,8 @@ impl<'a> Regression<'a> {
                 .map(|(x, y)| [x.transpose() * &x, x.transpose() * y])
                 .collect_vec()
         });
+        let answered = |recipe: usize| products.iter().map(|chunk| chunk[recipe][0][(0, 0)]).sum::<f64>();
+        regression.mostly_fails = (0..contest.recipes.len()).all(|recipe| answered(recipe) < training as f64 / 2.0);
         let fit = |recipe: usize| {
             let [gram, moments] = [0, 1].map(|part| {
                 products.iter().map(|chunk| chunk[recipe][part].clone()).reduce(|a, b| a + b).expect("there is a chunk")
@@ -89,15 +99,24 @@ impl<'a> Regression<'a> {
         Ok(regression)
     }
 
+    fn stream(&self, chunk: u64) -> Generator {
+        stream(&[&self.keys[..], &[chunk]].concat())
+    }
+
     fn each_chunk<T: Send>(&mut self, count: usize, summarize: impl Fn(Design) -> T + Sync) -> Vec<T> {
         // A quarter as large where there are few, so that both cores have work.
         let size = if count < 4 * CHUNK { CHUNK / 4 } else { CHUNK };
         let run = |cell: &mut Cell, chunk: usize| {
-            let own = (count - chunk * size).min(size);
-            cell.draw(own, &mut stream(&[&self.keys[..], &[self.chunks + chunk as u64]].concat()));
-            summarize(self.design(cell, own))
+            let (own, chunk) = ((count - chunk * size).min(size), self.chunks + chunk as u64);
+            cell.draw(own, &mut self.stream(chunk));
+            let unanswered = |slot: &usize| cell.unanswered(*slot, own).next().map(|index| (chunk, index));
+            (summarize(self.design(cell, own)), cell.slots.iter().map(unanswered).collect_vec())
         };
-        let summaries: Vec<T> = (0..count.div_ceil(size)).into_par_iter().map_init(|| self.cell.clone(), run).collect();
+        let (summaries, unanswered): (Vec<T>, Vec<_>) =
+            (0..count.div_ceil(size)).into_par_iter().map_init(|| self.cell.clone(), run).unzip();
+        for (recipe, own) in self.unanswered.iter_mut().enumerate() {
+            own.extend(unanswered.iter().filter_map(|chunk| chunk[recipe]).take(EXAMINED - own.len()));
+        }
         self.chunks += summaries.len() as u64;
         summaries
     }
@@ -165,10 +184,25 @@ impl<'a> Regression<'a> {
         self.replicates as u64 - self.sums[recipe].0 as u64
     }
 
-    /// A response's mean and its standard error. Replicates with no answer widen it by what they could have hidden.
-    pub fn mean(&self, recipe: usize, response: usize) -> (f64, f64) {
+    pub fn causes(&self, recipe: usize) -> impl Iterator<Item = Cause> {
+        let cause =
+            move |(chunk, index): &(u64, usize)| self.cell.cause(self.cell.slots[recipe], *index, self.stream(*chunk));
+        self.unanswered[recipe].iter().map(cause)
+    }
+
+    /// The work of one replicate of this size, where a plain observation counts 1.
+    pub fn cost(&self, n: usize) -> f64 {
+        n as f64 * self.cell.work() + 100.0
+    }
+
+    pub fn mean(&self, recipe: usize, response: usize) -> Mean {
         let (count, [sum, squares]) = (self.sums[recipe].0, self.sums[recipe].1[response]);
         let variance = (squares - sum * sum / count).max(0.0) / (count - 1.0);
-        (sum / count, (variance / count).sqrt().hypot(3.0 * self.failures(recipe) as f64 / count))
+        Mean {
+            value: sum / count,
+            rounding: self.cell.resolution / 8.0,
+            noise: (variance / count).sqrt(),
+            failing: 1.0 - count / self.replicates as f64,
+        }
     }
 }

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cell::stream;
+use super::failure::EXAMINED;
 use super::{Cell, Contest, Layout, Tally};
 use crate::density::Accuracy;
 use crate::error::Result;
@@ -103,7 +104,10 @@ impl Study<'_> {
                     Some((known, cell)) if *known == index => cell,
                     other => &mut other.insert((index, prepare(index)?)).1,
                 };
-                let tallies = self.run_chunk(cell, index, chunk - starts[index]);
+                let wants_cause = |slot: usize, replicate: u64| {
+                    state.lock().expect("no thread panics").0.tallies[index][slot].wants_cause(replicate)
+                };
+                let tallies = self.run_chunk(cell, index, chunk - starts[index], &wants_cause);
                 let (share, after_each) = &mut *state.lock().expect("no thread panics");
                 share.tallies[index].iter_mut().zip(&tallies).for_each(|(total, tally)| *total += tally);
                 share.ahead.insert(own);
@@ -120,14 +124,25 @@ impl Study<'_> {
         Ok(state.into_inner().expect("no thread panics").0)
     }
 
-    fn run_chunk(&self, cell: &mut Cell, index: usize, chunk: u64) -> Vec<Tally> {
-        let (truth, n) = &self.cells[index];
-        let count = (self.replicates - chunk * self.chunk_size(*n)).min(self.chunk_size(*n)) as usize;
-        cell.draw(count, &mut stream(&[self.seed, truth[0].to_bits(), *n as u64, chunk]));
-        cell.slots
-            .iter()
-            .zip(truth.iter().cycle())
-            .map(|(slot, truth)| Tally::of(cell, *slot, count, *truth, &self.layout))
-            .collect()
+    fn run_chunk(
+        &self,
+        cell: &mut Cell,
+        index: usize,
+        chunk: u64,
+        wants_cause: &dyn Fn(usize, u64) -> bool,
+    ) -> Vec<Tally> {
+        let ((truth, n), size) = (&self.cells[index], self.chunk_size(self.cells[index].1));
+        let (first, generator) = (chunk * size, stream(&[self.seed, truth[0].to_bits(), *n as u64, chunk]));
+        let count = (self.replicates - first).min(size) as usize;
+        cell.draw(count, &mut generator.clone());
+        let tally = |(own, (slot, truth)): (usize, (&usize, &f64))| {
+            let mut tally = Tally::of(cell, *slot, count, *truth, &self.layout);
+            if tally.failures > 0 && wants_cause(own, first) {
+                let cause = |index: usize| (first + index as u64, cell.cause(*slot, index, generator.clone()));
+                tally.causes = cell.unanswered(*slot, count).take(EXAMINED).map(cause).collect();
+            }
+            tally
+        };
+        cell.slots.iter().zip(truth.iter().cycle()).enumerate().map(tally).collect()
     }
 }

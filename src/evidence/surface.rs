@@ -5,11 +5,13 @@ use std::num::NonZeroUsize;
 use gauss_quad::GaussHermite;
 use itertools::Itertools;
 
+use super::failure::Cause;
+use super::series::{Mean, RESPONSES, responses};
 use super::{Cell, Contest};
 use crate::density::Accuracy;
 use crate::error::Result;
-use crate::model::{Conditional, Equation};
-use crate::numeric::{LANES, Profile, Tails};
+use crate::model::{Conditional, Equation, Sampler};
+use crate::numeric::{LANES, Profile, Row, Tails};
 
 pub type Point = [f64; 2];
 
@@ -44,17 +46,18 @@ impl Surface {
 
     /// Leaves the answers in the cell.
     pub fn visit(&mut self, points: &[Point]) {
-        self.cell.answer(points.len(), |batch, sampler| {
-            for (axis, (row, noise)) in sampler.inputs.iter_mut().zip(&self.noises).enumerate() {
-                row.set(|lane| {
-                    noise.quantile(
-                        0,
-                        Tails::of_score(points[(batch * LANES + lane).min(points.len() - 1)][axis].clamp(-7.0, 7.0)),
-                    )
-                });
-            }
-            sampler.transform().outputs().copied().collect()
-        });
+        self.cell.answer(points.len(), |batch, sampler| statistics(sampler, &self.noises, &points[batch * LANES..]));
+    }
+
+    /// Why a recipe has no answer at a point.
+    pub fn cause(&mut self, recipe: usize, point: Point) -> Cause {
+        let raw = statistics(&mut self.cell.sampler, &self.noises, &[point]).iter().map(|row| row[0]).collect_vec();
+        self.cell.examiner.cause(self.cell.slots[recipe], &raw)
+    }
+
+    /// The estimated error of the noises' distribution functions.
+    pub fn roughness(&self) -> f64 {
+        self.noises.iter().map(|noise| noise.mesh.error).sum()
     }
 
     /// Φ⁻¹(H(θ0)) for a recipe, at a point of the last visit.
@@ -62,22 +65,48 @@ impl Surface {
         self.cell.answers[point / LANES].tails(self.cell.slots[recipe], point % LANES).score()
     }
 
-    /// For each recipe, the means of functions of that score, by Gauss–Hermite quadrature.
-    pub fn means<const N: usize>(&mut self, functions: impl Fn(f64) -> [f64; N]) -> Vec<[f64; N]> {
-        let pairs = GaussHermite::new(NonZeroUsize::new(16).expect("16 is not 0")).into_node_weight_pairs();
+    /// The product of Gauss–Hermite rules with this many nodes: points and weights.
+    fn rule(&self, nodes: usize) -> Vec<(Point, f64)> {
+        let pairs = GaussHermite::new(NonZeroUsize::new(nodes).expect("a rule has nodes")).into_node_weight_pairs();
         let rule =
             pairs.iter().map(|(node, weight)| (node * 2f64.sqrt(), weight / std::f64::consts::PI.sqrt())).collect_vec();
         let across = if self.dimensions() == 2 { &rule[..] } else { &[(0.0, 1.0)] };
-        let (points, weights): (Vec<Point>, Vec<f64>) = itertools::iproduct!(&rule, across)
-            .map(|(a, b)| ([a.0, b.0], a.1 * b.1))
-            .filter(|(_, weight)| *weight > 1e-15)
-            .unzip();
-        self.visit(&points);
-        let mean = |recipe: usize| {
-            std::array::from_fn(|k| {
-                weights.iter().enumerate().map(|(point, weight)| weight * functions(self.score(recipe, point))[k]).sum()
-            })
-        };
-        (0..self.cell.slots.len()).map(mean).collect()
+        itertools::iproduct!(&rule, across).map(|(a, b)| ([a.0, b.0], a.1 * b.1)).collect()
     }
+
+    /// For each recipe, the means of the responses, and the cause if some point has no answer.
+    ///
+    /// Two rules share no point, so their gap holds both the rules' error and the rounding of H.
+    pub fn means(&mut self) -> Vec<([Mean; RESPONSES], Option<Cause>)> {
+        let (fine, coarse) = (self.rule(11), self.rule(8));
+        let (points, weights): (Vec<Point>, Vec<f64>) = fine.iter().chain(&coarse).copied().unzip();
+        self.visit(&points);
+        let recipes = 0..self.cell.slots.len();
+        let one = |recipe: usize| {
+            let scores = (0..points.len()).map(|point| self.score(recipe, point)).collect_vec();
+            let [own, other] = [0..fine.len(), fine.len()..points.len()].map(|rule| {
+                let known = || rule.clone().filter(|point| !scores[*point].is_nan());
+                let sum = |k: usize| known().map(|point| weights[point] * responses(scores[point])[k]).sum::<f64>();
+                std::array::from_fn::<_, RESPONSES, _>(|k| sum(k) / known().map(|point| weights[point]).sum::<f64>())
+            });
+            let unknown = (0..points.len()).filter(|point| scores[*point].is_nan()).collect_vec();
+            let failing = unknown.iter().map(|point| weights[*point] / 2.0).fold(0.0, |sum, weight| sum + weight);
+            // One gap can vanish by accident, so the largest stands for all.
+            let noise = own.iter().zip(other).map(|(own, other)| (own - other).abs()).fold(0.0, f64::max);
+            let likeliest = unknown.into_iter().max_by(|a, b| weights[*a].total_cmp(&weights[*b]));
+            (
+                own.map(|value| Mean { value, noise, rounding: self.roughness(), failing }),
+                likeliest.map(|point| self.cause(recipe, points[point])),
+            )
+        };
+        recipes.map(one).collect()
+    }
+}
+
+/// The statistics at the first 64 points. The last is repeated to fill the rows.
+fn statistics(sampler: &mut Sampler, noises: &[Profile], points: &[Point]) -> Vec<Row> {
+    for (axis, (row, noise)) in sampler.inputs.iter_mut().zip(noises).enumerate() {
+        row.set(|lane| noise.quantile(0, Tails::of_score(points[lane.min(points.len() - 1)][axis].clamp(-7.0, 7.0))));
+    }
+    sampler.transform().outputs().copied().collect()
 }

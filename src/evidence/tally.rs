@@ -8,7 +8,8 @@ use num_traits::{Float, ToPrimitive, Zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Cell;
+use super::failure::{Cause, EXAMINED};
+use super::{Cell, Failures};
 use crate::expr::Rational;
 use crate::numeric::lanes::vectorized;
 use crate::numeric::{LANES, Row};
@@ -34,6 +35,17 @@ pub enum Figure {
     MedianError,
     Failures,
     AtBoundary,
+}
+
+impl Figure {
+    pub fn is_coverage(self) -> bool {
+        matches!(self, Self::OneSided(_) | Self::TwoSided(_))
+    }
+
+    /// The size of what one data set adds to a figure with this value.
+    pub fn scale(self, value: f64) -> f64 {
+        if self.is_coverage() { 1.0 } else { value.abs() }
+    }
 }
 
 /// Which levels are counted and solved for.
@@ -175,6 +187,9 @@ pub struct Tally {
     pub hits: Vec<u64>,
     /// For each averaged figure, the sum and the sum of squares. Null once a value was infinite.
     pub sums: Vec<Option<[ExactSum; 2]>>,
+    /// The first replicates with no answer, by number, each with its cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<(u64, Cause)>,
 }
 
 impl AddAssign<&Tally> for Tally {
@@ -182,6 +197,7 @@ impl AddAssign<&Tally> for Tally {
         self.answered += other.answered;
         self.failures += other.failures;
         self.at_boundary += other.at_boundary;
+        self.causes = self.causes.iter().merge(&other.causes).copied().take(EXAMINED).collect();
         self.hits.iter_mut().zip(&other.hits).for_each(|(own, more)| *own += more);
         for (own, more) in self.sums.iter_mut().zip(&other.sums) {
             *own = own
@@ -200,12 +216,25 @@ impl Tally {
             at_boundary: 0,
             hits: vec![0; layout.counted.len()],
             sums: vec![Some(Default::default()); layout.averaged().count()],
+            causes: Vec::new(),
         }
     }
 
     /// The tally of the cell's last run, of `count` replicates.
     pub fn of(cell: &Cell, slot: usize, count: usize, truth: f64, layout: &Layout) -> Self {
         tally(cell, slot, count, truth, layout)
+    }
+
+    /// Whether the cause of a failure of the replicate with this number would be kept.
+    pub fn wants_cause(&self, replicate: u64) -> bool {
+        self.causes.get(EXAMINED - 1).is_none_or(|(last, _)| replicate < *last)
+    }
+
+    pub fn failing(&self) -> Failures {
+        Failures {
+            share: self.failures as f64 / (self.failures as f64 + self.answered as f64),
+            causes: self.causes.iter().map(|(_, cause)| *cause).collect(),
+        }
     }
 
     /// A figure's value and standard error, over the replicates that had an answer.

@@ -1,5 +1,7 @@
 //! The fast path against adaptive quadrature, and that against the definition.
 
+use std::f64::consts::PI;
+
 use itertools::Itertools;
 
 use super::cell::stream;
@@ -8,8 +10,9 @@ use crate::commands::recipes;
 use crate::density::Accuracy;
 use crate::expr::Expr;
 use crate::methods::Recipe;
-use crate::model::{Model, Sampler, size_name};
-use crate::numeric::LANES;
+use crate::model::{Model, Sampler, Target, size_name};
+use crate::numeric::{LANES, Row};
+use crate::spec::{Method, Side};
 use crate::{Derivation, FitOptions, Quantity, Sample, Settings};
 
 fn open(name: &str, candidates: &str) -> Derivation {
@@ -129,5 +132,33 @@ fn the_staged_functions_give_the_density_of_the_definition() {
             let fitted = report.rows(Quantity::Cdf, Some(candidate)).next().unwrap().value.unwrap();
             approx::assert_abs_diff_eq!(fitted, by_definition(model, &recipe, &columns, theta), epsilon = 3e-6);
         }
+    }
+}
+
+/// The commands put a location family's exact Jacobian in the place of p*, so its own code is run here.
+#[test]
+fn pstar_is_exact_in_a_location_family() {
+    let text = "parameter.t = [-inf, inf]\nmodel.law.x = 'cauchy(t, 1)'\ncandidate.own.method = 'pstar'";
+    let model = Derivation::from_text("test.toml", text, &Settings::default()).unwrap().model;
+    let contest = Contest::on_raw_data(&model, &[Recipe::Method(Method::Pstar, Side::default(), 0.into())]);
+    let mut cell = Cell::new(&contest, &[0.0], 1, Accuracy::SIMULATION, &[0.9], &[]).unwrap();
+    let data = [-30.0, -1.0, 0.2, 1.32, 8.0];
+    cell.answer(data.len(), |_, _| vec![Row::padded(&data)]);
+    // From one observation x, θ − x is a standard Cauchy.
+    for (lane, x) in data.into_iter().enumerate() {
+        approx::assert_abs_diff_eq!(cell.answers[0].below[0][lane], 0.5 - f64::atan(x) / PI, epsilon = 1e-5);
+        approx::assert_abs_diff_eq!(cell.answers[0].quantiles[0][lane], x + (0.4 * PI).tan(), epsilon = 1e-2);
+    }
+
+    // With more, it is Pitman's distribution: the normalized likelihood.
+    let model =
+        Derivation::from_text("test.toml", &text.replace("cauchy", "logistic"), &Settings::default()).unwrap().model;
+    let pitman = Recipe::Jacobian(Target { jacobian: 1.into(), estimate: None });
+    let contest = Contest::on_raw_data(&model, &[contest.recipes[0].clone(), pitman]);
+    let mut cell = Cell::new(&contest, &[1.0], 4, Accuracy::SIMULATION, &[], &[]).unwrap();
+    cell.draw(16, &mut stream(&[3]));
+    for lane in 0..16 {
+        let [pstar, pitman] = [0, 1].map(|recipe| cell.answers[0].below[cell.slots[recipe]][lane]);
+        approx::assert_abs_diff_eq!(pstar, pitman, epsilon = 1e-5);
     }
 }

@@ -133,6 +133,16 @@ impl Sampler {
         self.transform()
     }
 
+    /// The work of one observation, where one from named laws counts 1.
+    pub fn work(&self) -> f64 {
+        let work = |source: &Source| match source {
+            Source::Named(..) | Source::Tabulated(_) => 1.0,
+            Source::Inverted(_) => 20.0,
+            Source::Conditional(_) => 2000.0,
+        };
+        self.sources.iter().map(work).fold(1.0, f64::max)
+    }
+
     /// The columns that the present inputs make.
     pub fn transform(&mut self) -> &Machine {
         self.columns.call(&self.inputs)
