@@ -21,6 +21,28 @@ fn every_built_in_agrees_to_third_order() {
             .check(&CheckOptions { order: 3, precision: 0.05, ..CheckOptions::default() })
             .unwrap();
         assert_eq!(report.status, Status::Done, "{report}");
+        assert!(report.notes.iter().all(|note| !note.contains("no independent witness")), "{report}");
+    }
+}
+
+/// The sweep above is too coarse for a small mistake. Here one of a twentieth would show, on both routes.
+#[test]
+fn third_order_terms_are_pinned_down() {
+    let cases = [
+        ("correlation", 0.5, "sufficient,matched,matched_l2,matched_repaired,jeffreys"),
+        ("scaled-normal", 0.5, "sufficient"),
+        ("exponential-scale", 2.0, "flat"),
+        ("autoregressive-pairs", 0.5, "simple"),
+    ];
+    for (name, at, candidates) in cases {
+        let options = CheckOptions { order: 3, precision: 0.002, ..CheckOptions::default() };
+        let report = open(name, &[at], candidates).check(&options).unwrap();
+        for (candidate, term) in
+            candidates.split(',').flat_map(|own| [(own, Quantity::Delta3a), (own, Quantity::Delta3b)])
+        {
+            let row = report.rows(term, Some(candidate)).next().unwrap();
+            assert!(row.could_hide.is_some_and(|hidden| hidden < row.derived.unwrap().abs() / 20.0), "{row:?}");
+        }
     }
 }
 
@@ -61,6 +83,7 @@ fn a_spent_budget_is_inconclusive() {
         .check(&CheckOptions { precision: 1e-5, reps: Some(20_000), ..CheckOptions::default() })
         .unwrap();
     assert_eq!(report.status, Status::Inconclusive);
+    assert!(report.notes.iter().any(|note| note.contains("allow more --reps")), "{report}");
 }
 
 #[test]
@@ -69,11 +92,14 @@ fn measurements_scatter_as_their_errors_say() {
     let reports: Vec<Report> =
         (1..=30).map(|seed| derivation.check(&CheckOptions { seed, ..CheckOptions::default() }).unwrap()).collect();
     for term in [Quantity::Delta1, Quantity::Delta2] {
-        let rows = reports.iter().flat_map(|report| report.rows(term, Some("simple")));
-        let scatter =
-            (rows.map(|row| ((row.value.unwrap() - row.derived.unwrap()) / row.error.unwrap()).powi(2)).sum::<f64>()
-                / 30.0)
-                .sqrt();
+        let rows: Vec<_> = reports.iter().flat_map(|report| report.rows(term, Some("simple"))).collect();
+        assert_eq!(rows.len(), 30);
+        let scatter = (rows
+            .iter()
+            .map(|row| ((row.value.unwrap() - row.derived.unwrap()) / row.error.unwrap()).powi(2))
+            .sum::<f64>()
+            / 30.0)
+            .sqrt();
         assert!((0.2..1.4).contains(&scatter), "{term:?} scatters by {scatter} of its error");
     }
 }
@@ -103,7 +129,12 @@ fn integration_and_sampling_agree_on_every_figure() {
         let [exact, sampled] = [true, false].map(|exact| {
             derivation.simulate(&SimulateOptions { exact, reps: 400_000, ..SimulateOptions::default() }).unwrap()
         });
+        assert!(exact.results.len() >= 11 && exact.results.len() == sampled.results.len());
         for (exact, sampled) in exact.results.iter().zip(&sampled.results) {
+            assert_eq!(
+                (exact.quantity, &exact.candidate, exact.level),
+                (sampled.quantity, &sampled.candidate, sampled.level)
+            );
             assert!(
                 (exact.value.unwrap() - sampled.value.unwrap()).abs() <= 4.5 * sampled.error.unwrap(),
                 "{exact:?} against {sampled:?}"
@@ -124,6 +155,9 @@ fn replicates_with_no_answer_are_counted() {
         [value(&report, Quantity::Failures, "flat"), value(&report, Quantity::Failures, "simple")],
         [500.0, 0.0]
     );
+    let row = report.rows(Quantity::OneSided, Some("flat")).next().unwrap();
+    assert!(row.value.is_none() && row.reason.as_ref().unwrap().contains("improper"), "{row:?}");
+    assert_eq!(report.status, Status::Inconclusive);
 }
 
 /// The cells are from Tables 1 to 8 of Pal Majumder and Hannig.
@@ -131,7 +165,9 @@ fn replicates_with_no_answer_are_counted() {
 fn a_sample_of_the_printed_tables_is_reproduced() {
     const REPLICATES: f64 = 20_000.0;
     const PRINTED_FROM: f64 = 5000.0;
-    for cell in csv::Reader::from_path("tests/data/printed-cells.csv").unwrap().deserialize() {
+    let cells: Vec<_> = csv::Reader::from_path("tests/data/printed-cells.csv").unwrap().deserialize().collect();
+    assert_eq!(cells.len(), 64);
+    for cell in cells {
         let (_, model, theta, n, candidate, quantity, level, printed): (
             u8,
             String,

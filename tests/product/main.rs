@@ -3,12 +3,15 @@
 mod cli;
 mod data_files;
 mod evidence;
+mod failures;
 mod fit;
 mod formulas;
+mod layers;
 mod methods;
 mod snapshots;
 mod solve;
 mod studies;
+mod verdicts;
 
 use fidcheck::{Derivation, FitOptions, Quantity, Report, Sample, Settings};
 

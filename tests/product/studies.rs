@@ -27,6 +27,16 @@ fn any_split_gives_the_same_bytes() {
 }
 
 #[test]
+fn failures_and_their_cause_survive_a_split() {
+    let (shell, study) = (Shell::new(), "simulate flat.toml --at 1 --n 1,2 --reps 9000 --measure coverage");
+    shell.write("flat.toml", "parameter.t = [0, inf]\nmodel.law.x = 'exponential(1 / t)'\ncandidate.flat.prior = '1'");
+    let whole = shell.run(3, &format!("{study} --json"));
+    assert!(whole.contains("because the density is improper"), "{whole}");
+    (1..=3).for_each(|shard| drop(shell.run(0, &format!("{study} --shard {shard}/3 -o {shard}.json"))));
+    assert_eq!(shell.run(3, "merge --json 3.json 1.json 2.json"), whole);
+}
+
+#[test]
 fn merge_names_the_shard_at_fault() {
     let shell = Shell::new();
     for (name, options) in [
@@ -81,7 +91,9 @@ fn what_format_1_stored_still_opens() {
     shell.write("formulas.json", include_str!("../stored/formulas.json"));
     shell.run(0, "simulate study.toml --reps 10000 --checkpoint saved -o resumed.json");
     let resumed = fidcheck::read_report(&shell.0.path().join("resumed.json")).unwrap();
+    assert!(merged.results.len() >= 11 && resumed.results.len() == merged.results.len());
     for (resumed, stored) in resumed.results.iter().zip(&merged.results) {
+        assert_eq!((resumed.quantity, resumed.level), (stored.quantity, stored.level));
         approx::assert_abs_diff_eq!(resumed.value.unwrap(), stored.value.unwrap(), epsilon = 1e-3);
     }
     shell.run(0, "derive study.toml --against formulas.json");
