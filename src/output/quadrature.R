@@ -232,13 +232,15 @@
       # Far below the peak a rough logarithm will do.
       is_sound <- holds(height == -Inf | is.finite(height) & relative(f) < 0.1 + 1e-6 * abs(f$scale))
       whole <- list(unless(!is.finite(height), height, -Inf), pmin(relative(f), 1e300, na.rm = TRUE) * is.finite(height))
+      blurs <- lapply(Filter(function(part) part$op == "exp", parts), function(part) known[[part$key]]$error)
+      blur <- unless(is_sound, pmin(relative(f), do.call(pmax, c(blurs, 0, na.rm = TRUE)), na.rm = TRUE), 0)
       signs <- lapply(kinks, function(kink) sign(walk(kink, known)$value))
-      do.call(cbind, c(list(arm, t, is_sound), signs, whole, unlist(do.call(c, lapply(parts, guides, known)), FALSE)))
+      do.call(cbind, c(list(arm, t, is_sound, blur), signs, whole, unlist(do.call(c, lapply(parts, guides, known)), FALSE)))
     }
     # A finite arm is seen a little past its top, so that a peak there has two sides.
     grid <- lapply(tops, function(top) if (top == Inf) c(-rev(steps[-1]), steps) + 0.1 else top - c(rev(steps), -0.3))
     table <- look(rep(seq_len(count), lengths(grid)), unlist(grid))
-    levels <- seq(4 + length(kinks), ncol(table), 2)
+    levels <- seq(5 + length(kinks), ncol(table), 2)
     finished <- NULL
     for (turn in 1:40) {
       table <- table[order(table[, 1], table[, 2]), ]
@@ -255,7 +257,7 @@
       splits <- (c(is_peak, FALSE) | c(FALSE, is_peak) | is_edge) & diff(t) > 1e-14 * (1 + abs(t[-1]))
       cells <- which(splits & tabulate(arm)[arm[-1]] < 5000 & turn < 40)
       goes_on <- arm %in% arm[cells]
-      finished <- rbind(finished, table[!goes_on, 1:(levels[1] + 1)])
+      finished <- rbind(finished, table[!goes_on, 1:levels[1]])
       if (!length(cells)) break
       table <- rbind(table[goes_on, ], look(rep(arm[cells], 3), c(t[cells] + diff(t)[cells] %o% c(0.25, 0.5, 0.75))))
     }
@@ -268,19 +270,19 @@
     last <- most(arm[is_sound], t[is_sound], count)
     is_unseen <- !(first < last) | tabulate(arm, count) >= 4900
     table <- table[first[arm] <= t & t <= last[arm], , drop = FALSE]
-    arm <- table[, 1]; t <- table[, 2]; height <- table[, levels[1]]; noise <- table[, levels[1] + 1]; n <- length(t)
+    arm <- table[, 1]; t <- table[, 2]; height <- table[, levels[1]]; blur <- table[, 4]; n <- length(t)
     width <- unless(diff(arm) != 0, log(diff(t)), -Inf)
     scale <- most(arm, height, count, zero_scale)
     least <- most(arm[-1], pmin(height[-1], height[-n]) + width, count, zero_scale)
     is_end <- (t == first[arm] | t == last[arm]) & t != tops[arm]
     # A peak whose very logarithm is lost to rounding may hold anything.
     is_top <- height > c(Inf, height[-n]) & height >= c(height[-1], Inf) & !is_end
-    is_unseen[arm[which(is_top & table[, 3] == 0 & height + noise > scale[arm] - 30 & noise < 1e200)]] <- TRUE
+    is_unseen[arm[which(is_top & blur > 0.1 & height + blur > scale[arm] - 30)]] <- TRUE
     beyond <- unless(is_unseen, total(arm, 30 * is_end * exp(height - scale[arm]), count), NaN)
     cells <- which(pmax(height[-1], height[-n]) + width > least[arm[-1]] - 30)
     arm <- arm[cells]; low <- t[cells]; high <- t[cells + 1]
     for (index in seq_along(kinks)) {
-      cut <- which(table[cells, 3 + index] * table[cells + 1, 3 + index] < 0)
+      cut <- which(table[cells, 4 + index] * table[cells + 1, 4 + index] < 0)
       if (!length(cut)) next
       sides <- bisect(function(t) sign(walk(kinks[[index]], on_arms(arm[cut], exp(t)))$value), low[cut], high[cut], 42)
       arm <- c(arm, arm[cut]); low <- c(low, sides[[2]]); high <- c(replace(high, cut, sides[[1]]), high[cut])
@@ -303,8 +305,8 @@
       y[is_lost] <- noise[is_lost] <- 0
       extent <- c(abs(y) %*% weights) * width; noise <- c(noise %*% weights) * width
       rough <- ifelse(rowSums(is_lost) > 0, extent, rowSums(abs(y %*% last_terms)) * width)
-      splits <- holds(rough > pmax(1e-12 * (found[, 4] + total(arm, extent, count))[arm], noise))
-      splits <- splits & tabulate(arm)[arm] < 2000 & turn < 48
+      goal <- ifelse(rowSums(is_lost) > 0, 1e-7, 1e-12) * (found[, 4] + total(arm, extent, count))[arm]
+      splits <- holds(rough > pmax(goal, noise)) & tabulate(arm)[arm] < 2000 & turn < 48
       rough[rowSums(!is_lost) == 0] <- NaN
       # The noise is a bound at each point, and most of it averages out.
       sums <- cbind(c(y %*% weights) * width, rough + noise / 30, 0, extent)

@@ -71,6 +71,11 @@ def _quadrature(formula, values, far_ends):
         sp.log: log,
         sp.Abs: lambda a: a._replace(value=abs(a.value)),
         sp.sign: lambda a: Number(np.sign(a.value)),
+        # SymPy brings these in where it cannot tell that a part is real.
+        sp.conjugate: lambda a: a,
+        sp.re: lambda a: a,
+        sp.im: lambda a: Number(np.float64(0)),
+        sp.arg: lambda a: Number(np.pi * (a.value < 0)),
         sp.cosh: cosh,
         sp.sinh: lambda a: times(call(np.tanh, a), cosh(a)),
         sp.gamma: lambda a: exp(call(special.gammaln, a), special.gammasgn(plain(a).value)),
@@ -233,13 +238,17 @@ def _quadrature(formula, values, far_ends):
             is_sound = (height == -np.inf) | (np.isfinite(height) & (relative(f) < 0.1 + 1e-6 * abs(f.scale)))
             whole = np.where(height < np.inf, height, -np.inf), np.fmin(relative(f), 1e300) * (height > -np.inf)
             pairs = [whole, *guides(body, variable, known)]
+            blurs = [known[part].error for part in parts(body, variable) if part.func == sp.exp]
+            blur = np.where(is_sound, 0, np.fmin(relative(f), reduce(np.fmax, blurs, 0)))
             signs = [np.sign(known[kink].value) for kink in kinks]
-            return np.array(np.broadcast_arrays(arm, t, is_sound, *signs, *(own for pair in pairs for own in pair)))
+            return np.array(
+                np.broadcast_arrays(arm, t, is_sound, blur, *signs, *(own for pair in pairs for own in pair))
+            )
 
         # A finite arm is seen a little past its top, so that a peak there has two sides.
         grid = [np.r_[-steps[:0:-1], steps] + 0.1 if top == np.inf else top - np.r_[steps[::-1], -0.3] for top in tops]
         table = look(np.repeat(np.arange(count), list(map(len, grid))), np.concatenate(grid))
-        finished, first_guide = [], 3 + len(kinks)
+        finished, first_guide = [], 4 + len(kinks)
         for turn in range(40):
             table = table[:, np.lexsort(table[1::-1])]
             arm, t, is_sound = table[0].astype("int"), table[1], table[2] > 0
@@ -257,7 +266,7 @@ def _quadrature(formula, values, far_ends):
             splits = (np.r_[is_peak, False] | np.r_[False, is_peak] | is_edge) & (np.diff(t) > 1e-14 * (1 + abs(t[1:])))
             cells = np.flatnonzero(splits & (np.bincount(arm)[arm[1:]] < 5000) & (turn < 39))
             goes_on = np.isin(arm, arm[cells])
-            finished.append(table[: first_guide + 2, ~goes_on])
+            finished.append(table[: first_guide + 1, ~goes_on])
             if not len(cells):
                 break
             inside = t[cells, None] + np.diff(t)[cells, None] * [0.25, 0.5, 0.75]
@@ -267,23 +276,23 @@ def _quadrature(formula, values, far_ends):
         table = table[:, table[1] <= tops[table[0].astype("int")]]
         # What is unsound at an arm's ends is left out, and judged by the last point before it. An arm of noise is kept.
         arm, t, is_sound = table[0].astype("int"), table[1], table[2] > 0
-        is_sound |= (np.bincount(arm, is_sound) < 2)[arm] & np.isfinite(table[-2])
+        is_sound |= (np.bincount(arm, is_sound) < 2)[arm] & np.isfinite(table[-1])
         first = by_arm(np.minimum, np.inf, arm[is_sound], t[is_sound], count)
         last = by_arm(np.maximum, -np.inf, arm[is_sound], t[is_sound], count)
         is_unseen = ~(first < last) | (np.bincount(arm, minlength=count) >= 4900)
         table = table[:, (first[arm] <= t) & (t <= last[arm])]
-        arm, t, height = table[0].astype("int"), table[1], table[-2]
+        arm, t, height = table[0].astype("int"), table[1], table[-1]
         width = np.where(arm[1:] == arm[:-1], np.log(np.diff(t)), -np.inf)
         scale = by_arm(np.maximum, zero_scale, arm, height, count)
         least = by_arm(np.maximum, zero_scale, arm[1:], np.minimum(height[1:], height[:-1]) + width, count)
         is_end = ((t == first[arm]) | (t == last[arm])) & (t != tops[arm])
         # A peak whose very logarithm is lost to rounding may hold anything.
         is_top = np.r_[False, (height[1:-1] > height[:-2]) & (height[1:-1] >= height[2:]), False] & ~is_end
-        is_unseen[arm[is_top & (table[2] == 0) & (height + table[-1] > scale[arm] - 30) & (table[-1] < 1e200)]] = True
+        is_unseen[arm[is_top & (table[3] > 0.1) & (height + table[3] > scale[arm] - 30)]] = True
         beyond = np.where(is_unseen, np.nan, np.bincount(arm, 30 * is_end * np.exp(height - scale[arm]), count))
         cells = np.flatnonzero(np.maximum(height[1:], height[:-1]) + width > least[arm[1:]] - 30)
         arm, low, high = arm[cells], t[cells], t[cells + 1]
-        for kink, sign in zip(kinks, table[3:]):
+        for kink, sign in zip(kinks, table[4:]):
             if len(cut := np.flatnonzero(sign[cells] * sign[cells + 1] < 0)):
 
                 def sign_at(t, kink=kink, arm=arm[cut]):
@@ -310,7 +319,8 @@ def _quadrature(formula, values, far_ends):
             y[is_lost] = noise[is_lost] = 0
             area, extent, noise = (own @ weights * width for own in (y, abs(y), noise))
             rough = np.where(is_lost.any(1), extent, abs(y @ last_terms).sum(1) * width)
-            splits = rough > np.maximum(1e-12 * (size + np.bincount(arm, extent, count))[arm], noise)
+            goal = np.where(is_lost.any(1), 1e-7, 1e-12) * (size + np.bincount(arm, extent, count))[arm]
+            splits = rough > np.maximum(goal, noise)
             splits &= (np.bincount(arm)[arm] < 2000) & (turn < 47)
             rough[is_lost.all(1)] = np.nan
             # The noise is a bound at each point, and most of it averages out.

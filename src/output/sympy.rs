@@ -73,6 +73,8 @@ impl Notation for Python<'_> {
 
     fn call(&self, func: Func, argument: &str) -> String {
         match func {
+            // SymPy would multiply the integrand out, and take its conjugate.
+            Func::Abs if argument.contains("_sp.Integral(") => format!("_sp.Abs({argument}, evaluate=False)"),
             Func::Abs => format!("_sp.Abs({argument})"),
             Func::Lgamma => format!("_sp.loggamma({argument})"),
             Func::Polygamma(order) => format!("_sp.polygamma({order}, {argument})"),
