@@ -22,6 +22,10 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     } else {
         File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes)).map_err(failed)?;
     }
+    if bytes.trim_ascii_start().starts_with(b"```") {
+        return Err(Error::new(format!("{} begins with a Markdown code fence", path.display()))
+            .help("remove the lines that begin with ```"));
+    }
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 

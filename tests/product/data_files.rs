@@ -75,6 +75,7 @@ fn what_is_missing_or_ambiguous_is_refused_with_its_line() {
         ("exponential-scale", "hours\ncensored\n2\n3\n", "d.csv:2", "ambiguous"),
         ("exponential-scale", "time to failure\nabout 3\n2\n3\n", "d.csv:2", "ambiguous"),
         ("exponential-scale", "time to failure\ncensored\n2\n3\n", "d.csv:2", "ambiguous"),
+        ("exponential-scale", "```csv\nx\n2\n```\n", "d.csv", "code fence"),
         ("exponential-scale", "unit,remark\n1,good\n2,bad\n", "d.csv:1", "no column"),
         ("exponential-scale", "x\n2\n\n-18\n", "d.csv:4", "x = -18"),
     ];
