@@ -1,12 +1,16 @@
 //! The fiducial distributions of one data set, by adaptive quadrature.
 
 use super::function::Function;
+use super::landscape::Landscape;
 use super::likelihood::{Likelihood, inside};
+use super::marginal::Marginals;
 use super::plan::{Data, Plan};
+use super::terrain::Terrain;
 use crate::expr::Expr;
 use crate::model::{Target, mle_name};
 use crate::numeric::lanes::exp_row;
-use crate::numeric::{Profile, Quadrature, Row, Survey, on_line, tolerance};
+use crate::numeric::peaks::Peak;
+use crate::numeric::{LANES, Profile, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
 /// The error allowed in H.
 #[derive(Clone, Copy)]
@@ -18,7 +22,6 @@ pub struct Accuracy {
 
 impl Accuracy {
     pub const SIMULATION: Self = Self { smooth: tolerance::SIMULATION, kinked: tolerance::KINKED };
-    pub const FIT: Self = Self { smooth: tolerance::FIT, kinked: 10.0 * tolerance::FIT };
 }
 
 /// The candidates' Jacobians.
@@ -57,20 +60,61 @@ impl Fiducial {
         }
     }
 
-    /// One output for each candidate. None if the likelihood is nowhere positive.
-    pub fn profile(
-        &mut self,
-        likelihood: &mut Likelihood,
-        data: &mut Data<f64>,
-        accuracy: Accuracy,
-    ) -> Option<Profile> {
+    /// Puts the MLE among the features, if a Jacobian needs it.
+    pub(super) fn complete(&mut self, likelihood: &mut Likelihood, data: &mut Data<f64>) {
         if self.needs_mle
             && data.features[0].is_nan()
             && self.jacobians.factors(data).outputs().any(|row| row[0].is_nan())
         {
-            let top = likelihood.maximum(data)?.0;
-            data.features[0] = inside(likelihood.guess, &Row::splat(top))[0];
+            let top = match likelihood.findings.hides_maxima {
+                true => likelihood.global_maximum(data).map(|maximum| maximum.top),
+                false => likelihood.maximum(data).map(|(top, _)| top),
+            };
+            data.features[0] = inside(likelihood.guess, &Row::splat(top.unwrap_or(f64::NAN)))[0];
         }
+    }
+
+    /// None if the mass lies in too many places. Gives the points where the densities may be rough, too.
+    fn explore<'a>(
+        &'a mut self,
+        likelihood: &'a mut Likelihood,
+        data: &Data<f64>,
+    ) -> Option<(Landscape<'a>, Terrain, Vec<f64>)> {
+        let (ranges, hints) = (likelihood.ranges(data), likelihood.hints(data));
+        let kinks =
+            if likelihood.has_kinks && likelihood.value.size <= LANES { likelihood.suspects(data) } else { Vec::new() };
+        let marks = [self.jacobians.formulas.marks(), &kinks].concat();
+        let mut landscape = Landscape::new(likelihood, Some(&mut self.jacobians), data);
+        let terrain = Terrain::new(&mut landscape, &ranges, &hints, &marks)?;
+        Some((landscape, terrain, marks))
+    }
+
+    pub(super) fn peaks(&mut self, likelihood: &mut Likelihood, data: &Data<f64>) -> Vec<Peak> {
+        let stretches = self.explore(likelihood, data).into_iter().flat_map(|(_, terrain, _)| terrain.stretches);
+        stretches.flat_map(|(_, peaks)| peaks).filter(|peak| peak.height.is_finite()).collect()
+    }
+
+    /// With all the mass that bounds can find, and tails down to `least`. None if that mass lies in too many places.
+    pub fn marginals(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &mut Data<f64>,
+        tolerance: f64,
+        least: f64,
+    ) -> Option<Marginals> {
+        self.complete(likelihood, data);
+        let tolerance = tolerance.max(self.noise);
+        let (mut landscape, terrain, marks) = self.explore(likelihood, data)?;
+        Some(Marginals::new(&mut landscape, terrain, &marks, tolerance, least))
+    }
+
+    /// The same far more quickly, from a scan. An output that fails, or that stops short while it still has mass, is an error.
+    pub(super) fn profile(
+        &mut self,
+        likelihood: &mut Likelihood,
+        data: &Data<f64>,
+        accuracy: Accuracy,
+    ) -> Option<Profile> {
         let (guess, suspects, loaded) =
             (likelihood.allowed(data)?, likelihood.suspects(data), likelihood.value.load(data));
         let mut survey =
@@ -90,6 +134,12 @@ impl Fiducial {
             )?;
         }
         let (axis, moves) = (survey.axis, likelihood.support.is_some());
+        if likelihood.findings.is_intricate {
+            let marks = self.jacobians.formulas.marks().iter().map(|mark| axis.coordinate(*mark));
+            survey.breaks.extend(marks.filter(|v| axis.limits().contains(*v)));
+            survey.breaks.sort_by(f64::total_cmp);
+            survey.breaks.dedup();
+        }
         let (centre, stretch) = axis.point(0.0);
         let offset = likelihood.value.at(&loaded, &Row::splat(centre))[0][0];
         let jacobians = self.jacobians.load_condensed(data, [-2.0, 0.0, 2.0].map(|v| axis.point(v).0));
@@ -122,6 +172,15 @@ impl Fiducial {
         {
             mesh = integrate(tolerance::FIT_AT_WORST);
         }
-        Some(Profile { axis, mesh, offset })
+        let mut profile = Profile { axis, mesh, offset };
+        // What was not a number was left out, and so was what lies nearer to an end than floating point can tell.
+        let ends_undefined = moves && !likelihood.value.formulas.is_closed_form(0);
+        let allowed = (30.0 * wanted).max(tolerance::FIT_AT_WORST * 10.0).max(100.0 * axis.resolution());
+        for output in (0..self.kinked.len()).filter(|_| !ends_undefined) {
+            if profile.cliff(output) > allowed {
+                profile.mesh.totals[output] = Err(Trouble::Unsettled);
+            }
+        }
+        Some(profile)
     }
 }

@@ -5,10 +5,14 @@ use itertools::Itertools;
 use super::adaptive::{Accuracy, Fiducial};
 use super::grid::Grid;
 use super::likelihood::{Likelihood, inside};
+use super::marginal::Marginals;
 use super::plan::Data;
-use crate::numeric::{Axis, Interval, LANES, Row, Tails};
+use super::scout::SEARCHED;
+use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 
 const MAX_PANELS: f64 = 64.0;
+/// With more panels than this over far peaks, a grid is no faster than adaptive quadrature.
+const MAX_COVER: usize = 3000;
 /// The grid's exponential is too coarse for errors below this.
 const FINEST: f64 = 1e-9;
 /// A flagged data set costs this many others on the finer grid. Where many are flagged, more of them go on to adaptive quadrature.
@@ -58,6 +62,10 @@ pub struct Engine {
     truth: f64,
     /// The usual grid and the finer one. None where no grid will do.
     grids: Option<[Grid; 2]>,
+    /// Whether a scan has missed mass in the pilot, so that each data set is searched with bounds.
+    needs_bounds: bool,
+    /// For each candidate, whether the pilot has shown it to be improper where a scan fails.
+    is_improper: Vec<bool>,
     /// The flagged data sets, and the batch and lane of each.
     waiting: Data<Row>,
     places: Vec<(usize, usize)>,
@@ -73,7 +81,12 @@ impl Engine {
         levels: &[f64],
         pilot: &mut [Data<Row>],
     ) -> Self {
+        // A quantile far in a tail needs H to a small share of that tail.
+        let finest = levels.iter().map(|level| level.min(1.0 - level) / 100.0).fold(1.0, f64::min);
+        let accuracy = Accuracy { smooth: accuracy.smooth.min(finest), kinked: accuracy.kinked.min(finest) };
         let mut engine = Self {
+            needs_bounds: false,
+            is_improper: vec![false; fiducial.kinked.len()],
             likelihood,
             fiducial,
             accuracy,
@@ -83,13 +96,66 @@ impl Engine {
             waiting: pilot[0].clone(),
             places: Vec::new(),
         };
-        if engine.likelihood.support.is_none() && accuracy.smooth >= FINEST {
-            engine.grids = Some(engine.tuned_grids(pilot));
+        let cover = engine.likelihood.findings.cover();
+        if engine.likelihood.support.is_none() && accuracy.smooth >= FINEST && cover.len() <= MAX_COVER {
+            engine.grids = Some(engine.tuned_grids(&cover, pilot));
         }
+        engine.choose_path(&mut pilot[0]);
         engine
     }
 
-    fn tuned_grids(&mut self, pilot: &mut [Data<Row>]) -> [Grid; 2] {
+    /// Keeps the fastest path whose answers are those that bounds give, on data sets that were not searched for peaks.
+    fn choose_path(&mut self, pilot: &mut Data<Row>) {
+        let (is_intricate, candidates) = (self.likelihood.findings.is_intricate, 0..self.is_improper.len());
+        let mut sure = self.answers();
+        // Where a grid serves no data set, a candidate may be improper, and bounds would be tried in vain on each.
+        let flags = self.grids.as_mut().map_or(u64::MAX, |[grid, _]| {
+            grid.solve(pilot, &mut sure, |data| maxima_if_needed(&mut self.likelihood, &self.fiducial, data))
+        });
+        for lane in lanes(flags).take(if flags.count_ones() > 4 { 16 } else { 0 }) {
+            let mut data = pilot.lane(lane);
+            self.fiducial.complete(&mut self.likelihood, &mut data);
+            let profile = self.fiducial.profile(&mut self.likelihood, &data, self.accuracy);
+            let failed = candidates
+                .clone()
+                .filter(|candidate| {
+                    !self.is_improper[*candidate]
+                        && profile.as_ref().is_some_and(|profile| profile.mesh.totals[*candidate].is_err())
+                })
+                .collect_vec();
+            if let Some(marginals) = (!failed.is_empty()).then(|| self.marginals(&mut data)).flatten() {
+                failed
+                    .into_iter()
+                    .for_each(|own| self.is_improper[own] = marginals.totals[own] == Err(Trouble::Diverges));
+            }
+        }
+        if !is_intricate {
+            return;
+        }
+        self.needs_bounds = true;
+        (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut sure, lane));
+        self.needs_bounds = false;
+        let allowed = 10.0 * self.accuracy.smooth.max(tolerance::FIT_AT_WORST);
+        let kinked = |engine: &Self, candidate: usize| engine.likelihood.has_kinks || engine.fiducial.kinked[candidate];
+        let errs = |engine: &Self, fast: &Answers| {
+            itertools::iproduct!(candidates.clone(), SEARCHED..LANES).any(|(candidate, lane)| {
+                let allowed =
+                    if kinked(engine, candidate) { allowed.max(3.0 * engine.accuracy.kinked) } else { allowed };
+                (fast.below[candidate][lane] - sure.below[candidate][lane]).abs() > allowed
+            })
+        };
+        let mut fast = [self.answers()];
+        (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut fast[0], lane));
+        self.needs_bounds = errs(self, &fast[0]);
+        self.push(pilot, LANES, 0, &mut fast);
+        self.finish(&mut fast);
+        if errs(self, &fast[0]) {
+            self.grids = None;
+        }
+    }
+
+    /// The `cover` holds further edges, on the range's line.
+    fn tuned_grids(&mut self, cover: &[f64], pilot: &mut [Data<Row>]) -> [Grid; 2] {
         const STRETCH: f64 = 6.0;
         let axis = Axis { scale: STRETCH * self.likelihood.guess.scale, ..self.likelihood.guess };
         let limits = axis.limits();
@@ -106,10 +172,11 @@ impl Engine {
             true => edge + edge.signum() * (edge.abs() / 3.0).max(0.3),
             false => (edge.sinh() + edge.signum() * (edge.sinh().abs() / 3.0).max(0.4)).asinh(),
         };
-        let mut edges = tidy([-7.2, -4.4, -2.1, 0.0, 2.1, 4.4, 7.2].map(|widths| (widths / STRETCH).asinh()).to_vec());
+        let usual = [-7.2, -4.4, -2.1, 0.0, 2.1, 4.4, 7.2].map(|widths| (widths / STRETCH).asinh());
+        let mut edges = tidy(cover.iter().map(|t| ((t - axis.centre) / axis.scale).asinh()).chain(usual).collect());
         let (mut answers, mut best) = (self.answers(), (f64::INFINITY, edges.clone()));
         // Refines where the pilot is flagged most, until no finer grid can be cheaper than the best so far.
-        while (edges.len() as f64) < best.0.min(MAX_PANELS) {
+        while (edges.len() as f64) < best.0.min(MAX_PANELS + 2.0 * cover.len() as f64) {
             let mut grid = Grid::new(
                 axis,
                 edges.clone(),
@@ -204,18 +271,38 @@ impl Engine {
         }
     }
 
+    fn marginals(&mut self, data: &mut Data<f64>) -> Option<Marginals> {
+        let least = self.levels.iter().map(|level| level.min(1.0 - level)).fold(0.5, f64::min);
+        self.fiducial.marginals(&mut self.likelihood, data, self.accuracy.smooth, least)
+    }
+
+    /// From a scan, and with bounds for the candidates that it fails.
     fn adaptively(&mut self, mut data: Data<f64>, answers: &mut Answers, lane: usize) {
-        let profile = self.fiducial.profile(&mut self.likelihood, &mut data, self.accuracy);
-        for candidate in 0..self.fiducial.kinked.len() {
-            let tails = profile.as_ref().map_or(Tails::UNKNOWN, |profile| profile.tails(candidate, self.truth));
-            answers.set(
-                candidate,
-                lane,
-                tails,
-                self.levels
-                    .iter()
-                    .map(|level| profile.as_ref().map_or(f64::NAN, |profile| profile.level(candidate, *level))),
-            );
+        self.fiducial.complete(&mut self.likelihood, &mut data);
+        let profile =
+            (!self.needs_bounds).then(|| self.fiducial.profile(&mut self.likelihood, &data, self.accuracy)).flatten();
+        let served = |candidate: usize| {
+            profile.as_ref().filter(|profile| profile.mesh.totals[candidate].is_ok_and(|total| total > 0.0))
+        };
+        let is_open = |candidate: usize| served(candidate).is_none() && !self.is_improper[candidate];
+        // Data that rounding has put outside the support have no likelihood anywhere.
+        let is_possible = (self.needs_bounds || profile.is_some()) && (0..self.is_improper.len()).any(is_open);
+        let marginals = is_possible.then(|| self.marginals(&mut data)).flatten();
+        for candidate in 0..self.is_improper.len() {
+            let levels = self.levels.iter().copied();
+            match (served(candidate), &marginals) {
+                (Some(profile), _) => {
+                    let quantiles = levels.map(|level| profile.level(candidate, level));
+                    answers.set(candidate, lane, profile.tails(candidate, self.truth), quantiles)
+                }
+                (_, Some(marginals))
+                    if let (tails, error) = marginals.tails(candidate, self.truth)
+                        && error <= self.accuracy.kinked.max(tolerance::STALLED) =>
+                {
+                    answers.set(candidate, lane, tails, levels.map(|level| marginals.at_level(candidate, level).value))
+                }
+                _ => answers.set(candidate, lane, Tails::UNKNOWN, levels.map(|_| f64::NAN)),
+            }
         }
     }
 }

@@ -1,12 +1,15 @@
 //! Functions of a data set and θ, compiled in stages: per data set, per θ, and the little that needs both.
 
+use std::sync::Arc;
+
 use super::condense::{SortedFold, weighted_points};
+use super::enclosure::Formulas;
 use super::plan::{Data, Lane, Plan};
 use super::separate::{Slots, hoist};
 use crate::expr::{Expr, Func, Name};
 use crate::kernel::{Hint, Machine, Program, Typical};
-use crate::numeric::lanes::{Operand, vectorized};
-use crate::numeric::{Interpolant, Row};
+use crate::numeric::lanes::{Compensated, Operand, log_row, vectorized};
+use crate::numeric::{Interpolant, LANES, Row};
 
 #[derive(Clone)]
 pub struct Function {
@@ -22,6 +25,7 @@ pub struct Function {
     /// For each output, the index of that factor among the c.
     pub(super) scales: Vec<usize>,
     pub(super) size: usize,
+    pub(super) formulas: Arc<Formulas>,
     values: Vec<Row>,
 }
 
@@ -76,11 +80,15 @@ impl Function {
             separator.separate(form).into_iter().flatten().map(|pair| (a.index(&pair.0), c.index(&pair.1))).collect()
         };
         let indexed = forms.exprs.iter().map(pairs).collect();
+        let means = sum_names.iter().copied().zip(sums.exprs.iter().cloned()).collect();
         let sums = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
         Self {
             per_sample: plan.compile(features, &a.exprs).machine(),
-            per_theta: plan.compile(&[plan.theta], &c.exprs).machine(),
+            per_theta: plan
+                .compile(&[plan.theta], &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>())
+                .machine(),
             combine: Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known).machine(),
+            formulas: Arc::new(Formulas::new(plan, outputs, means, features)),
             forms: indexed,
             sums,
             scales,
@@ -136,6 +144,11 @@ impl Function {
         let c = self.per_theta.call(std::slice::from_ref(theta));
         for (index, (sum, parts)) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
             *self.combine.input(index) = match parts {
+                Parts::Each(parts, weights)
+                    if let Some(parts) = T::as_one(parts).filter(|_| weights.is_empty() && self.size > MANY) =>
+                {
+                    sum.mean_of_many(parts, theta, c)
+                }
                 Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
                 Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
             };
@@ -146,6 +159,27 @@ impl Function {
             self.values.push(Row::from_fn(|lane| body[lane] * c.output(*scale)[lane]));
         }
         &self.values
+    }
+
+    /// The outputs' logarithms, which stay finite where only their factors in θ overflow.
+    pub fn logarithms_at(&mut self, loaded: &Loaded<f64>, theta: &Row) -> Vec<Row> {
+        let mut logs: Vec<Row> = self.at(loaded, theta).iter().map(log_row).collect();
+        let is_plain = |log: f64| log.abs() < 600.0;
+        if !logs.iter().all(|row| row.iter().all(|log| is_plain(*log))) {
+            let mut factors = self.formulas.log_factors().machine();
+            for (row, body, factor) in
+                itertools::izip!(&mut logs, self.combine.outputs(), factors.call(&[*theta]).outputs())
+            {
+                row.update(|lane, log| {
+                    if is_plain(log) || log.is_nan() && factor[lane].is_nan() {
+                        log
+                    } else {
+                        body[lane].abs().ln() + factor[lane]
+                    }
+                });
+            }
+        }
+        logs
     }
 }
 
@@ -178,11 +212,25 @@ vectorized! {
     }
 }
 
+vectorized! {
+    fn sum_across(term: &mut Machine, parts: &[f64], width: usize) -> f64 {
+        let mut total = Compensated::default();
+        for block in parts.chunks(width * LANES) {
+            let count = block.len() / width;
+            (0..width).for_each(|index| term.input(index).set(|lane| block[lane.min(count - 1) * width + index]));
+            let values = term.run().output(0);
+            total.add(&Row::from_fn(|lane| if lane < count { values[lane] } else { 0.0 }));
+        }
+        total.sums.iter().sum()
+    }
+}
+
 impl Sum {
     fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
         let (columns, theta) = (&plan.columns, plan.theta);
         let (mut parts, mut factors) = (Slots::new("part"), Slots::new("factor"));
         let fold = as_fold(plan, term);
+        let term = &plan.without_overflow(term);
         let body = match &fold {
             Some([constant, slope, factor]) => {
                 (parts.stand_in(constant) + parts.stand_in(slope) * factors.stand_in(factor)).abs()
@@ -234,6 +282,27 @@ impl Sum {
         let width = self.term.inputs() - self.factors.len();
         self.factors.iter().enumerate().for_each(|(index, factor)| self.term.set(width + index, c(*factor)));
         mean_of_terms(&mut self.term, parts, width, weights, 1.0 / size as f64)
+    }
+
+    /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.
+    fn mean_of_many(&mut self, parts: &[f64], theta: &Row, c: &Machine) -> Row {
+        let width = self.term.inputs() - self.factors.len();
+        let fresh: Vec<usize> =
+            (0..LANES).filter(|lane| *lane == 0 || theta[*lane].to_bits() != theta[lane - 1].to_bits()).collect();
+        if fresh.len() > LANES / 2 {
+            let mut total = Compensated::default();
+            parts.chunks(256 * width).for_each(|run| total.add(&self.mean(run, &[], 1, |factor| c.output(factor))));
+            return Row(total.sums.map(|sum| sum / (parts.len() / width) as f64));
+        }
+        let mut means = Row::ZERO;
+        for lane in fresh {
+            self.factors
+                .iter()
+                .enumerate()
+                .for_each(|(index, factor)| self.term.set(width + index, &c.output(*factor)[lane]));
+            means[lane..].fill(sum_across(&mut self.term, parts, width) / (parts.len() / width) as f64);
+        }
+        means
     }
 
     /// The term at each of these θ, as a piecewise polynomial in its one column.

@@ -107,7 +107,8 @@ impl Grid {
         });
         let (thetas, widths): (Vec<f64>, Vec<f64>) = nodes.map(|((theta, slope), half)| (theta, slope * half)).unzip();
         let jacobians = Sweep::new(&fiducial.jacobians, &thetas, false);
-        let may_hide_peaks = !likelihood.value.is_separable() && !likelihood.has_kinks;
+        let may_hide_peaks =
+            (!likelihood.value.is_separable() && !likelihood.has_kinks) || likelihood.findings.is_intricate;
         Self {
             scales: itertools::iproduct!(0..thetas.len(), 0..candidates)
                 .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))

@@ -3,7 +3,9 @@
 use itertools::Itertools;
 
 use super::function::{Function, Loaded};
+use super::maximum::Maximum;
 use super::plan::{Data, Lane, Plan};
+use super::scout::Findings;
 use super::support::Support;
 use super::sweep::Sweep;
 use crate::kernel::{Machine, Program};
@@ -19,13 +21,14 @@ pub struct Likelihood {
     /// Up to a term free of θ.
     pub value: Function,
     /// Its first two derivatives, once asked for.
-    slopes: Option<Function>,
+    pub(super) slopes: Option<Function>,
     /// From one observation and θ to the same for that observation, unless the sample reduces to sums.
     single: Option<Machine>,
     pub support: Option<Support>,
     pub has_kinks: bool,
     /// Where the mass is expected.
     pub guess: Axis,
+    pub(super) findings: Findings,
     scan: Option<(Sweep, Row)>,
 }
 
@@ -42,7 +45,16 @@ impl Likelihood {
         let support =
             equation.support_moves.then(|| Support::new(&equation.constraints, &plan.columns, plan.theta, &plan.known));
         let guess = Axis { range: frame.range(), centre: frame.range().to_line(plan.anchor()), scale: 1.0 };
-        Self { value, slopes, single, support, has_kinks: equation.likelihood_has_kinks, guess, scan: None }
+        Self {
+            value,
+            slopes,
+            single,
+            support,
+            has_kinks: equation.likelihood_has_kinks,
+            guess,
+            findings: Findings::default(),
+            scan: None,
+        }
     }
 
     /// Sets the guess's scale to the likelihood's width around the anchor, where these data sets were drawn.
@@ -74,6 +86,29 @@ impl Likelihood {
         Some(Axis { range, centre: if centre.is_finite() { centre } else { 0.0 }, scale: 1.0 })
     }
 
+    /// The parts of the range that the data allow, in order.
+    pub(super) fn ranges(&mut self, data: &Data<f64>) -> Vec<Interval> {
+        let Some(support) = &self.support else { return vec![self.guess.range] };
+        let parts = support.parts(&data.raw, self.guess.range);
+        parts.unwrap_or_else(|| self.allowed(data).map(|axis| axis.range).into_iter().collect())
+    }
+
+    /// Where to look if bounds do not say: densely around the guess, and where single observations are likeliest.
+    pub(super) fn hints(&mut self, data: &Data<f64>) -> Vec<f64> {
+        let steps = if self.value.formulas.is_closed_form(0) { 16 } else { 128 };
+        let guess = self.guess;
+        let around = (-steps..=steps).map(|step| guess.point(7.0 * f64::from(step) / f64::from(steps)).0);
+        around.chain(self.suspects(data)).collect()
+    }
+
+    /// Centres the guess on a maximum.
+    pub fn centre_on(&mut self, Maximum { near, width, .. }: Maximum) {
+        let range = self.guess.range;
+        let (centre, widest) = (range.to_line(near), if range == Interval::LINE { f64::MAX } else { 1.0 });
+        let scale = if self.support.is_some() { 1.0 } else { (width / range.point(centre).1).min(widest) };
+        self.guess = Axis { range, centre, scale };
+    }
+
     /// Where the observation in each lane is likeliest.
     fn peaks(&mut self, columns: &[Row]) -> Row {
         let (guess, Some(single)) = (self.guess, &mut self.single) else { return Row::splat(f64::NAN) };
@@ -84,9 +119,11 @@ impl Likelihood {
         })
     }
 
-    /// Points near which a likelihood that does not reduce to sums may have a narrow peak.
+    /// Points near which there may be a narrow peak: the pilot's, and unless the sample reduces to sums, the observations' own.
     pub fn suspects(&mut self, data: &Data<f64>) -> Vec<f64> {
-        let Some(width) = self.single.as_ref().map(|single| single.inputs() - 1) else { return Vec::new() };
+        let range = self.guess.range;
+        let haunts = self.findings.haunts.iter().map(|haunt| range.point(haunt.position).0).collect_vec();
+        let Some(width) = self.single.as_ref().map(|single| single.inputs() - 1) else { return haunts };
         let mut observations = data.raw.chunks(width).step_by((data.raw.len() / width / 4096).max(1)).collect_vec();
         observations.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
         let count = observations.len().min(LANES);
@@ -96,6 +133,7 @@ impl Likelihood {
         let peaks = self.peaks(&columns);
         (0..count)
             .map(|lane| if self.guess.range.contains(peaks[lane]) { peaks[lane] } else { columns[0][lane] })
+            .chain(haunts)
             .collect()
     }
 
@@ -151,7 +189,9 @@ impl Likelihood {
     /// The global maxima of 64 data sets: from the two highest peaks on a scan, and in a small sample from the best observation's peak.
     pub fn maxima(&mut self, data: &Data<Row>) -> Row {
         let guess = self.guess;
-        if self.support.is_some() {
+        if self.findings.hides_maxima {
+            return Row::from_fn(|lane| self.global_maximum(&data.lane(lane)).map_or(f64::NAN, |maximum| maximum.top));
+        } else if self.support.is_some() {
             return Row::from_fn(|lane| self.maximum(&data.lane(lane)).map_or(f64::NAN, |(top, _)| top));
         }
         let (scan, positions) = self.scan.get_or_insert_with(|| {
@@ -190,6 +230,7 @@ impl Likelihood {
             }
             starts.push(start);
         }
+        starts.extend(self.findings.haunts.iter().map(|haunt| Row::splat(haunt.position)));
         let wanted = starts.iter().filter(|start| start.iter().any(|t| t.is_finite()));
         let polished = wanted.map(|start| self.polish(data, &loaded, guess, start, &Row::splat(guess.scale / 4.0)));
         let higher = |a: (Row, Row), b: (Row, Row)| {

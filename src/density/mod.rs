@@ -2,19 +2,29 @@
 
 mod adaptive;
 mod condense;
+mod enclosure;
 mod engine;
 mod function;
 mod grid;
+mod landscape;
 mod likelihood;
+mod marginal;
+mod maximum;
 mod plan;
+mod scout;
+mod search;
 mod separate;
 mod steady;
 mod support;
 mod sweep;
+mod tail;
+mod terrain;
 
 pub use adaptive::{Accuracy, Fiducial};
 pub use engine::{Answers, Engine};
 pub use function::{Function, Loaded};
 pub use likelihood::{Likelihood, inside};
+pub use marginal::Marginals;
+pub use maximum::Maximum;
 pub use plan::{Data, Lane, Plan, Reader};
 pub use separate::Separator;

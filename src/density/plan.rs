@@ -176,6 +176,13 @@ impl Plan {
         Program::hot(inputs, outputs, &self.known, if self.interpolates { hints } else { &[] })
     }
 
+    /// The same value, finite wherever that is. A study spares itself the largest of a sum's exponentials, which is slow.
+    pub(super) fn without_overflow(&self, expr: &Expr) -> Expr {
+        let safe = expr.overflow_free();
+        let is_slow = self.interpolates && !safe.find(|part| matches!(part.node(), Node::Max(_))).is_empty();
+        if is_slow { expr.clone() } else { safe }
+    }
+
     pub fn anchor(&self) -> f64 {
         self.known[&anchor_name()]
     }
@@ -262,7 +269,11 @@ impl Plan {
                     .split_terms(|term| term.factors().iter().any(|factor| factor.argument_of(Func::Abs).is_some()));
                 let mut total: Vec<Expr> = Vec::new();
                 for term in kinked.terms().iter().chain([&smooth]).filter(|term| !term.is_zero()) {
-                    let (inside, outside) = term.split_factors(|factor| factor.has_any(&self.columns));
+                    // Powers such as x^θ and s^−θ stay together, since each may overflow alone.
+                    let is_paired =
+                        term.factors().iter().any(|factor| factor.may_overflow() && factor.has_any(&self.columns));
+                    let (inside, outside) = term
+                        .split_factors(|factor| factor.has_any(&self.columns) || (is_paired && factor.may_overflow()));
                     total.push(if inside.is_one() { outside } else { outside * sums.stand_in(&inside) });
                 }
                 for (a, c) in pairs {

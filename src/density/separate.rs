@@ -68,9 +68,19 @@ impl Separator<'_> {
     pub fn centred(&self, pairs: Pairs) -> Pairs {
         let Some(anchor) = self.anchor else { return pairs };
         let at_anchor = |c: &Expr| c.with(self.theta, &anchor.into());
+        // The logarithm of a ratio keeps more digits than a difference of logarithms.
+        let change = |term: &Expr| {
+            let (varying, fixed) = term.split_factors(|factor| factor.has(self.theta));
+            varying
+                .argument_of(Func::Log)
+                .map_or_else(|| term - at_anchor(term), |inner| fixed * (inner / at_anchor(inner)).log())
+        };
         let value = pairs.iter().map(|(a, c)| a * at_anchor(c)).sum();
         self.merged(
-            [(value, 1.into())].into_iter().chain(pairs.iter().map(|(a, c)| (a.clone(), c - at_anchor(c)))).collect(),
+            [(value, 1.into())]
+                .into_iter()
+                .chain(pairs.iter().map(|(a, c)| (a.clone(), c.terms().iter().map(change).sum())))
+                .collect(),
         )
     }
 

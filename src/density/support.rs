@@ -1,15 +1,19 @@
 //! The values of θ that a data set allows, where the support moves with θ.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 use crate::expr::{Expr, Name, Values};
-use crate::kernel::{Machine, Program};
+use crate::kernel::{Bounds, Machine, Program};
 use crate::numeric::{Axis, Interval, LANES, Row};
 
 #[derive(Clone)]
 pub struct Support {
     /// From the columns and θ to what must be positive.
     constraints: Machine,
+    /// The same over boxes, unless one holds a root.
+    bounds: Option<Arc<[Bounds]>>,
     /// Whether each constraint holds one column, so that only the extreme observations count.
     is_boxed: bool,
 }
@@ -19,17 +23,61 @@ impl Support {
         let moving: Vec<Expr> = constraints.iter().filter(|constraint| constraint.has(theta)).cloned().collect();
         let is_boxed =
             moving.iter().all(|constraint| columns.iter().filter(|column| constraint.has(**column)).count() <= 1);
-        Self { constraints: Program::of_names(&[columns, &[theta]].concat(), &moving, known).machine(), is_boxed }
+        let names = [columns, &[theta]].concat();
+        let bounds = moving.iter().map(|gap| gap.is_closed_form().then(|| Bounds::new(gap, &names, known))).collect();
+        Self { constraints: Program::of_names(&names, &moving, known).machine(), bounds, is_boxed }
+    }
+
+    /// The observations that decide.
+    fn deciding(&self, raw: &[f64]) -> Vec<f64> {
+        let width = self.constraints.inputs() - 1;
+        let extreme = |pick: fn(f64, f64) -> f64| {
+            (0..width).filter_map(move |column| raw.iter().skip(column).step_by(width).copied().reduce(pick))
+        };
+        if self.is_boxed { extreme(f64::min).chain(extreme(f64::max)).collect() } else { raw.to_vec() }
+    }
+
+    /// Every interval of θ that the data allow, by bounds. None where those do not settle it.
+    pub fn parts(&self, raw: &[f64], range: Interval) -> Option<Vec<Interval>> {
+        const MAX_BOXES: usize = 50_000;
+        let (observations, bounds) = (self.deciding(raw), self.bounds.as_ref()?);
+        let gaps =
+            itertools::iproduct!(observations.chunks(self.constraints.inputs() - 1), bounds.iter()).collect_vec();
+        let (mut open, mut allowed) = (vec![(range, gaps)], Vec::new());
+        for _ in 0..MAX_BOXES {
+            let Some((side, gaps)) = open.pop() else {
+                let joined = allowed
+                    .into_iter()
+                    .coalesce(|a: Interval, b| if a.high == b.low { Ok(a.hull(b)) } else { Err((a, b)) });
+                return Some(joined.filter(|part| part.width() > 16.0 * f64::EPSILON * part.abs().low).collect());
+            };
+            let halves = side.split().filter(|_| side.abs().high > 1e-290 && side.abs().low < 1e60);
+            let over = |(row, gap): &(&[f64], &Bounds)| {
+                let theta = if halves.is_some() {
+                    side
+                } else {
+                    Interval::at(side.middle().clamp(-1e61, 1e61).clamp(side.low, side.high))
+                };
+                gap.sharp(&row.iter().map(|x| Interval::at(*x)).chain([theta]).collect_vec())
+            };
+            let values = gaps.iter().map(over).collect_vec();
+            if values.iter().any(|value| value.high <= 0.0) {
+                continue;
+            }
+            let undecided =
+                gaps.into_iter().zip(values).filter(|(_, value)| value.low < 0.0).map(|(gap, _)| gap).collect_vec();
+            match halves {
+                _ if undecided.is_empty() => allowed.push(side),
+                Some([low, high]) => open.extend([(high, undecided.clone()), (low, undecided)]),
+                None => {}
+            }
+        }
+        None
     }
 
     /// The interval around the best point near `guess`. None if the data allow no θ.
     pub fn allowed(&mut self, raw: &[f64], guess: Axis) -> Option<Interval> {
-        let (width, range) = (self.constraints.inputs() - 1, guess.range);
-        let extreme = |pick: fn(f64, f64) -> f64| {
-            (0..width).filter_map(move |column| raw.iter().skip(column).step_by(width).copied().reduce(pick))
-        };
-        let corners: Vec<f64> = extreme(f64::min).chain(extreme(f64::max)).collect();
-        let observations = if self.is_boxed { &corners } else { raw };
+        let (width, range, observations) = (self.constraints.inputs() - 1, guess.range, self.deciding(raw));
         let mut margins = |theta: &Row| {
             let mut least = Row::splat(f64::INFINITY);
             self.constraints.set(width, theta);

@@ -153,7 +153,7 @@ impl Cell {
                 (0..recipes.len() * truth.len()).collect(),
             )
         } else {
-            let Lineup { mut likelihood, fiducial, methods, mut reader, slots, keeps_raw } =
+            let Lineup { mut likelihood, mut fiducial, methods, mut reader, slots, keeps_raw } =
                 Lineup::new(plan, equation, &model.frame, recipes, false);
             limit(keeps_raw)?;
             let mut pilot = vec![Data::empty(); if rows <= 1000 { 4 } else { 1 }];
@@ -169,6 +169,7 @@ impl Cell {
             }
             let count = recipes.iter().filter(|recipe| matches!(recipe, Recipe::Jacobian(_))).count();
             densities = fiducial.clone().map(|fiducial| (likelihood.clone(), fiducial, count));
+            likelihood.scout(fiducial.as_mut(), &pilot[0]);
             let engine = fiducial.map(|fiducial| {
                 Box::new(Engine::new(likelihood.clone(), fiducial, truth[0], accuracy, levels, &mut pilot))
             });

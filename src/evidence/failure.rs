@@ -127,7 +127,7 @@ impl Examiner {
             return Cause::OutOfReach;
         }
         let mut data = f64::read(&mut self.reader.clone(), raw);
-        match fiducial.profile(&mut likelihood, &mut data, self.accuracy).map(|profile| profile.mesh.totals[slot]) {
+        match fiducial.marginals(&mut likelihood, &mut data, self.accuracy.smooth, 0.5).map(|all| all.totals[slot]) {
             Some(Err(Trouble::Diverges)) => Cause::Improper,
             Some(Err(Trouble::Unsettled)) => Cause::Inaccurate,
             Some(Ok(total)) if total > 0.0 => Cause::Inaccurate,

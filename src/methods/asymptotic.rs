@@ -6,7 +6,7 @@ use crate::density::{Data, Function, Lane, Likelihood, Loaded, inside};
 use crate::kernel::Machine;
 use crate::numeric::lanes::log_row;
 use crate::numeric::special::{normal_cdf, normal_density};
-use crate::numeric::{Interval, Row, roots};
+use crate::numeric::{Interval, Row};
 
 #[derive(Clone)]
 pub enum Asymptotic {
@@ -72,16 +72,12 @@ impl<T: Lane> Summit<T> {
 
     /// Where `score` reaches the wanted normal scores.
     pub fn invert(&self, wanted: &Row, width: f64, mut score: impl FnMut(&Row) -> Row) -> Row {
-        let (reach, mut slope) = (self.range.reach(), Row(self.stride.map(f64::recip)));
+        let mut slope = Row(self.stride.map(f64::recip));
         let start = Row::from_fn(|lane| self.centre[lane] + wanted[lane] * self.stride[lane]);
-        let found = roots::rising(&start, &self.stride, width, |t| {
-            let scores = score(&self.range.points(t).0);
-            [
-                Row::from_fn(|lane| if reach.contains(t[lane]) { scores[lane] - wanted[lane] } else { f64::NAN }),
-                std::mem::replace(&mut slope, Row::splat(f64::NAN)),
-            ]
-        });
-        Row(found.map(|t| self.range.end_or_point(t)))
+        self.range.solve_all(&start, &self.stride, width, |theta| {
+            let scores = score(theta);
+            [Row::from_fn(|lane| scores[lane] - wanted[lane]), std::mem::replace(&mut slope, Row::splat(f64::NAN))]
+        })
     }
 }
 
@@ -129,22 +125,28 @@ impl Asymptotic {
                 let [at_top, slope] = *tangent.function.at(&loaded, top).first_chunk().expect("ψ and ψ′");
                 let mut parts = |theta: &Row| {
                     let (r, psi) = (summit.root(likelihood, theta), tangent.function.at(&loaded, theta)[0]);
-                    let logs = log_row(&Row::from_fn(|lane| {
-                        sharpness[lane] * (psi[lane] - at_top[lane]) / (slope[lane] * r[lane])
-                    }));
+                    let ratios =
+                        Row::from_fn(|lane| sharpness[lane] * (psi[lane] - at_top[lane]) / (slope[lane] * r[lane]));
+                    let logs = log_row(&ratios);
                     // Between two modes v can have the other sign, and r then stands alone.
                     (
                         r,
                         Row::from_fn(|lane| {
-                            if logs[lane].is_nan() && r[lane].is_finite() { 0.0 } else { logs[lane] / r[lane] }
+                            if ratios[lane] <= 0.0 || r[lane].abs() > 40.0 { 0.0 } else { logs[lane] / r[lane] }
                         }),
                     )
                 };
                 // Near r = 0 the correction is 0/0, so it is interpolated from either side.
-                let near = 0.002 * summit.size.cbrt();
-                let sides = [-near, near]
+                // The coarser θ's own rounding is beside its standard error, the farther off those sides must be.
+                let (usual, growth) = (0.002 * summit.size.cbrt(), 2.0 * summit.size.powf(0.375));
+                let blur = |lane: usize| (f64::EPSILON * top[lane].abs() * sharpness[lane]).sqrt().sqrt();
+                let near = Row::from_fn(|lane| (growth * blur(lane)).min(0.5).max(usual));
+                let sides = [-1.0, 1.0]
                     .map(|step| {
-                        summit.range.points(&Row::from_fn(|lane| summit.centre[lane] + step * summit.stride[lane])).0
+                        summit
+                            .range
+                            .points(&Row::from_fn(|lane| summit.centre[lane] + step * near[lane] * summit.stride[lane]))
+                            .0
                     })
                     .map(|theta| parts(&theta));
                 let [(r_low, low), (r_high, high)] = &sides;

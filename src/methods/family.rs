@@ -1,8 +1,12 @@
 //! Recognizes a one-parameter exponential family from its likelihood.
 
+use std::num::NonZeroUsize;
+
+use gauss_quad::GaussLegendre;
+
 use crate::algebra::Domain;
 use crate::density::Separator;
-use crate::expr::{Expr, Name};
+use crate::expr::{Expr, Name, Values};
 use crate::numeric::Interval;
 
 /// log f = natural(θ)·statistic(x) + normalizer(θ) + a term free of θ.
@@ -49,6 +53,25 @@ impl ExponentialFamily {
             normalizer,
             cumulants: [mean, variance.clone(), next(&variance)],
         })
+    }
+
+    /// For `size` observations whose MLE is the free `theta`: the log-likelihood at the `known` θ, less that at the MLE.
+    pub fn log_ratio(&self, theta: Name, known: &Values, size: f64) -> Expr {
+        let (mean, fixed) = (&self.cumulants[0], |expr: &Expr| Expr::decimal(expr.value(known)));
+        let rounding =
+            f64::EPSILON * size * ((&self.natural * mean).value(known).abs() + self.normalizer.value(known).abs());
+        if !(rounding > 1e-10) {
+            return ((fixed(&self.natural) - &self.natural) * mean + fixed(&self.normalizer) - &self.normalizer)
+                * Expr::decimal(size);
+        }
+        // Where those terms cancel, the density is narrow, and a few nodes integrate the score from the MLE to θ.
+        let (span, slope) = (fixed(&theta.into()) - theta, self.natural.diff(theta));
+        let rule = GaussLegendre::new(NonZeroUsize::new(6).expect("it is not 0")).into_node_weight_pairs();
+        let score = |(node, weight): &(f64, f64)| {
+            let at = |expr: &Expr| expr.with(theta, &(Expr::sym(theta) + Expr::decimal((node + 1.0) / 2.0) * &span));
+            at(&slope) * (mean - at(mean)) * Expr::decimal(size * weight / 2.0)
+        };
+        rule.iter().map(score).sum::<Expr>() * span
     }
 
     /// The squared skewness, if it is the same for all θ: 0 for a normal statistic, and 4/shape for a gamma.

@@ -7,10 +7,11 @@ use nalgebra::Complex;
 use crate::kernel::Machine;
 use crate::model::Conditional;
 use crate::numeric::chebyshev::{POINTS, RULE};
-use crate::numeric::lanes::vectorized;
-use crate::numeric::{LANES, Profile, Row, Tails, roots};
+use crate::numeric::lanes::{log_row, vectorized};
+use crate::numeric::{Interval, LANES, Profile, Row, Tails, roots, tolerance};
 
 const MAX_FREQUENCIES: usize = 60_000;
+const MAX_POINTS: usize = 400_000;
 /// The most that a phase may turn within one panel.
 const TURN: f64 = 8.0;
 /// The frequencies left out change H by less than this.
@@ -27,10 +28,14 @@ pub struct MeanLaw {
 }
 
 impl MeanLaw {
+    /// Of H.
+    pub const ACCURACY: f64 = NEGLIGIBLE;
+
     /// `term` takes a draw of the `law` to one term. None if the characteristic function dies away too slowly.
     pub fn new(law: &mut Conditional, term: &mut Machine, size: usize) -> Option<Self> {
-        let (profile, n) = (law.profile(&[]).ok()?, size as f64);
-        let coarse = points(&profile, law, term, 0.0);
+        let (mut law, n) = (OnLine { range: law.given(&[]), law, term }, size as f64);
+        let profile = Profile::new(Interval::LINE, tolerance::INTEGRAL / 100.0, &mut |t| law.at(t)[0]).ok()?;
+        let coarse = points(&profile, &mut law, 0.0)?;
         let mean: f64 = coarse.iter().map(|(s, weight)| s * weight).sum();
         let sd = coarse.iter().map(|(s, weight)| (s - mean).powi(2) * weight).sum::<f64>().sqrt();
         let extent =
@@ -41,7 +46,7 @@ impl MeanLaw {
             std::iter::successors(Some((10.0 / (sd * n.sqrt() * step)).ceil() as usize), |count| Some(3 * count));
         counts.take_while(|count| *count < MAX_FREQUENCIES).find_map(|count| {
             let mut values = vec![Complex::ZERO; count];
-            for group in points(&profile, law, term, step * count as f64).chunks(LANES) {
+            for group in points(&profile, &mut law, step * count as f64)?.chunks(LANES) {
                 let weights = Row::from_fn(|lane| group.get(lane).map_or(0.0, |(_, weight)| *weight));
                 add_waves(
                     &Row::from_fn(|lane| group.get(lane).map_or(0.0, |(s, _)| step * (s - mean))),
@@ -91,17 +96,53 @@ vectorized! {
     }
 }
 
-/// Values of the term with their probabilities, close enough together for frequencies up to `highest`.
-fn points(profile: &Profile, law: &mut Conditional, term: &mut Machine, highest: f64) -> Vec<(f64, f64)> {
+/// A draw on its range's line, where it can go on past the points that floating point can tell from an end.
+struct OnLine<'a> {
+    law: &'a mut Conditional,
+    term: &'a mut Machine,
+    range: Interval,
+}
+
+impl OnLine<'_> {
+    /// The log density and the term. Near an end both go on as straight lines, as a power and a logarithm do.
+    fn at(&mut self, t: &Row) -> [Row; 2] {
+        let (range, reach) = (self.range, self.range.reach());
+        let margin = |end: f64| if end.is_finite() && end != 0.0 { 16.0 } else { 0.0 };
+        let held = Row(t.map(|t| t.max(reach.low + margin(range.low)).min(reach.high - margin(range.high))));
+        let mut read = |t: &Row| {
+            let (u, stretch) = range.points(t);
+            let (logs, stretch) = (self.law.log_density(&u), log_row(&stretch));
+            [Row::from_fn(|lane| logs[lane] + stretch[lane]), *self.term.call(&[u]).output(0)]
+        };
+        let outer = read(&held);
+        if range == Interval::LINE || held.0 == t.0 {
+            return outer;
+        }
+        let inner = read(&Row::from_fn(|lane| held[lane] + (held[lane] - t[lane]).signum()));
+        std::array::from_fn(|part| {
+            let (outer, inner) = (&outer[part], &inner[part]);
+            Row::from_fn(|lane| match (t[lane] - held[lane]).abs() {
+                past if past > 0.0 && outer[lane].is_finite() => outer[lane] + (outer[lane] - inner[lane]) * past,
+                _ => outer[lane],
+            })
+        })
+    }
+}
+
+/// Values of the term with their probabilities, close enough together for frequencies up to `highest`, if there are not too many.
+fn points(profile: &Profile, law: &mut OnLine, highest: f64) -> Option<Vec<(f64, f64)>> {
     let mut pending: Vec<(f64, f64)> = profile.mesh.panels.iter().map(|panel| (panel.low, panel.high)).collect();
     let mut points = Vec::new();
     while !pending.is_empty() {
+        if points.len() + pending.len() > MAX_POINTS {
+            return None;
+        }
         let group = pending.split_off(pending.len().saturating_sub(LANES / POINTS));
         let panel = |lane: usize| group[(lane / POINTS).min(group.len() - 1)];
         let (u, slope) = profile.axis.points(&Row::from_fn(|lane| {
             panel(lane).0 + (panel(lane).1 - panel(lane).0) * (RULE.nodes[lane % POINTS] + 1.0) / 2.0
         }));
-        let (logs, terms) = (law.log_density(&u), term.call(&[u]).output(0));
+        let [logs, terms] = law.at(&u);
         for (index, (low, high)) in group.iter().copied().enumerate() {
             let weight = |lane: usize| {
                 (logs[lane] - profile.offset).exp() * slope[lane] * RULE.weights[lane % POINTS] * (high - low)
@@ -119,5 +160,5 @@ fn points(profile: &Profile, law: &mut Conditional, term: &mut Machine, highest:
         }
     }
     let total: f64 = points.iter().map(|(_, weight)| weight).sum();
-    points.into_iter().map(|(s, weight)| (s, weight / total)).collect()
+    Some(points.into_iter().map(|(s, weight)| (s, weight / total)).collect())
 }

@@ -39,6 +39,26 @@ pub struct Confidence {
     mean: f64,
     /// The beta law on the logit scale or the gamma law on the log scale, unless it is a point mass at an end.
     standard: Result<Profile, Tails>,
+    shapes: Shapes,
+}
+
+/// A gamma law's shape, or a beta law's two.
+#[derive(Clone, Copy)]
+struct Shapes(f64, Option<f64>);
+
+impl Shapes {
+    /// Centred at its mode, so that a large shape costs no digits.
+    fn log_density(self, t: &Row) -> Row {
+        // The beta law is mirrored if need be, so that the smaller shape leads.
+        let one = |t: f64| match self {
+            Self(a, None) => a * (t - a.ln() - (t - a.ln()).exp_m1()),
+            Self(a, Some(b)) => {
+                let (a, b, step) = if a <= b { (a, b, t - (a / b).ln()) } else { (b, a, (a / b).ln() - t) };
+                a * step - (a + b) * (a / (a + b) * step.exp_m1()).ln_1p()
+            }
+        };
+        Row(t.map(one))
+    }
 }
 
 impl Pivot {
@@ -109,6 +129,13 @@ impl Pivot {
         }
     }
 
+    /// The error of H, where it is `level`.
+    pub fn accuracy(&self, level: f64) -> f64 {
+        let by_quadrature =
+            (1e4 * tolerance::INTEGRAL * level.min(1.0 - level)).min(tolerance::FIT) + f64::EPSILON * level / 4.0;
+        if matches!(self.law, Law::Inverted(..)) { MeanLaw::ACCURACY } else { by_quadrature }
+    }
+
     pub fn needs_interior_maximum(&self) -> bool {
         matches!(self.law, Law::Saddlepoint(_))
     }
@@ -147,19 +174,14 @@ impl Pivot {
             Law::Named(_, skewness) => (4.0 * size / skewness.value(known), None),
             _ => (f64::INFINITY, None),
         };
-        // Centred at its mode, so that a large shape costs no digits.
-        let log_density = |t: f64| match b {
-            None => a * (t - a.ln() - (t - a.ln()).exp_m1()),
-            Some(b) => a * (t - (a / b).ln()) - (a + b) * (a / (a + b) * (t - (a / b).ln()).exp_m1()).ln_1p(),
-        };
         let standard = match (a, b) {
             (0.0, _) => Err(Tails::of_level(1.0)),
             (_, Some(0.0)) => Err(Tails::of_level(0.0)),
             _ if a.is_infinite() => Err(Tails::UNKNOWN),
-            _ => Profile::new(Interval::LINE, tolerance::INTEGRAL, &mut |t| Row(t.map(log_density)))
+            _ => Profile::new(Interval::LINE, tolerance::INTEGRAL, &mut |t| Shapes(a, b).log_density(t))
                 .map_err(|_| Tails::UNKNOWN),
         };
-        Confidence { pivot: self.clone(), known: known.clone(), size, mean: means[0], standard }
+        Confidence { pivot: self.clone(), known: known.clone(), size, mean: means[0], standard, shapes: Shapes(a, b) }
     }
 }
 
@@ -169,7 +191,9 @@ impl Confidence {
     }
 
     fn standard_tails(&self, t: f64) -> Tails {
-        self.standard.as_ref().map_or_else(|tails| *tails, |profile| profile.tails(0, t))
+        self.standard
+            .as_ref()
+            .map_or_else(|tails| *tails, |profile| profile.far_tails(t, &mut |t| self.shapes.log_density(t)))
     }
 
     /// Whether an expression rises with θ.
@@ -198,12 +222,15 @@ impl Confidence {
                     return plain(theta);
                 }
                 // Where the range cuts the law off, the density is normalized on what is left.
-                let (own, cut) = (plain(theta), |mass: f64| if mass.is_nan() { 0.0 } else { mass });
-                let (before, after) = (cut(plain(self.pivot.range.low).below), cut(plain(self.pivot.range.high).above));
-                Tails {
-                    below: (own.below - before) / (1.0 - before - after),
-                    above: (own.above - after) / (1.0 - before - after),
-                }
+                let (own, range) = (plain(theta), self.pivot.range);
+                let at_end = |end: f64, t: f64| {
+                    Some(plain(end)).filter(|tails| !tails.below.is_nan()).unwrap_or_else(|| plain(range.point(t).0))
+                };
+                // The mass that is left, from whichever side keeps its digits.
+                let (first, last) = (at_end(range.low, range.reach().low), at_end(range.high, range.reach().high));
+                let between = |a: Tails, b: Tails| if a.below < 0.5 { b.below - a.below } else { a.above - b.above };
+                let above = if last.above < 0.5 { own.above - last.above } else { last.below - own.below };
+                Tails { below: between(first, own), above } * between(first, last).recip()
             }
             Law::Named(family, skewness) => {
                 let mut at = Evaluator::new(self.at(theta));
@@ -223,35 +250,36 @@ impl Confidence {
                 law.map_or(Tails::UNKNOWN, |law| law.tails(self.mean).swapped_if(self.rises(&family.cumulants[0])))
             }
             Law::Saddlepoint(family) => {
-                let (name, known) = (self.pivot.theta, self.at(theta));
-                let fixed = |expr: &Expr| Expr::decimal(expr.value(&known)) - expr;
+                let ((top, width), name, known) = (self.centre(), self.pivot.theta, self.at(theta));
                 let information = family.natural.diff(name).pow(2) * &family.cumulants[1];
-                let log_density = (fixed(&family.natural) * &family.cumulants[0] + fixed(&family.normalizer))
-                    * Expr::decimal(self.size)
-                    + information.log() / 2;
+                let log_density = family.log_ratio(name, &known, self.size) + information.log() / 2;
                 let mut machine = Program::of_names(&[name], &[log_density], &known).machine();
-                let profile = Profile::new(self.pivot.range, tolerance::INTEGRAL, &mut |estimates| {
-                    *machine.call(&[*estimates]).output(0)
-                });
-                profile.map_or(Tails::UNKNOWN, |profile| {
-                    profile.tails(0, self.pivot.range.point(self.centre().0).0).swapped_if(true)
-                })
+                let log_density = &mut |estimates: &Row| *machine.call(&[*estimates]).output(0);
+                let (range, far) = (self.pivot.range.seen_from(top, width), self.pivot.range.seen_from(theta, width));
+                let (range, suspects) = if far == self.pivot.range && range != Interval::LINE {
+                    (far, &[][..])
+                } else {
+                    (range.within(far), &[theta][..])
+                };
+                Profile::with_suspects(range, tolerance::INTEGRAL, suspects, log_density)
+                    .map_or(Tails::UNKNOWN, |profile| profile.far_tails(top, log_density).swapped_if(true))
             }
         }
     }
 
-    /// The MLE and its standard error on the range's line, or for a count a place to start from.
+    /// The MLE and its standard error. NaN for a count, or where the MLE is not inside the range.
     fn centre(&self) -> (f64, f64) {
         let (Law::Named(family, _) | Law::Inverted(family, ..) | Law::Saddlepoint(family)) = &self.pivot.law else {
-            return (self.start(), 0.5);
+            return (f64::NAN, f64::NAN);
         };
         let (range, direction) = (self.pivot.range, if self.rises(&family.cumulants[0]) { 1.0 } else { -1.0 });
-        let top = roots::rising_one(self.start(), 1.0, 1e-13, |t| {
-            direction * (family.cumulants[0].value(&self.at(range.point(t).0)) - self.mean)
-        });
-        let (theta, stretch) = range.point(top);
-        let information = (family.natural.diff(self.pivot.theta).pow(2) * &family.cumulants[1]).value(&self.at(theta));
-        (top, 1.0 / (self.size * information).sqrt() / stretch)
+        let excess = |theta: f64| family.cumulants[0].value(&self.at(theta)) - self.mean;
+        let top = range.point(roots::rising_one(self.start(), 1.0, 1e-13, |t| direction * excess(range.point(t).0))).0;
+        let [slope, variance] =
+            [&family.natural.diff(self.pivot.theta), &family.cumulants[1]].map(|part| part.value(&self.at(top)));
+        // The range's line is coarse far from its ends, which one step of Newton's method makes good.
+        let top = Some(top - excess(top) / (slope * variance)).filter(|top| range.contains(*top)).unwrap_or(top);
+        (top, 1.0 / ((self.size * variance).sqrt() * slope.abs()))
     }
 
     pub fn answer(&self, question: Question) -> f64 {
@@ -262,10 +290,18 @@ impl Confidence {
     }
 
     pub fn quantile(&self, score: f64) -> f64 {
-        let (range, (top, width)) = (self.pivot.range, self.centre());
-        let width = if range == Interval::LINE { width } else { width.min(1.0) };
-        let (start, stride) =
-            if (top + width).is_finite() { (top + score * width, width / 4.0) } else { (self.start(), 0.5) };
-        range.solve(start, stride, tolerance::FIT, |theta| self.tails(theta).score() - score)
+        let tail = Tails::of_score(-score.abs()).below;
+        if self.pivot.accuracy(tail) > tolerance::TAIL_AT_WORST * tail {
+            return f64::NAN;
+        }
+        let (whole, (top, width)) = (self.pivot.range, self.centre());
+        let gap = |theta: f64| self.tails(theta).score() - score;
+        if !(whole.contains(top) && width.is_normal()) {
+            return whole.solve(self.start(), 0.5, tolerance::FIT / 1e3, gap);
+        }
+        let range = whole.seen_from(top, width);
+        let centre = range.to_line(top);
+        let width = if range == Interval::LINE { width } else { (width / range.point(centre).1).min(1.0) };
+        range.solve(centre + score * width, width / 4.0, tolerance::FIT, gap).clamp(whole.low, whole.high)
     }
 }

@@ -37,6 +37,9 @@ pub struct Curve<'a> {
 }
 
 impl Pstar {
+    /// Of H, at best.
+    pub const ACCURACY: f64 = 1e-9;
+
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame) -> Self {
         let names: Vec<Name> = [plan.theta].into_iter().chain(equation.draws.iter().map(|draw| draw.name)).collect();
         let inverse: Vec<Expr> = names[1..].iter().map(|name| Expr::sym(*name).with_all(&equation.inverse)).collect();
@@ -132,7 +135,7 @@ impl Curve<'_> {
 
     /// Φ⁻¹(H) at θ.
     pub fn score(&mut self, theta: f64) -> f64 {
-        let limits = self.axis.limits();
+        let (limits, mut is_lost) = (self.axis.limits(), false);
         let breaks = [-3.6, -2.3, -1.4, -0.7, 0.0, 0.7, 1.4, 2.3, 3.6].map(|v: f64| v.clamp(limits.low, limits.high));
         let mesh = Quadrature { outputs: 1, switches: 0, tolerance: self.tolerance, floor: 0.0, limits }.integrate(
             &breaks,
@@ -145,9 +148,16 @@ impl Curve<'_> {
                 let (loaded, heights, weights) = &self.visited[&key];
                 let logs = self.likelihood.value.at(loaded, &Row::splat(theta))[0];
                 let ratios = exp_row(&Row::from_fn(|lane| logs[lane] - heights[lane]));
-                rows[0].set(|lane| Some(ratios[lane] * weights[lane]).filter(|value| value.is_finite()).unwrap_or(0.0));
+                rows[0].set(|lane| if weights[lane] == 0.0 { 0.0 } else { ratios[lane] * weights[lane] });
+                is_lost |= rows[0].iter().any(|value| !value.is_finite());
+                rows[0].update(|_, value| if value.is_finite() { value } else { 0.0 });
             },
         );
-        Profile { axis: self.axis, mesh, offset: 0.0 }.tails(0, self.axis.point(0.0).0).swapped_if(true).score()
+        let profile = Profile { axis: self.axis, mesh, offset: 0.0 };
+        // What could not be computed was left out, which is sound only where the density had died away.
+        match is_lost && profile.cliff(0) > 100.0 * self.tolerance {
+            true => f64::NAN,
+            false => profile.tails(0, self.axis.point(0.0).0).swapped_if(true).score(),
+        }
     }
 }

@@ -7,9 +7,9 @@ use super::memory::Memory;
 use super::pivot::Pivot;
 use super::pstar::Pstar;
 use super::request::{Question, Reply, Request};
-use crate::density::{Answers, Data, Function, Lane, Likelihood, Reader};
+use crate::density::{Answers, Data, Function, Lane, Likelihood, Maximum, Reader};
 use crate::expr::Values;
-use crate::numeric::{Axis, LANES, Row, Tails};
+use crate::numeric::{Axis, Estimate, LANES, Row, Tails};
 
 #[derive(Clone)]
 pub enum Compiled {
@@ -75,20 +75,44 @@ impl Methods {
         &mut self,
         likelihood: &mut Likelihood,
         data: &Data<f64>,
-        top: f64,
+        maximum: Maximum,
         thetas: &[f64],
         levels: &[f64],
-    ) -> Vec<[Vec<f64>; 2]> {
-        let (summit, count) =
-            (Summit::new(likelihood, &mut self.shape, data, Row::splat(top), self.size as f64), self.list.len());
-        let request = Request::of_one(thetas, levels);
-        let answer = |index: usize| {
-            let [cdf, quantiles] = self
-                .answer(index, likelihood, data, Some(&summit), &request)
-                .map(|rows| rows.into_iter().flat_map(|row| row.0));
-            [cdf.take(thetas.len()).collect(), quantiles.take(levels.len()).collect()]
-        };
-        (0..count).map(answer).collect()
+    ) -> Vec<[Vec<Estimate>; 2]> {
+        let (guess, range) = (likelihood.guess, likelihood.guess.range);
+        likelihood.guess.range = range.seen_from(maximum.near, maximum.width);
+        likelihood.centre_on(maximum);
+        let summit = Summit::new(likelihood, &mut self.shape, data, Row::splat(maximum.top), self.size as f64);
+        let mut all = Vec::new();
+        for index in 0..self.list.len() {
+            let method = self.list[index].clone();
+            let is_unbounded = matches!(method, Compiled::Asymptotic(Asymptotic::Wald | Asymptotic::Expansion(_)));
+            let mut answer = |thetas: &[f64], levels: &[f64]| {
+                let reply = self.answer(index, likelihood, data, Some(&summit), &Request::of_one(thetas, levels));
+                let [cdf, quantiles] = reply.map(|rows| rows.into_iter().flat_map(|row| row.0));
+                let within = |theta: f64| if is_unbounded { theta } else { theta.clamp(range.low, range.high) };
+                [cdf.take(thetas.len()).collect_vec(), quantiles.take(levels.len()).map(within).collect()]
+            };
+            let [cdf, quantiles] = answer(thetas, levels);
+            let accuracy = |level: f64| match &method {
+                _ if method.needs_maximum() && summit.at_boundary(0) => None,
+                Compiled::Asymptotic(_) => None,
+                Compiled::Pstar(_) => Some(Pstar::ACCURACY),
+                Compiled::Pivot(pivot, ..) => Some(pivot.accuracy(level)),
+            };
+            // θ itself is rounded, by this share of a standard error.
+            let blur = 4.0 * f64::EPSILON * maximum.near.abs() / maximum.width;
+            let error = |level: f64| accuracy(level).unwrap_or(f64::NAN) + blur * level.min(1.0 - level);
+            all.push(match accuracy(0.5) {
+                None => [cdf, quantiles].map(|values| values.into_iter().map(Estimate::plain).collect()),
+                Some(_) => [
+                    cdf.into_iter().map(|level| Estimate::of_level(level, error(level))).collect(),
+                    Estimate::of_quantiles(&quantiles, levels, error, |near| answer(near, &[])[0].clone()),
+                ],
+            });
+        }
+        likelihood.guess = guess;
+        all
     }
 
     fn answer<T: Lane>(
@@ -117,8 +141,12 @@ impl Methods {
             (Compiled::Pstar(pstar), Some(summit)) => request.one_by_one(|lane, questions| {
                 let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
                 let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
-                let mut curve =
-                    pstar.curve((likelihood, &mut self.shape, &mut self.reader), &raw, axis, request.width.max(1e-9));
+                let mut curve = pstar.curve(
+                    (likelihood, &mut self.shape, &mut self.reader),
+                    &raw,
+                    axis,
+                    request.width.max(Pstar::ACCURACY),
+                );
                 let answer = |question: &Question| match *question {
                     _ if summit.at_boundary(lane) => f64::NAN,
                     Question::Level(theta) => Tails::of_score(curve.score(theta)).below,

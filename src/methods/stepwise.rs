@@ -12,7 +12,7 @@ use crate::expr::{Expr, Name, Values};
 use crate::kernel::Program;
 use crate::model::Model;
 use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
-use crate::numeric::{Axis, Interval, Quadrature, Row, Tails};
+use crate::numeric::{Axis, Estimate, Interval, Quadrature, Row, Tails};
 use crate::spec::{Method, Side};
 
 const MAX_STEPS: usize = 3;
@@ -85,6 +85,32 @@ impl Several {
     pub fn maximum(&self, raw: &[f64]) -> Option<Vec<f64>> {
         let Kind::Normal(normal) = &self.kind else { return None };
         Some(normal.fit(raw)?.into_iter().map(|(top, _)| top).collect())
+    }
+
+    /// The marginals of one data set, with their errors.
+    pub fn fit(&self, raw: &[f64], points: &[Vec<f64>], levels: &[f64]) -> Vec<[Vec<Estimate>; 2]> {
+        const ACCURACY: f64 = 1e-9;
+        let marginals = self.marginals(raw, points, levels, ACCURACY);
+        let estimates = |(step, [cdf, quantiles]): (usize, Marginal)| {
+            let Kind::Steps(steps) = &self.kind else {
+                let cause = "the likelihood has no maximum inside the ranges, or the data contradict the model";
+                let estimate =
+                    |value: &f64| if value.is_nan() { Estimate::missing(cause) } else { Estimate::plain(*value) };
+                return [cdf, quantiles].map(|values| values.iter().map(estimate).collect());
+            };
+            let accuracy = |level: f64| {
+                steps[..=step].iter().map(|pivot| pivot.accuracy(level)).sum::<f64>() + ACCURACY * step as f64
+            };
+            let near = |near: &[f64]| {
+                let points = (0..points.len()).map(|own| if own == step { near.to_vec() } else { Vec::new() });
+                self.marginals(raw, &points.collect_vec(), &[], ACCURACY)[step][0].clone()
+            };
+            [
+                cdf.iter().map(|level| Estimate::of_level(*level, accuracy(*level))).collect(),
+                Estimate::of_quantiles(&quantiles, levels, accuracy, near),
+            ]
+        };
+        marginals.into_iter().enumerate().map(estimates).collect()
     }
 
     /// For each parameter, H at its `points` and the quantiles at the `levels`.

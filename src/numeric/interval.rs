@@ -54,12 +54,40 @@ impl Interval {
         if t.is_infinite() { if t > 0.0 { self.high } else { self.low } } else { self.point(t).0 }
     }
 
-    /// Where a rising function crosses 0, searching on the line as [`roots::rising`] does. An end if it never does.
+    /// Where a rising function crosses 0, as [`Self::solve_all`] finds it.
     pub fn solve(self, start: f64, stride: f64, width: f64, mut f: impl FnMut(f64) -> f64) -> f64 {
+        let start = Row::from_fn(|lane| if lane == 0 { start } else { f64::NAN });
+        self.solve_all(&start, &Row::splat(stride), width, |x| [Row::splat(f(x[0])), Row::splat(f64::NAN)])[0]
+    }
+
+    /// Where rising functions cross 0, searching on the line as [`roots::rising`] does. `f` gives slopes on the line.
+    /// An end if a function levels off short of 0, and NaN if it stops being defined while still on its way.
+    pub fn solve_all(self, start: &Row, stride: &Row, width: f64, mut f: impl FnMut(&Row) -> [Row; 2]) -> Row {
         let reach = self.reach();
-        self.end_or_point(roots::rising_one(start, stride, width, |t| {
-            if reach.contains(t) { f(self.point(t).0) } else { f64::NAN }
-        }))
+        let (start, mut last) = (Row(start.map(|t| t.clamp(reach.low + 1e-3, reach.high - 1e-3))), *start);
+        let found = roots::rising(&start, stride, width, |t| {
+            let [values, slopes] = f(&self.points(&Row(t.map(|t| t.clamp(reach.low, reach.high)))).0);
+            last = *t;
+            [Row::from_fn(|lane| if reach.contains(t[lane]) { values[lane] } else { f64::NAN }), slopes]
+        });
+        let points = Row(found.map(|t| self.end_or_point(t)));
+        if !found.iter().any(|t| t.is_infinite()) {
+            return points;
+        }
+        let edge = Row(last.map(|t| t.clamp(reach.low, reach.high)));
+        let [before, after] = [0.8, 0.99]
+            .map(|share| f(&self.points(&Row::from_fn(|lane| start[lane] + share * (edge[lane] - start[lane]))).0)[0]);
+        Row::from_fn(|lane| {
+            let has_levelled = (after[lane] - before[lane]).abs() <= 0.01 * after[lane].abs() + 1e-6;
+            let is_at_end = (self.point(edge[lane]).0 / points[lane] - 1.0).abs() < 1e-14;
+            if found[lane].is_finite() || has_levelled || is_at_end { points[lane] } else { f64::NAN }
+        })
+    }
+
+    /// Without the ends that are so many `width`s from `x` that the map to the line would only cost digits.
+    pub fn seen_from(self, x: f64, width: f64) -> Self {
+        let seen = |end: f64| if (end - x).abs() > 1e5 * width { f64::INFINITY.copysign(end - x) } else { end };
+        Self::new(seen(self.low), seen(self.high))
     }
 
     /// How far along the line a point can still be told from the interval's ends.

@@ -66,6 +66,30 @@ impl Row {
     }
 }
 
+/// Sums that carry their rounding errors along, by Kahan's method.
+pub struct Compensated {
+    pub sums: Row,
+    excess: Row,
+}
+
+impl Default for Compensated {
+    fn default() -> Self {
+        Self { sums: Row::ZERO, excess: Row::ZERO }
+    }
+}
+
+impl Compensated {
+    #[inline(always)]
+    pub fn add(&mut self, terms: &Row) {
+        for lane in 0..LANES {
+            let term = terms[lane] - self.excess[lane];
+            let sum = self.sums[lane] + term;
+            self.excess[lane] = if sum.is_finite() { (sum - self.sums[lane]) - term } else { 0.0 };
+            self.sums[lane] = sum;
+        }
+    }
+}
+
 /// A row, or one number that stands for every lane.
 pub trait Operand: Copy + Send + Sync {
     fn at(&self, lane: usize) -> f64;

@@ -2,6 +2,7 @@
 
 pub mod chebyshev;
 mod enclosure;
+mod estimate;
 mod interpolant;
 mod interval;
 pub mod lanes;
@@ -12,6 +13,7 @@ pub mod roots;
 pub mod special;
 mod survey;
 
+pub use estimate::Estimate;
 pub use interpolant::{Interpolant, Piece};
 pub use interval::Interval;
 pub use lanes::{LANES, Row};
@@ -31,7 +33,11 @@ pub mod tolerance {
     pub const LOOKUP: f64 = 1e-8;
     /// H for one data set.
     pub const FIT: f64 = 1e-10;
-    /// The same, where rounding rules that out.
+    /// The largest error with which `fit` still gives H.
+    pub const LEVEL_AT_WORST: f64 = 1e-4;
+    /// The same for a quantile: the error of H there, as a share of the tail.
+    pub const TAIL_AT_WORST: f64 = 1e-3;
+    /// H in a study that asks for more than rounding allows.
     pub const FIT_AT_WORST: f64 = 1e-7;
     /// H in a simulation.
     pub const SIMULATION: f64 = 1e-6;

@@ -5,14 +5,15 @@ mod solver;
 
 use itertools::Itertools;
 pub use sample::Sample;
+use solver::Observed;
 
 use super::{DEFAULT_LEVELS, Derivation, checked_levels, names, recipe};
 use crate::error::Result;
 use crate::evidence::Layout;
 use crate::methods::Recipe;
 use crate::model::Candidate;
-use crate::numeric::Interval;
-use crate::report::{Command, Quantity, Record, Report};
+use crate::numeric::{Estimate, Interval};
+use crate::report::{Command, Quantity, Record, Report, Status};
 use crate::theory::Theory;
 
 /// What `fit` computes.
@@ -76,36 +77,26 @@ impl Derivation {
         let (mut solver, maxima) = if parameters.len() > 1 {
             self.fit_several(&recipes, &raw)?
         } else {
-            self.fit_one(equation, &candidates, &recipes, &raw, n, &mut report)?
+            self.fit_one(Observed { equation, raw: &raw, n }, (&candidates, &recipes), levels[0], &mut report)?
         };
-        let record = |quantity, candidate, parameter: usize, value| Record {
+        let record = |quantity, candidate, parameter: usize, Estimate { value, error, reason }| Record {
             n: Some(n),
             parameter: Some(parameters[parameter].to_string()),
+            error,
+            reason: reason.map(String::from).or(value.is_infinite().then(|| format!("it is infinite ({value})"))),
             ..Record::new(quantity, candidate, None, value)
         };
-        report
-            .results
-            .extend(maxima.into_iter().enumerate().map(|(parameter, top)| record(Quantity::Mle, None, parameter, top)));
+        let maxima = maxima.into_iter().map(Estimate::plain).enumerate();
+        report.results.extend(maxima.map(|(parameter, top)| record(Quantity::Mle, None, parameter, top)));
         let slots = itertools::iproduct!(&candidates, 0..parameters.len()).collect_vec();
-        for ((candidate, parameter), [cdf, quantiles]) in
+        for ((candidate, parameter), answers) in
             slots.iter().zip(solver(&report.inputs.at.values().cloned().collect_vec(), &levels))
         {
-            let (name, range) = (Some(candidate.name.as_str()), model.frame.parameters[*parameter].range);
-            if cdf.iter().chain(&quantiles).any(|value| value.is_nan()) {
-                let cause = if parameters.len() > 1 {
-                    "the likelihood has no maximum inside the ranges, or the data contradict the model"
-                } else {
-                    "it cannot be computed to the accuracy needed"
-                };
-                let message = format!("`{}` has no answer for these data: {cause}", candidate.name);
-                if candidates.len() == 1 || !model.chosen.is_empty() {
-                    return Err(candidate.place.error(message));
-                }
-                report.note(message);
+            let is_wanted = candidates.len() == 1 || !model.chosen.is_empty();
+            if !remark_on(candidate, &answers, model.frame.parameters[*parameter].range, is_wanted, &mut report)? {
                 continue;
-            } else if quantiles.iter().any(|value| *value < range.low || *value > range.high) {
-                report.note(format!("an interval of `{}` reaches outside the range {range}", candidate.name));
             }
+            let (name, [cdf, quantiles]) = (Some(candidate.name.as_str()), answers);
             report.results.extend(levels.iter().zip(quantiles).map(|(level, value)| Record {
                 level: Some(*level),
                 ..record(Quantity::Quantile, name, *parameter, value)
@@ -127,19 +118,55 @@ impl Derivation {
                 )
             })
             .collect_vec();
-        let curve = |((candidate, own), [cdf, _]): (&(&&Candidate, usize), [Vec<f64>; 2])| Curve {
+        let curve = |((candidate, own), [cdf, _]): (&(&&Candidate, usize), [Vec<Estimate>; 2])| Curve {
             candidate: candidate.name.clone(),
             parameter: parameters[*own].to_string(),
-            points: grids[*own].iter().copied().zip(cdf).collect(),
+            points: grids[*own]
+                .iter()
+                .copied()
+                .zip(cdf)
+                .filter(|(_, level)| !level.value.is_nan())
+                .map(|(theta, level)| (theta, level.value))
+                .collect(),
         };
         Ok((report, slots.iter().zip(solver(&grids, &[])).map(curve).collect()))
     }
 }
 
+/// Notes what is missing from a candidate's answers, or odd in them. False if it has none, which is an error if it is wanted.
+fn remark_on(
+    candidate: &Candidate,
+    answers: &[Vec<Estimate>; 2],
+    range: Interval,
+    is_wanted: bool,
+    report: &mut Report,
+) -> Result<bool> {
+    let (name, [_, quantiles]) = (&candidate.name, answers);
+    if let Some(cause) = answers.iter().flatten().find_map(|answer| answer.reason) {
+        if quantiles.iter().all(|quantile| quantile.reason.is_some()) {
+            let message = format!("`{name}` has no answer for these data: {cause}");
+            if is_wanted {
+                return Err(candidate.place.error(message));
+            }
+            report.note(message);
+            return Ok(false);
+        }
+        report.note(format!("a value of `{name}` is missing: {cause}"));
+        report.status = Status::Inconclusive;
+    }
+    if quantiles.iter().any(|quantile| quantile.value.is_infinite()) {
+        report.note(format!("an interval of `{name}` has an infinite end"));
+    } else if quantiles.iter().any(|quantile| quantile.value < range.low || quantile.value > range.high) {
+        report.note(format!("an interval of `{name}` reaches outside the range {range}"));
+    }
+    Ok(true)
+}
+
 /// Points that span the distributions, each given by four quantiles, but do not follow a heavy tail far.
-fn plot_grid<'a>(spans: impl Iterator<Item = &'a [f64]>, range: Interval) -> Vec<f64> {
+fn plot_grid<'a>(spans: impl Iterator<Item = &'a [Estimate]>, range: Interval) -> Vec<f64> {
     const POINTS: usize = 320;
     let ends = spans.flat_map(|span| {
+        let span = span.iter().map(|quantile| quantile.value).collect_vec();
         [span[0].max(span[1] - 0.7 * (span[2] - span[1])), span[3].min(span[2] + 0.7 * (span[2] - span[1]))]
     });
     let (low, high) = ends
