@@ -100,28 +100,29 @@ impl Engine {
         if engine.likelihood.support.is_none() && accuracy.smooth >= FINEST && cover.len() <= MAX_COVER {
             engine.grids = Some(engine.tuned_grids(&cover, pilot));
         }
-        engine.choose_path(&mut pilot[0]);
+        engine.find_improper(&mut pilot[0]);
+        if engine.likelihood.findings.is_intricate {
+            engine.choose_path(&mut pilot[0]);
+        }
         engine
     }
 
-    /// Keeps the fastest path whose answers are those that bounds give, on data sets that were not searched for peaks.
-    fn choose_path(&mut self, pilot: &mut Data<Row>) {
-        let (is_intricate, candidates) = (self.likelihood.findings.is_intricate, 0..self.is_improper.len());
-        let mut sure = self.answers();
-        // Where a grid serves no data set, a candidate may be improper, and bounds would be tried in vain on each.
+    /// Where the grid flags many data sets, a candidate may be improper, and bounds would be tried in vain on each.
+    fn find_improper(&mut self, pilot: &mut Data<Row>) {
+        let mut answers = self.answers();
         let flags = self.grids.as_mut().map_or(u64::MAX, |[grid, _]| {
-            grid.solve(pilot, &mut sure, |data| maxima_if_needed(&mut self.likelihood, &self.fiducial, data))
+            grid.solve(pilot, &mut answers, |data| maxima_if_needed(&mut self.likelihood, &self.fiducial, data))
         });
         for lane in lanes(flags).take(if flags.count_ones() > 4 { 16 } else { 0 }) {
             let mut data = pilot.lane(lane);
             self.fiducial.complete(&mut self.likelihood, &mut data);
-            let profile = self.fiducial.profile(&mut self.likelihood, &data, self.accuracy);
-            let failed = candidates
-                .clone()
-                .filter(|candidate| {
-                    !self.is_improper[*candidate]
-                        && profile.as_ref().is_some_and(|profile| profile.mesh.totals[*candidate].is_err())
-                })
+            let Some(profile) = self.fiducial.profile(&mut self.likelihood, &data, self.accuracy) else { continue };
+            let failed = profile
+                .mesh
+                .totals
+                .iter()
+                .positions(Result::is_err)
+                .filter(|own| !self.is_improper[*own])
                 .collect_vec();
             if let Some(marginals) = (!failed.is_empty()).then(|| self.marginals(&mut data)).flatten() {
                 failed
@@ -129,27 +130,30 @@ impl Engine {
                     .for_each(|own| self.is_improper[own] = marginals.totals[own] == Err(Trouble::Diverges));
             }
         }
-        if !is_intricate {
-            return;
-        }
-        self.needs_bounds = true;
-        (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut sure, lane));
-        self.needs_bounds = false;
-        let allowed = 10.0 * self.accuracy.smooth.max(tolerance::FIT_AT_WORST);
-        let kinked = |engine: &Self, candidate: usize| engine.likelihood.has_kinks || engine.fiducial.kinked[candidate];
-        let errs = |engine: &Self, fast: &Answers| {
-            itertools::iproduct!(candidates.clone(), SEARCHED..LANES).any(|(candidate, lane)| {
-                let allowed =
-                    if kinked(engine, candidate) { allowed.max(3.0 * engine.accuracy.kinked) } else { allowed };
-                (fast.below[candidate][lane] - sure.below[candidate][lane]).abs() > allowed
-            })
+    }
+
+    /// Keeps the fastest path whose answers are those that bounds give, on data sets that were not searched for peaks.
+    fn choose_path(&mut self, pilot: &mut Data<Row>) {
+        let [sure, scanned] = [true, false].map(|needs_bounds| {
+            let mut answers = self.answers();
+            self.needs_bounds = needs_bounds;
+            (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut answers, lane));
+            answers
+        });
+        let Accuracy { smooth, kinked } = self.accuracy;
+        let allowed =
+            |is_kinked: &bool| if *is_kinked || self.likelihood.has_kinks { 3.0 * kinked } else { 10.0 * smooth };
+        let allowed =
+            self.fiducial.kinked.iter().map(|is_kinked| allowed(is_kinked).max(tolerance::STALLED)).collect_vec();
+        let errs = |fast: &Answers| {
+            let mut places = itertools::iproduct!(0..allowed.len(), SEARCHED..LANES);
+            places.any(|(own, lane)| (fast.below[own][lane] - sure.below[own][lane]).abs() > allowed[own])
         };
-        let mut fast = [self.answers()];
-        (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut fast[0], lane));
-        self.needs_bounds = errs(self, &fast[0]);
+        self.needs_bounds = errs(&scanned);
+        let mut fast = [scanned];
         self.push(pilot, LANES, 0, &mut fast);
         self.finish(&mut fast);
-        if errs(self, &fast[0]) {
+        if errs(&fast[0]) {
             self.grids = None;
         }
     }

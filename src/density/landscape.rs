@@ -224,7 +224,8 @@ impl<'a> Landscape<'a> {
         let depth = |x: f64| if range == Interval::LINE { x.asinh() } else { range.to_line(x) };
         let seen = self.read_likelihood(&points).into_iter().map(Reading::sound).zip(points);
         let is_close = |a: &(f64, f64), b: &(f64, f64)| {
-            !((a.0 - b.0).abs() > 0.25) && depth(b.1) - depth(a.1) < 0.5 + depth(a.1).abs() / 3.0
+            ((a.0 - b.0).abs() <= 0.25 || (a.0 - b.0).is_nan())
+                && depth(b.1) - depth(a.1) < 0.5 + depth(a.1).abs() / 3.0
         };
         seen.dedup_by(is_close).map(|(_, x)| x).collect()
     }

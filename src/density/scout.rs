@@ -29,11 +29,10 @@ pub struct Findings {
 impl Likelihood {
     /// Call once the guess is calibrated.
     pub fn scout(&mut self, mut fiducial: Option<&mut Fiducial>, pilot: &Data<Row>) {
-        let mut haunts = self.peaks_past_valleys(pilot);
-        let lanes = if self.support.is_some() { 0..SEARCHED } else { 0..0 };
+        let mut haunts = if self.support.is_none() { self.peaks_past_valleys(pilot) } else { Vec::new() };
         let is_intricate = !haunts.is_empty()
-            || lanes.into_iter().any(|lane| self.ranges(&pilot.lane(lane)).len() > 1)
-            || (self.support.is_none() && !self.is_plain(fiducial.as_deref_mut(), &pilot.lane(0)));
+            || (self.support.is_some() && (0..SEARCHED).any(|lane| self.ranges(&pilot.lane(lane)).len() > 1))
+            || !self.is_plain(fiducial.as_deref_mut(), &pilot.lane(0));
         if !is_intricate {
             return;
         }
@@ -64,15 +63,12 @@ impl Likelihood {
     fn peaks_past_valleys(&mut self, pilot: &Data<Row>) -> Vec<Peak> {
         const NODES: i32 = 40;
         let (guess, reach, loaded) = (self.guess, self.guess.range.reach(), self.value.load(pilot));
-        if self.support.is_some() {
-            return Vec::new();
-        }
         let positions = (-NODES..=NODES).map(|node| guess.centre + 3.0 * guess.scale * (f64::from(node) / 4.0).sinh());
         let positions = positions.filter(|t| reach.contains(*t)).collect_vec();
         let mut heights_at = |t: f64| self.value.at(&loaded, &Row::splat(guess.range.point(t).0))[0];
         let (rows, at_truth) = (positions.iter().map(|t| heights_at(*t)).collect_vec(), heights_at(guess.centre));
         let (mut found, middle) = (Vec::new(), positions.partition_point(|t| *t < guess.centre));
-        for lane in 0..LANES {
+        for lane in 0..SEARCHED {
             let scan: Scan =
                 positions.iter().zip(&rows).map(|(t, row)| (*t, row[lane].max(f64::NEG_INFINITY))).collect();
             let is_hidden = |peak: &(f64, f64)| {
@@ -93,9 +89,6 @@ impl Likelihood {
                 });
                 found.extend(peaks.into_iter().filter(|peak| is_hidden(&(peak.position, peak.height))));
             }
-            if lane + 1 == SEARCHED {
-                break;
-            }
         }
         found.retain(|peak| {
             let heights = self.value.at(&loaded, &Row::splat(guess.range.point(peak.position).0))[0];
@@ -109,7 +102,7 @@ impl Likelihood {
 
     /// Whether bounds show one stretch of mass, with nothing in it much narrower than the likelihood.
     fn is_plain(&mut self, fiducial: Option<&mut Fiducial>, data: &Data<f64>) -> bool {
-        let guess = self.guess;
+        let Some(guess) = self.allowed(data) else { return true };
         let mut landscape = Landscape::sketch(self, fiducial.map(|fiducial| &mut fiducial.jacobians), data);
         // What lies nearer to an end is a tail, which the guard watches.
         let (reach, far) = (guess.range.reach(), if guess.range == Interval::LINE { 1e12 * guess.scale } else { 25.0 });

@@ -60,7 +60,7 @@ impl ExponentialFamily {
         let (mean, fixed) = (&self.cumulants[0], |expr: &Expr| Expr::decimal(expr.value(known)));
         let rounding =
             f64::EPSILON * size * ((&self.natural * mean).value(known).abs() + self.normalizer.value(known).abs());
-        if !(rounding > 1e-10) {
+        if rounding <= 1e-10 || rounding.is_nan() {
             return ((fixed(&self.natural) - &self.natural) * mean + fixed(&self.normalizer) - &self.normalizer)
                 * Expr::decimal(size);
         }

@@ -255,12 +255,8 @@ impl Confidence {
                 let log_density = family.log_ratio(name, &known, self.size) + information.log() / 2;
                 let mut machine = Program::of_names(&[name], &[log_density], &known).machine();
                 let log_density = &mut |estimates: &Row| *machine.call(&[*estimates]).output(0);
-                let (range, far) = (self.pivot.range.seen_from(top, width), self.pivot.range.seen_from(theta, width));
-                let (range, suspects) = if far == self.pivot.range && range != Interval::LINE {
-                    (far, &[][..])
-                } else {
-                    (range.within(far), &[theta][..])
-                };
+                let range = self.pivot.range.seen_from(top, width).within(self.pivot.range.seen_from(theta, width));
+                let suspects = if range == self.pivot.range { &[][..] } else { &[theta] };
                 Profile::with_suspects(range, tolerance::INTEGRAL, suspects, log_density)
                     .map_or(Tails::UNKNOWN, |profile| profile.far_tails(top, log_density).swapped_if(true))
             }

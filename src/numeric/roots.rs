@@ -56,6 +56,8 @@ struct Search {
     last: (f64, f64),
     /// The sizes of the last two steps.
     steps: [f64; 2],
+    /// The size of Newton's last step, and how many times in a row it has failed to shrink.
+    crawl: (f64, u8),
     /// Whether the low and the high end are only where the function stops being defined.
     undefined: [bool; 2],
 }
@@ -66,6 +68,7 @@ impl Search {
         high: f64::INFINITY,
         last: (f64::NAN, f64::NAN),
         steps: [f64::INFINITY; 2],
+        crawl: (f64::INFINITY, 0),
         undefined: [false; 2],
     };
 
@@ -84,7 +87,11 @@ impl Search {
         let bracket = self.high - self.low;
         let leap = if self.steps[0].is_finite() { (4.0 * self.steps[0]).max(stride) } else { stride };
         let trusted = if bracket.is_finite() { self.steps[1] / 2.0 } else { 4.0 * leap };
+        // Toward an asymptote Newton's steps stay the same size, and would never arrive.
+        let size = (newton - x).abs();
+        self.crawl = (size, if size > 0.8 * self.crawl.0 { self.crawl.1.saturating_add(1) } else { 0 });
         let next = if slope > 0.0
+            && (bracket.is_finite() || self.crawl.1 < 4)
             && slope.is_finite()
             && (self.low..=self.high).contains(&newton)
             && (newton - x).abs() <= trusted

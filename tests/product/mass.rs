@@ -63,6 +63,22 @@ fn a_study_covers_a_mode_that_only_some_replicates_have() {
     }
 }
 
+/// The shares are from numpy, with 4000 replicates on a fine grid.
+#[test]
+fn a_study_covers_a_needle_in_the_prior() {
+    let report = coverage(&with_prior("[-inf, inf]", NORMAL, "1 + 1e4 * exp(-(t - 1)^2 * 1e8)"), 0.0, 3);
+    assert_abs_diff_eq!(at_level(&report, Quantity::OneSided, "own", 0.5), 0.591, epsilon = 0.02);
+}
+
+#[test]
+fn a_study_counts_maxima_at_infinity_and_answers_them() {
+    let derivation = open_with("tests/hard/student.toml", &Settings { sizes: vec![20], ..settings(&[10.0], "") });
+    let options = SimulateOptions { measure: vec![Measure::Coverage], reps: 1000, ..SimulateOptions::default() };
+    let report = derivation.simulate(&options).unwrap();
+    assert_eq!(value(&report, Quantity::Failures, "root"), 0.0);
+    assert!(value(&report, Quantity::AtBoundary, "root") > 300.0);
+}
+
 #[test]
 fn thirty_two_modes() {
     assert_abs_diff_eq!(
