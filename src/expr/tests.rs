@@ -24,7 +24,12 @@ pub fn expressions() -> impl Strategy<Value = Expr> {
         Just(Expr::sym("θ")),
         (-9..9i64, 1..4i64).prop_map(|(a, b)| Expr::ratio(2 * a + 1, b))
     ];
-    let funcs = [Func::Abs, Func::Sin, Func::Cos, Func::Atan, Func::Tanh, Func::Erf];
+    let funcs = [Func::Abs, Func::Sin, Func::Cos, Func::Atan, Func::Tanh, Func::Erf, Func::Erfc];
+    // These are given an argument from 0.1 to 0.9.
+    let narrow = [Func::Tan, Func::Sinh, Func::Cosh, Func::Atanh, Func::Gamma, Func::Lgamma, Func::Sign]
+        .into_iter()
+        .chain((0..4).map(Func::Polygamma))
+        .collect::<Vec<_>>();
     leaf.prop_recursive(4, 24, 2, move |inner| {
         let positive = || inner.clone().prop_map(|a| a.pow(2) + Expr::ratio(1, 2));
         prop_oneof![
@@ -36,7 +41,8 @@ pub fn expressions() -> impl Strategy<Value = Expr> {
             (positive(), inner.clone()).prop_map(|(a, b)| a.pow(b.call(Func::Atan))),
             positive().prop_map(|a| a.log()),
             positive().prop_map(|a| (-a).exp()),
-            positive().prop_map(|a| (a.call(Func::Atan) + 2).call(Func::Gamma)),
+            (inner.clone(), prop::sample::select(narrow.clone()))
+                .prop_map(|(a, func)| (a.call(Func::Atan) / 4 + Expr::ratio(1, 2)).call(func)),
             (inner.clone(), 0..funcs.len()).prop_map(move |(a, func)| a.call(funcs[func])),
         ]
     })

@@ -4,14 +4,22 @@ mod bound;
 mod bounds;
 mod compile;
 mod enclose;
+mod estimate;
+mod integral;
+mod landmarks;
 mod lookup;
 mod plain;
+mod precise;
 mod program;
+mod region;
 #[cfg(test)]
 mod tests;
 
 pub use bounds::Bounds;
 pub use enclose::enclose;
+pub use estimate::{Doubt, Estimate, Wanted};
+pub use landmarks::Landmarks;
 pub use lookup::{Hint, Typical};
 pub use plain::Evaluator;
 pub use program::{Machine, Program};
+pub use region::{Coordinate, Finding, Grounds, Region};

@@ -4,20 +4,32 @@ use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
 use super::bound::Bound;
-use super::enclose::enclose;
-use crate::expr::{Expr, Func, Node, Values};
-use crate::numeric::Interval;
+use super::integral::{Integral, Integrand, value_of};
+use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::special::polygamma;
+use crate::numeric::{Interval, Trouble};
 
+#[derive(Default)]
 pub struct Evaluator {
     values: Values,
     seen: FxHashMap<Expr, f64>,
-    enclosed: FxHashMap<Expr, Interval>,
+    integrals: FxHashMap<Expr, (Integrand, Result<Integral, Trouble>)>,
+    pub(super) enclosed: FxHashMap<Expr, Interval>,
+    pub(super) errors: FxHashMap<Expr, (f64, f64, f64)>,
 }
 
 impl Evaluator {
     pub fn new(values: Values) -> Self {
-        Self { values, seen: FxHashMap::default(), enclosed: FxHashMap::default() }
+        Self { values, ..Self::default() }
+    }
+
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    /// A fresh one, with one more value.
+    pub fn with(&self, name: Name, value: f64) -> Self {
+        Self::new(self.values.clone().into_iter().chain([(name, value)]).collect())
     }
 
     /// NaN where the expression is undefined or a name has no value, and infinite where an integral diverges.
@@ -38,24 +50,19 @@ impl Evaluator {
             Node::Else([first, second]) => {
                 Some(self.value(first)).filter(|value| value.is_finite()).unwrap_or_else(|| self.value(second))
             }
-            Node::Bind(..) => Bound::new(expr, &[], &self.values).value(&[]),
+            Node::Bind(Binder::Root, ..) => Bound::new(expr, &[], &self.values).values(&[])[0],
+            Node::Bind(..) => value_of(&self.integral(expr).1),
         };
         self.seen.insert(expr.clone(), value);
         value
     }
 
-    /// An interval that holds the value, whatever rounding did.
-    pub fn enclosure(&mut self, expr: &Expr) -> Interval {
-        if let Some(known) = self.enclosed.get(expr) {
-            return *known;
-        }
-        let enclosure = match expr.node() {
-            Node::Sym(name) if let Some(value) = self.values.get(name) => Interval::around(*value, 0.0),
-            Node::Bind(..) => Interval::at(self.value(expr)) * Interval::around(1.0, 1e-10),
-            node => enclose(expr, |child| self.enclosure(&node.children()[child])),
-        };
-        self.enclosed.insert(expr.clone(), enclosure);
-        enclosure
+    pub(super) fn integral(&mut self, expr: &Expr) -> &(Integrand, Result<Integral, Trouble>) {
+        self.integrals.entry(expr.clone()).or_insert_with(|| {
+            let integrand = Integrand::new(expr, &[], &self.values);
+            let integral = integrand.integral();
+            (integrand, integral)
+        })
     }
 
     /// Goes by logarithms where a factor overflows, as a ratio of gammas does.

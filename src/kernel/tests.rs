@@ -3,7 +3,8 @@
 use approx::assert_relative_eq;
 use proptest::prelude::*;
 
-use super::{Bounds, Program};
+use super::precise::Precise;
+use super::{Bounds, Doubt, Evaluator, Program, Wanted};
 use crate::expr::Values;
 use crate::expr::tests::{at, expressions, formula, seeded};
 use crate::numeric::lanes::{exp, log, rough_exp};
@@ -35,6 +36,15 @@ proptest! {
             let slack = 1e-12 * (1.0 + value.abs());
             prop_assert!(enclosure.low - slack <= value && value <= enclosure.high + slack, "{value} is outside {enclosure}");
         }
+    }
+
+    #[test]
+    fn many_digits_lie_in_the_plain_enclosure_and_in_each_other(expr in expressions(), x in -2.0..2.0f64, theta in -2.0..2.0f64) {
+        let mut plain = Evaluator::new(at(x, theta));
+        let [coarse, fine] = [128, 256].map(|bits| Precise::new(&mut plain, bits, false).value(&expr));
+        let enclosure = plain.enclosure(&expr) + Interval::around(0.0, 1e-60);
+        prop_assert!((enclosure.low..=enclosure.high).contains(&fine.value()), "{} is outside {enclosure}", fine.value());
+        prop_assert!((&fine - &coarse).size() <= coarse.radius + 0.1 && fine.radius < fine.size().max(0.0) - 100.0);
     }
 
     #[test]
@@ -71,6 +81,11 @@ fn awkward_integrals_have_their_known_values() {
         ("integral(1 / (1 + u^2), u, -inf, inf)", "pi"),
         ("integral(exp(-(u - 1e6)^2 / 2), u, -inf, inf)", "sqrt(2 * pi)"),
         ("integral(exp(-u^2 / 2) + exp(-(u - 30)^2 / 2), u, -inf, inf)", "2 * sqrt(2 * pi)"),
+        ("integral(exp(-u^2 / 2) + exp(-(u - 1e4)^2 * 50), u, -inf, inf)", "1.1 * sqrt(2 * pi)"),
+        ("integral(exp(-u^2 / 2) * (1 + exp(1000 * u - 5e5)), u, -inf, inf)", "2 * sqrt(2 * pi)"),
+        ("integral(exp(-u) + exp(-(log(u) - 20)^2 * 200) / u, u, 0, inf)", "1 + sqrt(pi / 200)"),
+        ("integral(1 / cosh(u)^2 + 1 / cosh(u + 3000)^2, u, -inf, inf)", "4"),
+        ("integral((1 - u^2)^(-0.9), u, -1, 1)", "sqrt(pi) * gamma(0.1) / gamma(0.6)"),
         ("integral(integral(abs(u - v), v, 0, 1), u, 0, 1)", "1 / 3"),
         ("integral(exp(-u * 1e9), u, 0, inf)", "1e-9"),
         ("root(u + u^3 - 10, u, -inf, inf)", "2"),
@@ -106,4 +121,30 @@ fn every_zero_is_found_however_far() {
     );
     assert_eq!(zeros("sin(x)", Interval::new(0.1, 100.0)).len(), 31);
     assert!(zeros("1 + x^2", Interval::LINE).is_empty());
+}
+
+#[test]
+fn what_cancels_gets_more_digits_and_what_has_no_value_gets_its_reason() {
+    let wanted = Wanted { share: 1e-9, floor: 0.0, is_thorough: true };
+    let estimate = |text: &str| Evaluator::new(at(1e-9, 1e9)).estimate(&formula(text), wanted);
+    let cases = [
+        ("(exp(x) - 1 - x) / x^2", 0.5 + 1e-9 / 6.0),
+        ("(trigamma(θ) - 1 / θ) * θ^2", 0.5 + 1e-9 / 6.0),
+        ("(lgamma(θ + 1 / 2) - lgamma(θ) - log(θ) / 2) * θ", -0.125),
+        ("(erf(x) * sqrt(pi) / 2 - x) / x^3", -1.0 / 3.0),
+        ("erfc(1000) * exp(1e6) * 1000 * sqrt(pi)", 1.0 - 0.5e-6),
+        ("integral((exp(x * u) - 1 - x * u) * exp(-u), u, 0, inf) / x^2", 1.0 + 1e-9),
+        ("(integral(abs(u - 1) * exp(-u * (1 + x)), u, 0, inf) - 2 / exp(1)) / x", 1.0 - 6.0 / std::f64::consts::E),
+    ];
+    for (text, known) in cases {
+        assert_relative_eq!(estimate(text).expect(text).value, known, max_relative = 1e-8);
+    }
+    let doubts = [
+        ("exp(θ / 1e6)", Doubt::TooLarge),
+        ("integral(u^500 * exp(-u), u, 0, inf)", Doubt::TooLarge),
+        ("log(x - 1)", Doubt::Undefined),
+        ("integral(1 / (1 + u), u, 0, inf)", Doubt::Diverges),
+        ("integral(u^(-1.01), u, 1, inf)", Doubt::Inaccurate),
+    ];
+    doubts.into_iter().for_each(|(text, doubt)| assert_eq!(estimate(text).err(), Some(doubt), "{text}"));
 }

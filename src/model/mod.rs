@@ -1,6 +1,7 @@
 //! A validated derivation: the likelihood, the slopes and each candidate's Jacobian, which both layers start from.
 
 mod candidate;
+mod conditional;
 mod equation;
 mod factor;
 mod frame;
@@ -16,11 +17,12 @@ mod validate;
 use std::sync::Arc;
 
 pub use candidate::{Candidate, Kind};
+pub use conditional::Conditional;
 pub use equation::Equation;
 pub use frame::{Frame, size_name};
 pub use jacobian::{Centre, Form, Jacobian, Target, Terms, mle_name};
 pub use law::{Draw, Family};
-pub use sampler::{Conditional, Generator, Sampler};
+pub use sampler::{Generator, Sampler};
 pub use scatter::Scatter;
 pub use statistics::hide_means;
 

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_distr::{Beta, Binomial, Distribution, Exp1, Gamma, Open01, Poisson, StandardNormal, StudentT};
 
+use super::Conditional;
 use super::law::{Draw, Family};
 use crate::expr::{Binder, Expr, Name, Values};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::log_row;
-use crate::numeric::{Axis, Interpolant, Interval, LANES, Profile, Row, Tails, Trouble, tolerance};
+use crate::numeric::{Axis, Interpolant, Interval, LANES, Row, Tails};
 
 pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -33,40 +34,6 @@ enum Source {
     Inverted(Machine),
     /// A density that differs from lane to lane.
     Conditional(Conditional),
-}
-
-/// A draw's law as a function of everything before it.
-#[derive(Clone)]
-pub struct Conditional {
-    /// Gives the log density and the two ends.
-    machine: Machine,
-    position: usize,
-}
-
-impl Conditional {
-    pub fn new(draw: &Draw, earlier: &[Name], known: &Values) -> Self {
-        let outputs = [&[draw.log_density()][..], &draw.ends()].concat();
-        Self {
-            machine: Program::of_names(&[earlier, &[draw.name]].concat(), &outputs, known).machine(),
-            position: earlier.len(),
-        }
-    }
-
-    /// Fixes the earlier variables, and returns the support.
-    pub fn given(&mut self, earlier: &[f64]) -> Interval {
-        let machine = self.machine.call(earlier);
-        Interval::new(machine.output(1)[0], machine.output(2)[0])
-    }
-
-    pub fn log_density(&mut self, points: &Row) -> Row {
-        self.machine.set(self.position, points);
-        *self.machine.run().output(0)
-    }
-
-    pub fn profile(&mut self, earlier: &[f64]) -> Result<Profile, Trouble> {
-        let support = self.given(earlier);
-        Profile::new(support, tolerance::INTEGRAL / 100.0, &mut |points| self.log_density(points))
-    }
 }
 
 impl Sampler {

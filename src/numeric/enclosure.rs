@@ -122,6 +122,7 @@ impl Interval {
         match exponent.low {
             _ if exponent.width() != 0.0 => (exponent * self.log()).exp(),
             power if power.fract() == 0.0 && power.abs() < 1e6 => self.powi(power as i32),
+            _ if self.high < 0.0 => Self::LINE,
             power => self.within(Self::POSITIVE).monotone(|x| x.abs().powf(power)),
         }
     }

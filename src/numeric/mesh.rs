@@ -30,8 +30,9 @@ pub struct Quadrature {
 #[derive(Clone, Copy, Default)]
 pub struct Sums {
     pub mass: f64,
-    size: f64,
-    error: f64,
+    /// The integral of the absolute value.
+    pub size: f64,
+    pub error: f64,
 }
 
 pub struct Panel {
@@ -49,10 +50,21 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    /// The integral of an output's absolute value.
-    pub fn size(&self, output: usize) -> f64 {
-        self.panels.iter().map(|panel| panel.rows[output].1.size).sum()
+    /// An output's sums, with what lies beyond the outermost panels in the error.
+    pub fn sums(&self, output: usize) -> Sums {
+        let sums = total(&self.panels, output);
+        Sums { error: sums.error + edge(&self.panels, output), ..sums }
     }
+}
+
+fn total(panels: &[Panel], output: usize) -> Sums {
+    let parts = panels.iter().map(|panel| panel.rows[output].1);
+    parts.fold(Sums::default(), |a, b| Sums { mass: a.mass + b.mass, size: a.size + b.size, error: a.error + b.error })
+}
+
+/// An output's heights at both ends.
+fn edge(panels: &[Panel], output: usize) -> f64 {
+    panels[0].rows[output].0[0].abs() + panels[panels.len() - 1].rows[output].0[POINTS - 1].abs()
 }
 
 impl Panel {
@@ -79,7 +91,7 @@ impl Quadrature {
                 self.evaluate(group, &mut rows, f, &mut panels);
             }
             panels.sort_unstable_by(|a: &Panel, b| a.low.total_cmp(&b.low));
-            let totals: Vec<Sums> = (0..self.outputs).map(|output| self.total(&panels, output)).collect();
+            let totals: Vec<Sums> = (0..self.outputs).map(|output| total(&panels, output)).collect();
             // An output that is not finite has no say in the refinement.
             let scales: Vec<f64> = totals.iter().map(|total| 1.0 / total.size.max(self.floor).max(1e-300)).collect();
             let worst = |value: &dyn Fn(usize) -> f64| {
@@ -121,15 +133,6 @@ impl Quadrature {
 
     fn accepted(&self) -> f64 {
         tolerance::STALLED.max(10.0 * self.tolerance)
-    }
-
-    fn total(&self, panels: &[Panel], output: usize) -> Sums {
-        let parts = panels.iter().map(|panel| panel.rows[output].1);
-        parts.fold(Sums::default(), |a, b| Sums {
-            mass: a.mass + b.mass,
-            size: a.size + b.size,
-            error: a.error + b.error,
-        })
     }
 
     fn evaluate(
@@ -190,10 +193,9 @@ impl Quadrature {
 
     fn judge(&self, panels: &[Panel], output: usize, total: &Sums) -> Result<f64, Trouble> {
         let size = total.size.max(self.floor);
-        let edge = panels[0].rows[output].0[0].abs() + panels[panels.len() - 1].rows[output].0[POINTS - 1].abs();
         if total.size.is_nan() {
             Err(Trouble::Undefined)
-        } else if size.is_infinite() || edge > OPEN_TAIL.max(4.0 * self.tolerance) * size {
+        } else if size.is_infinite() || edge(panels, output) > OPEN_TAIL.max(4.0 * self.tolerance) * size {
             Err(Trouble::Diverges)
         } else if total.error > self.accepted() * size {
             Err(Trouble::Unsettled)

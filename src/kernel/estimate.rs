@@ -1,0 +1,150 @@
+//! Values with their errors. Where rounding leaves too few digits, the work is done again with more.
+
+use super::enclose::enclose;
+use super::precise::Precise;
+use super::{Bounds, Evaluator};
+use crate::expr::{Binder, Expr, Node};
+use crate::numeric::{Interval, Trouble};
+
+const BITS: [usize; 3] = [192, 512, 1536];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub value: f64,
+    pub error: f64,
+}
+
+/// Why there is no value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    Diverges,
+    Undefined,
+    TooLarge,
+    Inaccurate,
+}
+
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Diverges => "an expectation in it is infinite",
+            Self::Undefined => "its formula is not defined there",
+            Self::TooLarge => "it is too large for floating point",
+            Self::Inaccurate => "quadrature and rounding leave too few of its digits",
+        })
+    }
+}
+
+/// How closely a value is wanted.
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    /// The error allowed is this share of the value's size, or of `floor` if that is larger.
+    pub share: f64,
+    pub floor: f64,
+    /// Whether to take integrals again with more digits if need be, which costs about a second.
+    pub is_thorough: bool,
+}
+
+impl Wanted {
+    /// Just enough to know the sign of any value that floating point can hold.
+    pub const SIGN: Self = Self { share: 0.5, floor: 1e-290, is_thorough: false };
+
+    fn allows(self, Estimate { value, error }: Estimate) -> bool {
+        error <= self.share * value.abs().max(self.floor) && value.is_finite()
+    }
+}
+
+impl Evaluator {
+    pub fn estimate(&mut self, expr: &Expr, wanted: Wanted) -> Result<Estimate, Doubt> {
+        let (value, enclosure) = (self.value(expr), self.enclosure(expr));
+        let plain = Estimate { value, error: (enclosure.high - value).max(value - enclosure.low) };
+        if wanted.allows(plain) {
+            return Ok(plain);
+        } else if let Some(doubt) = self.trouble(expr) {
+            return Err(doubt);
+        }
+        let attempts = match expr.is_closed_form() {
+            true => BITS.map(|bits| (bits, false)).to_vec(),
+            false => [(BITS[0], false)].into_iter().chain(wanted.is_thorough.then_some((BITS[0], true))).collect(),
+        };
+        for (bits, integrates) in attempts {
+            let ball = Precise::new(self, bits, integrates).value(expr);
+            let value = if ball.sign().is_some() { ball.value() } else { 0.0 };
+            let error = (if value == 0.0 { ball.reach() } else { ball.radius }).exp2() + f64::EPSILON * value.abs();
+            if !ball.is_defined() {
+                return Err(Doubt::Undefined);
+            } else if value.is_infinite() {
+                return Err(Doubt::TooLarge);
+            } else if wanted.allows(Estimate { value, error }) {
+                return Ok(Estimate { value, error });
+            }
+        }
+        Err(Doubt::Inaccurate)
+    }
+
+    /// The worst that has befallen the outermost integrals.
+    fn trouble(&mut self, expr: &Expr) -> Option<Doubt> {
+        match expr.node() {
+            _ if expr.is_closed_form() => None,
+            Node::Bind(Binder::Root, ..) => self.value(expr).is_nan().then_some(Doubt::Undefined),
+            Node::Bind(..) => match self.integral(expr).1 {
+                Ok(_) => None,
+                Err(Trouble::Diverges) => Some(Doubt::Diverges),
+                Err(_) => Some(Doubt::Inaccurate),
+            },
+            node => node.children().iter().filter_map(|child| self.trouble(child)).min_by_key(|doubt| *doubt as u8),
+        }
+    }
+
+    /// An interval that holds the value, whatever rounding and quadrature did.
+    pub fn enclosure(&mut self, expr: &Expr) -> Interval {
+        if let Some(known) = self.enclosed.get(expr) {
+            return *known;
+        }
+        let enclosure = match expr.node() {
+            Node::Sym(name) if let Some(value) = self.values().get(name) => Interval::around(*value, 0.0),
+            Node::Bind(..) => {
+                let (value, error, scale) = self.found(expr);
+                Interval::around(value, error) * Interval::around(scale, 2.0 * f64::EPSILON * scale.abs()).exp()
+            }
+            node => enclose(expr, |child| self.enclosure(&node.children()[child])),
+        };
+        self.enclosed.insert(expr.clone(), enclosure);
+        enclosure
+    }
+
+    /// The value and the error of an integral or a root, and the logarithm of their unit.
+    pub(super) fn found(&mut self, expr: &Expr) -> (f64, f64, f64) {
+        if let Some(known) = self.errors.get(expr) {
+            return *known;
+        }
+        let found = match expr.node() {
+            Node::Bind(Binder::Root, x, [body, ..]) => {
+                let root = self.value(expr);
+                let mut there = self.with(*x, root);
+                (root, 2.0 * there.enclosure(body).abs().high / there.value(&body.diff(*x)).abs(), 0.0)
+            }
+            _ => {
+                let rounding = self.rounding(expr);
+                let integral = self.integral(expr).1.as_ref();
+                integral
+                    .map_or((f64::NAN, f64::NAN, 0.0), |own| (own.mass, own.error + rounding * own.size, own.height))
+            }
+        };
+        *self.errors.entry(expr.clone()).or_insert(found)
+    }
+
+    /// The integrand's own error around its peak, as a share of its size. Where that is smooth, quadrature cannot see it.
+    fn rounding(&mut self, expr: &Expr) -> f64 {
+        let (integrand, Ok(integral)) = self.integral(expr) else { return f64::NAN };
+        let (x, height, Some(axis)) = (integrand.variable, integral.height, integral.axis) else { return 0.0 };
+        let (closed, inner) = (integrand.closed.clone(), integrand.inner.clone());
+        let [scale, rest] = [closed.scale, closed.rest].map(|part| Bounds::new(&part, &[x], self.values()));
+        let (mut widths, mut sizes) = (0.0, 0.0);
+        for (point, slope) in [-0.9, 0.1, 0.8].map(|v| axis.point(v)) {
+            let weight = (scale.over(&[Interval::at(point)]) + Interval::at(slope.ln() - height)).exp();
+            let value = weight * rest.over(&[Interval::at(point)]) * self.with(x, point).enclosure(&inner);
+            (widths, sizes) = (widths + value.width() / 2.0, sizes + value.abs().low);
+        }
+        if widths > 0.0 { (widths / sizes).min(1e3) } else { 0.0 }
+    }
+}

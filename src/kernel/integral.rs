@@ -1,0 +1,292 @@
+//! The value of an `integral`, with its error.
+
+use super::program::{Machine, Program};
+use super::{Bounds, Landmarks};
+use crate::expr::{Binder, Expr, Func, InLogs, Name, Node, Values};
+use crate::numeric::lanes::{exp_row, log_row};
+use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, tolerance};
+
+/// The programs' inputs are the free names, and then the bound variable.
+pub struct Integrand {
+    binder: Binder,
+    pub variable: Name,
+    /// The body and the ends, in the distance from an end where that keeps more digits.
+    pub parts: [Expr; 3],
+    /// What is integrated: the closed-form factor, and the one that holds further integrals.
+    pub closed: InLogs,
+    pub inner: Expr,
+    ends: Program,
+    /// The closed-form factor's scale and rest, and the kinks.
+    body: Program,
+    /// The other factor, and the kinks that hold integrals.
+    nested: Option<Program>,
+    landmarks: Landmarks,
+}
+
+/// `mass` and `error` are in units of exp(`height`).
+#[derive(Clone)]
+pub struct Integral {
+    pub mass: f64,
+    pub error: f64,
+    /// The integral of the absolute value.
+    pub size: f64,
+    pub height: f64,
+    /// Laid over the highest peak. None if the integrand is 0 throughout.
+    pub axis: Option<Axis>,
+    /// Every peak's place.
+    pub peaks: Vec<f64>,
+}
+
+impl Integral {
+    const ZERO: Self = Self { mass: 0.0, error: 0.0, size: 0.0, height: 0.0, axis: None, peaks: Vec::new() };
+
+    fn is_settled(&self) -> bool {
+        self.error <= tolerance::STALLED * self.size
+    }
+
+    fn negated(self) -> Self {
+        Self { mass: -self.mass, ..self }
+    }
+}
+
+/// The value for a program: infinite where the integral diverges, and NaN where it is not known.
+pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
+    match integral {
+        Ok(integral) if integral.is_settled() => {
+            (integral.mass.abs().ln() + integral.height).exp().copysign(integral.mass)
+        }
+        Err(Trouble::Diverges) => f64::INFINITY,
+        _ => f64::NAN,
+    }
+}
+
+/// The same integral in the distance from an end other than 0, where the integrand may be singular there.
+fn from_singular_ends(body: &Expr, x: Name, [low, high]: [&Expr; 2]) -> Option<[Expr; 3]> {
+    let bases = body.find(|part| match part.node() {
+        Node::Pow([_, power]) => power.as_integer().is_none_or(|power| power < 0),
+        node => matches!(node, Node::Call(Func::Log, _)),
+    });
+    let vanishes =
+        |end: &Expr| bases.iter().any(|part| part.has(x) && part.node().children()[0].with(x, end).is_zero());
+    let is_singular = |end: &Expr| !end.is_zero() && !end.is_infinite() && vanishes(end);
+    if !body.is_closed_form() || !(is_singular(low) || is_singular(high)) {
+        return None;
+    }
+    let ends = [(low, 1), (high, -1)].into_iter().filter(|(end, _)| !end.is_infinite());
+    let reach = if low.is_infinite() || high.is_infinite() { Expr::infinity() } else { (high - low) / 2 };
+    Some([ends.map(|(end, direction)| body.from_end(x, end, direction)).sum(), 0.into(), reach])
+}
+
+impl Integrand {
+    pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Self {
+        let Node::Bind(binder, variable, parts @ [body, low, high]) = expr.node() else {
+            unreachable!("only a binder binds")
+        };
+        let compile = |outputs: &[Expr]| Program::of_names(&[names, &[*variable]].concat(), outputs, known);
+        let reach = |end: &Expr| Bounds::new(end, names, known).over(&vec![Interval::LINE; names.len()]);
+        let moved = (*binder == Binder::Integral && reach(&(high - low)).low >= 0.0)
+            .then(|| from_singular_ends(body, *variable, [low, high]));
+        let parts @ [body, ends @ ..] = &moved.flatten().unwrap_or_else(|| parts.clone());
+        let range = match binder {
+            Binder::Tail { end } => Interval::new(reach(low).low, end.value()),
+            _ => reach(&ends[0]).hull(reach(&ends[1])),
+        };
+        let (closed, inner) = body.split_factors(Expr::is_closed_form);
+        let (kinks, inner_kinks): (Vec<Expr>, Vec<Expr>) =
+            body.kinks(*variable).into_iter().partition(Expr::is_closed_form);
+        let logs = closed.in_logs();
+        Self {
+            binder: *binder,
+            variable: *variable,
+            parts: parts.clone(),
+            ends: compile(ends),
+            body: compile(&[vec![logs.scale.clone(), logs.rest.clone()], kinks].concat()),
+            nested: (!inner.is_one()).then(|| compile(&[vec![inner.clone()], inner_kinks].concat())),
+            landmarks: Landmarks::new(&closed, *variable, names, known, range),
+            closed: logs,
+            inner,
+        }
+    }
+
+    fn start(&self) -> Run<'_> {
+        let (body, nested) = (self.body.machine(), self.nested.as_ref().map(Program::machine));
+        Run { integrand: self, ends: self.ends.machine(), body, nested, arguments: Vec::new() }
+    }
+
+    /// Where there are no free names.
+    pub fn integral(&self) -> Result<Integral, Trouble> {
+        self.start().at(Vec::new())
+    }
+
+    pub fn values(&self, arguments: &[&Row]) -> Row {
+        let (mut run, mut values) = (self.start(), Row::ZERO);
+        for lane in 0..LANES {
+            let repeats = lane > 0 && arguments.iter().all(|row| row[lane].to_bits() == row[lane - 1].to_bits());
+            let arguments = || arguments.iter().map(|row| row[lane]).collect();
+            values[lane] = if repeats { values[lane - 1] } else { value_of(&run.at(arguments())) };
+        }
+        values
+    }
+}
+
+/// Far in a tail, what is not finite comes from overflow or rounding, and is left out.
+/// Returns the largest value right beside such a place, which stands for what that loses.
+fn clear_overflow(values: &mut Row, v: &Row) -> f64 {
+    let is_lost = |lane: usize| !values[lane].is_finite() && v[lane].abs() > 1.5;
+    if values.iter().sum::<f64>().is_finite() {
+        return 0.0;
+    }
+    let edges = (1..LANES).filter(|lane| is_lost(lane - 1) != is_lost(*lane) && (v[*lane] - v[lane - 1]).abs() < 1e-3);
+    let cliff = edges.map(|lane| values[if is_lost(lane) { lane - 1 } else { lane }].abs()).fold(0.0, f64::max);
+    *values = Row::from_fn(|lane| if is_lost(lane) { 0.0 } else { values[lane] });
+    cliff
+}
+
+/// An integrand with its working memory, at one value of each free name.
+struct Run<'a> {
+    integrand: &'a Integrand,
+    ends: Machine,
+    body: Machine,
+    nested: Option<Machine>,
+    arguments: Vec<f64>,
+}
+
+impl Run<'_> {
+    fn at(&mut self, arguments: Vec<f64>) -> Result<Integral, Trouble> {
+        for machine in [&mut self.ends, &mut self.body].into_iter().chain(&mut self.nested) {
+            arguments.iter().enumerate().for_each(|(index, value)| machine.set(index, value));
+        }
+        self.arguments = arguments;
+        let (low, high) = (self.ends.run().output(0)[0], self.ends.output(1)[0]);
+        match self.integrand.binder {
+            Binder::Tail { end } => self.better_tail(Interval::new(low, end.value()), high),
+            _ => self.between(low, high),
+        }
+    }
+
+    /// The integral up to `x` of a body that integrates to 0 over the range, from the tail that cancels less.
+    fn better_tail(&mut self, range: Interval, x: f64) -> Result<Integral, Trouble> {
+        let t = range.to_line(x);
+        let step = 1e-6 * (1.0 + t.abs());
+        let (points, stretch) = range.points(&Row::padded(&[t, t + step]));
+        self.body.set(self.arguments.len(), &points);
+        let weight = self.body.run().output(0);
+        let rise = (weight[1] - weight[0] + (stretch[1] / stretch[0]).ln()) / step;
+        // A weight that rises slowly from 0 has most of its mass below, past what floating point can reach.
+        let upper_first = rise < if range.low == 0.0 && x < 0.5 { 0.1 } else { 0.0 };
+        let mut tail = |upper: bool| match upper {
+            true => self.between(x, range.high).map(Integral::negated),
+            false => self.between(range.low, x),
+        };
+        let first = tail(upper_first);
+        if first.as_ref().is_ok_and(|tail| tail.is_settled() && tail.size < 1e3 * tail.mass.abs()) {
+            return first;
+        }
+        let doubt = |tail: &Result<Integral, Trouble>| {
+            tail.as_ref().map_or(f64::INFINITY, |tail| (tail.error + 1e-16 * tail.size).ln() + tail.height)
+        };
+        std::cmp::min_by(first, tail(!upper_first), |a, b| doubt(a).total_cmp(&doubt(b)))
+    }
+
+    /// The logarithm of the integrand's size, with or without its nested factor.
+    fn heights(&mut self, x: &Row, with_nested: bool) -> Row {
+        let variable = self.arguments.len();
+        self.body.set(variable, x);
+        let mut heights = *self.body.run().output(0);
+        let mut include = |factor: &Row| {
+            let sizes = log_row(&Row(factor.map(f64::abs)));
+            heights.update(|lane, height| height + sizes[lane]);
+        };
+        include(self.body.output(1));
+        if let Some(nested) = self.nested.as_mut().filter(|_| with_nested) {
+            nested.set(variable, x);
+            include(nested.run().output(0));
+        }
+        heights
+    }
+
+    /// The integrand times the `slope` and over e^`height` in the first row, and its kinks in the others.
+    fn fill(&mut self, x: &Row, slope: &Row, height: f64, rows: &mut [Row]) {
+        let (mut logs, stretch) = (self.heights(x, false), log_row(slope));
+        logs.update(|lane, log| log + stretch[lane] - height);
+        rows.iter_mut().zip(self.body.outputs().skip(1)).for_each(|(row, output)| *row = *output);
+        if let Some(nested) = &mut self.nested {
+            // A lane with no weight repeats the one before, which costs nothing.
+            let mut last = x[0];
+            nested.input(self.arguments.len()).set(|lane| {
+                last = if logs[lane] < -300.0 { last } else { x[lane] };
+                last
+            });
+            let factor = nested.run().output(0);
+            let sizes = log_row(&Row(factor.map(f64::abs)));
+            logs.update(|lane, log| if log < -300.0 { f64::NEG_INFINITY } else { log + sizes[lane] });
+            rows[0].update(|lane, rest| rest * 1f64.copysign(factor[lane]));
+            rows[self.body.outputs().count() - 1..]
+                .iter_mut()
+                .zip(nested.outputs().skip(1))
+                .for_each(|(row, kink)| *row = *kink);
+        }
+        let sizes = exp_row(&logs);
+        rows[0].update(|lane, signed| sizes[lane].copysign(signed));
+    }
+
+    /// Whether the mass in each decade has stopped falling, at an end as far as floating point reaches.
+    fn diverges(&mut self, range: Interval) -> bool {
+        let reach = range.reach();
+        let far = |end: f64| if range == Interval::LINE { [end, end * 1e-9] } else { [end, end * 0.8] };
+        let t = Row::padded(&[far(reach.low), far(reach.high)].concat());
+        let (x, slope) = range.points(&t);
+        let heights = self.heights(&x, true);
+        let mass = |lane: usize| heights[lane] + if range == Interval::LINE { t[lane].abs() } else { slope[lane] }.ln();
+        [0, 2].into_iter().any(|lane| mass(lane) > f64::NEG_INFINITY && mass(lane) >= mass(lane + 1) - 0.01)
+    }
+
+    fn between(&mut self, low: f64, high: f64) -> Result<Integral, Trouble> {
+        if low > high {
+            return self.between(high, low).map(Integral::negated);
+        } else if low == high {
+            return Ok(Integral::ZERO);
+        } else if low.is_nan() || high.is_nan() {
+            return Err(Trouble::Undefined);
+        }
+        let (range, mut vanishes, is_nested) = (Interval::new(low, high), false, self.nested.is_some());
+        let suspects = self.integrand.landmarks.at(&self.arguments, range);
+        let mut survey = |with_nested: bool| {
+            Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &suspects, &mut |x| {
+                let heights = self.heights(x, with_nested);
+                vanishes |= heights.contains(&f64::NEG_INFINITY);
+                heights
+            })
+        };
+        // The costly factor is surveyed too only if the rest does not die away by itself.
+        let found =
+            survey(false).filter(|found| !is_nested || !found.is_open).or_else(|| is_nested.then(|| survey(true))?);
+        let Some(Survey { axis, breaks, height, peaks, .. }) = found else {
+            return if vanishes { Ok(Integral::ZERO) } else { Err(Trouble::Undefined) };
+        };
+        let switches =
+            self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count() - 1);
+        let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()), 0.0);
+        let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate(
+            &breaks,
+            &mut |v, rows| {
+                let (x, slope) = axis.points(v);
+                self.fill(&x, &slope, height, rows);
+                cliff = clear_overflow(&mut rows[0], v).max(cliff);
+            },
+        );
+        let sums = mesh.sums(0);
+        match mesh.totals[0] {
+            Err(Trouble::Undefined) => Err(Trouble::Undefined),
+            Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
+            total => Ok(Integral {
+                mass: total.unwrap_or(sums.mass),
+                error: sums.error + cliff + 1e-14 * sums.size,
+                size: sums.size,
+                height,
+                axis: Some(axis),
+                peaks: peaks.into_iter().map(|(position, _)| range.point(position).0).collect(),
+            }),
+        }
+    }
+}

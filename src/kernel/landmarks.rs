@@ -1,0 +1,39 @@
+//! The places along one name where an expression may have a peak or a step, however far out and however narrow.
+
+use itertools::Itertools;
+
+use super::Bounds;
+use crate::expr::{Expr, Name, Values};
+use crate::numeric::Interval;
+
+/// Searching anew for each value of the other names is costly, so only the shortest few turns are followed.
+const MAX_MOVING: usize = 4;
+
+pub struct Landmarks {
+    fixed: Vec<f64>,
+    /// Each is 0 at landmarks that move with the other names.
+    moving: Vec<Bounds>,
+}
+
+impl Landmarks {
+    /// `x` stays within `range`, whatever the values of the `others`.
+    pub fn new(expr: &Expr, x: Name, others: &[Name], known: &Values, range: Interval) -> Self {
+        let bumps = expr.bumps(x);
+        let slopes = bumps.iter().map(|bump| bump.diff(x)).collect_vec();
+        let turns = slopes.iter().flat_map(Expr::factors).map(Expr::base_and_exponent).map(|(base, _)| base);
+        let (moving, fixed): (Vec<Expr>, Vec<Expr>) =
+            turns.filter(|turn| turn.has(x)).unique().partition(|turn| turn.has_any(others));
+        // The logarithm of a lone bump leads a scan to it.
+        let moving = moving.iter().take(if bumps.len() > 1 { MAX_MOVING } else { 0 });
+        Self {
+            fixed: fixed.iter().flat_map(|turn| Bounds::new(turn, &[x], known).zeros(&[], range)).collect(),
+            moving: moving.map(|turn| Bounds::new(turn, &[others, &[x]].concat(), known)).collect(),
+        }
+    }
+
+    pub fn at(&self, others: &[f64], range: Interval) -> Vec<f64> {
+        let moving = self.moving.iter().flat_map(|turn| turn.zeros(others, range));
+        let all = self.fixed.iter().copied().filter(|x| range.contains(*x)).chain(moving);
+        all.sorted_by(f64::total_cmp).dedup_by(|a, b| (a - b).abs() <= 1e-14 * a.abs()).collect()
+    }
+}

@@ -1,0 +1,342 @@
+//! Claims for all points of a region: proved by bounds, refuted at a point, or seen at the points tried.
+
+use std::collections::VecDeque;
+
+use itertools::Itertools;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
+
+use super::{Bounds, Evaluator, Landmarks, Wanted};
+use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::format::significant;
+use crate::numeric::Interval;
+
+/// What one claim may spend: boxes, and points that need more digits than floating point has.
+const MAX_BOXES: usize = 600;
+const MAX_PRECISE: usize = 160;
+/// Derivatives sharpen the bounds of an expression up to this size.
+const MAX_SHARPENED: usize = 300;
+/// The points come in rounds of this many, from the ordinary ones outward.
+const ROUND: usize = 16;
+
+#[derive(Clone)]
+pub struct Coordinate {
+    pub name: Name,
+    pub range: Interval,
+    /// The values to try first.
+    pub usual: Vec<f64>,
+    pub is_whole: bool,
+}
+
+/// An open box, less the points where a condition is not positive. What was seen is told in the first coordinate.
+#[derive(Clone)]
+pub struct Region {
+    pub coordinates: Vec<Coordinate>,
+    pub known: Values,
+    pub conditions: Vec<Expr>,
+    /// Numbers near which something may happen.
+    pub marks: Vec<f64>,
+}
+
+/// What a claim rests on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Grounds {
+    Proved,
+    /// At the points tried, which span this range.
+    Seen(Interval),
+}
+
+impl Grounds {
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Seen(own), Self::Seen(other)) => Self::Seen(own.within(other)),
+            (Self::Proved, grounds) | (grounds, Self::Proved) => grounds,
+        }
+    }
+
+    pub fn describe(self, name: Name) -> String {
+        let Self::Seen(Interval { low, high }) = self else { return "proved".into() };
+        let digits = (3..17).find(|digits| significant(low, *digits) != significant(high, *digits)).unwrap_or(3);
+        format!("seen numerically for {name} from {} to {}", significant(low, digits), significant(high, digits))
+    }
+}
+
+pub enum Finding {
+    Holds(Grounds),
+    /// The point, with the known values too.
+    Fails(Values),
+    /// No point could be evaluated.
+    Unknown,
+}
+
+impl Finding {
+    pub fn grounds(&self) -> Option<Grounds> {
+        if let Self::Holds(grounds) = self { Some(*grounds) } else { None }
+    }
+
+    pub fn failure(self) -> Option<Values> {
+        if let Self::Fails(point) = self { Some(point) } else { None }
+    }
+
+    /// Both claims. The second is looked at only if the first stands.
+    pub fn and(self, other: impl FnOnce() -> Self) -> Self {
+        match (self.grounds(), self) {
+            (_, failed @ Self::Fails(_)) => failed,
+            (grounds, _) => match other() {
+                Self::Holds(more) => grounds.map_or(Self::Unknown, |grounds| Self::Holds(grounds.and(more))),
+                other => other,
+            },
+        }
+    }
+
+    pub fn all(findings: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::Holds(Grounds::Proved);
+        for finding in findings {
+            all = all.and(|| finding);
+            if matches!(all, Self::Fails(_)) {
+                break;
+            }
+        }
+        all
+    }
+}
+
+impl Coordinate {
+    pub fn new(name: Name, range: Interval, usual: &[f64]) -> Self {
+        Self { name, range, usual: usual.to_vec(), is_whole: false }
+    }
+
+    /// Values from the usual ones outward: all over the middle, at the marks, and on a logarithmic scale toward both ends.
+    fn values(&self, marks: &[f64], is_dense: bool) -> Vec<f64> {
+        let (range, decades) = (self.range, if is_dense { 60 } else { 2 });
+        let powers = (1..=decades)
+            .flat_map(|step| [step, -step])
+            .map(|step| 10f64.powf(f64::from(step) * if is_dense { 0.25 } else { 2.0 }));
+        let far = powers.flat_map(|power| match range == Interval::LINE {
+            true => vec![power, -power],
+            false => vec![range.point(power.ln()).0],
+        });
+        let around = |mark: &f64| {
+            [*mark, mark * 1.1, mark * 0.9, mark + 1.0, mark - 1.0].into_iter().take(if is_dense { 5 } else { 1 })
+        };
+        let marks = marks.iter().flat_map(around).flat_map(|mark| [mark + 0.0, 0.0 - mark]);
+        let probes = range.probes().take(if is_dense { 15 } else { 11 });
+        let all = self.usual.iter().copied().chain(probes).chain(marks).chain(far);
+        let all = all.map(|value| if self.is_whole { value.round() } else { value });
+        all.filter(|value| range.contains(*value)).unique_by(|value| value.to_bits()).collect()
+    }
+}
+
+impl Region {
+    /// Whether the expression is at least 0 wherever it is defined.
+    pub fn never_negative(&self, expr: &Expr) -> Finding {
+        Search::new(self, expr).run()
+    }
+
+    /// The sign that the expression keeps, unless it takes both or neither was seen.
+    pub fn sign(&self, expr: &Expr) -> Option<(i64, Grounds)> {
+        let search = Search::new(self, expr);
+        let sign = search
+            .points()
+            .iter()
+            .take(2 * ROUND)
+            .find_map(|point| search.value(point, true).filter(|value| *value != 0.0))?;
+        let sign = sign.signum() as i64;
+        Some((sign, self.never_negative(&(expr * sign)).grounds()?))
+    }
+
+    /// Whether `gap` stays within `allowed`.
+    pub fn within(&self, gap: &Expr, allowed: &Expr) -> Finding {
+        match self.never_negative(&(allowed - gap.abs())) {
+            // Bounds show only that the gap is small.
+            Finding::Holds(Grounds::Proved) => Finding::Holds(Grounds::Seen(self.coordinates[0].range)),
+            finding => finding,
+        }
+    }
+
+    /// Whether every logarithm and root in the expression has an argument that is not negative.
+    pub fn defined(&self, expr: &Expr) -> Finding {
+        let needs = expr.find(|_| true).into_iter().filter_map(|part| match part.node() {
+            Node::Call(Func::Log, argument) => Some(argument.clone()),
+            Node::Call(Func::Atanh, argument) => Some(-argument.pow(2) + 1),
+            Node::Pow([base, power]) if power.value(&self.known).fract() != 0.0 => Some(base.clone()),
+            _ => None,
+        });
+        Finding::all(
+            needs.filter(|need| need.names().iter().all(|name| expr.has(*name))).map(|need| self.never_negative(&need)),
+        )
+    }
+
+    /// The points that a claim on this expression is tried at, with the known values.
+    pub fn points(&self, expr: &Expr) -> Vec<Values> {
+        let search = Search::new(self, expr);
+        search.points().iter().filter(|point| search.is_inside(point)).map(|point| search.values(point)).collect()
+    }
+}
+
+/// One claim, in the coordinates that matter to it.
+struct Search<'a> {
+    region: &'a Region,
+    expr: &'a Expr,
+    coordinates: Vec<&'a Coordinate>,
+    bounds: Bounds,
+    conditions: Vec<Bounds>,
+    /// Where one of these is 0, the expression jumps, and its value there means nothing.
+    jumps: Vec<Bounds>,
+}
+
+impl<'a> Search<'a> {
+    fn new(region: &'a Region, expr: &'a Expr) -> Self {
+        let matters = |(index, own): &(usize, &Coordinate)| *index == 0 || expr.has(own.name);
+        let (coordinates, idle): (Vec<_>, Vec<_>) = region.coordinates.iter().enumerate().partition(matters);
+        let [names, idle] = [&coordinates, &idle].map(|list| list.iter().map(|(_, own)| own.name).collect_vec());
+        let bounds = |expr: &Expr| Bounds::new(expr, &names, &region.known);
+        let jumps = expr
+            .arguments_of(&[Func::Sign])
+            .into_iter()
+            .filter(|jump| jump.is_closed_form() && jump.names().iter().all(|name| expr.has(*name)));
+        Self {
+            region,
+            expr,
+            coordinates: coordinates.into_iter().map(|(_, own)| own).collect(),
+            bounds: bounds(expr),
+            conditions: region
+                .conditions
+                .iter()
+                .filter(|own| own.has_any(&names) && !own.has_any(&idle))
+                .map(bounds)
+                .collect(),
+            jumps: jumps.map(|jump| bounds(&jump)).collect(),
+        }
+    }
+
+    fn values(&self, point: &[f64]) -> Values {
+        self.region
+            .known
+            .clone()
+            .into_iter()
+            .chain(self.coordinates.iter().map(|own| own.name).zip(point.iter().copied()))
+            .collect()
+    }
+
+    fn is_inside(&self, point: &[f64]) -> bool {
+        let sides = point.iter().map(|x| Interval::at(*x)).collect_vec();
+        self.coordinates.iter().zip(point).all(|(own, x)| own.range.contains(*x) && (!own.is_whole || x.fract() == 0.0))
+            && self.conditions.iter().all(|condition| condition.over(&sides).low > 0.0)
+            && self.jumps.iter().all(|jump| jump.over(&sides).abs().low > 0.0)
+    }
+
+    /// A value that has the right sign. Without `persists`, only where floating point settles it.
+    fn value(&self, point: &[f64], persists: bool) -> Option<f64> {
+        self.is_inside(point).then_some(())?;
+        let enclosure = self.bounds.over(&point.iter().map(|x| Interval::at(*x)).collect_vec());
+        if enclosure.low >= 0.0 {
+            return Some(enclosure.low);
+        }
+        let exactly = || Evaluator::new(self.values(point)).estimate(self.expr, Wanted::SIGN).ok();
+        let estimate = (persists || enclosure.high < 0.0).then(exactly)??;
+        Some(if estimate.error < estimate.value.abs() { estimate.value } else { 0.0 })
+    }
+
+    /// Each coordinate runs through its values and its landmarks, with the others at their first values or at random.
+    fn points(&self) -> Vec<Vec<f64>> {
+        let is_dense = self.expr.is_closed_form();
+        let lists = self.coordinates.iter().map(|own| own.values(&self.region.marks, is_dense)).collect_vec();
+        let mut generator = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(3);
+        let mut points = Vec::new();
+        let passes = if is_dense && lists.len() > 1 { 3 } else { 1 };
+        for (along, pass) in itertools::iproduct!(0..lists.len().min(if is_dense { 6 } else { 3 }), 0..passes) {
+            let mut elsewhere = |index: usize| {
+                let choices =
+                    if pass == 0 && index < ROUND / 2 && lists.len() < 4 { 1 } else { ROUND << (pass * pass) };
+                lists.iter().map(|list| list[generator.random_range(0..choices.min(list.len()))]).collect_vec()
+            };
+            for (index, value) in lists[along].iter().enumerate() {
+                let mut point = elsewhere(index);
+                point[along] = *value;
+                points.push((index, point));
+            }
+            let (base, own) = (elsewhere(0), self.coordinates[along]);
+            let landmarks = Landmarks::new(self.expr, own.name, &[], &self.values(&base), own.range).at(&[], own.range);
+            // A bump's slope is 0 at its top, so points on its sides are tried too, at every scale.
+            let scales = (0..12)
+                .step_by(if is_dense { 1 } else { 4 })
+                .flat_map(|power| [1.0, -1.0].map(|side| side * 0.1 / 4f64.powi(power)));
+            for (landmark, share) in
+                itertools::iproduct!(landmarks.iter().take(if is_dense { 24 } else { 3 }), scales.chain([0.0]))
+            {
+                let mut point = base.clone();
+                point[along] = landmark * (1.0 + share);
+                points.push((ROUND, point));
+            }
+        }
+        points.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, point)| point).collect()
+    }
+
+    fn run(&self) -> Finding {
+        let by_bounds = self.expr.is_closed_form().then(|| self.by_bounds()).flatten();
+        if let Some(proved @ Finding::Holds(_)) = by_bounds {
+            return proved;
+        }
+        // A failure among the ordinary points is the better one to show.
+        let (mut seen, mut spent) = (Interval::NONE, 0);
+        for round in self.points().chunks(ROUND) {
+            let mut values = round.iter().map(|point| self.value(point, false)).collect_vec();
+            if spent < MAX_PRECISE {
+                let open = values.iter_mut().zip(round).filter(|(value, _)| value.is_none()).collect_vec();
+                spent += open.len();
+                open.into_par_iter().for_each(|(value, point)| *value = self.value(point, true));
+            }
+            let known = values.into_iter().zip(round).filter_map(|(value, point)| Some((value?, point))).collect_vec();
+            match known.iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((least, point)) if *least < 0.0 => return self.failure(point),
+                _ => seen = known.iter().fold(seen, |seen, (_, point)| seen.hull(Interval::at(point[0]))),
+            }
+        }
+        by_bounds.unwrap_or(if seen == Interval::NONE { Finding::Unknown } else { Finding::Holds(Grounds::Seen(seen)) })
+    }
+
+    /// Splits the boxes that bounds leave open, widest first. None if some stay open.
+    fn by_bounds(&self) -> Option<Finding> {
+        // A range's end is the nearest number to what the file says, and so may lie just outside it.
+        let inset = |end: f64| {
+            if end.is_finite() && end != (end * 1024.0).round() / 1024.0 { 4.0 * f64::EPSILON * end.abs() } else { 0.0 }
+        };
+        let whole = self
+            .coordinates
+            .iter()
+            .map(|own| Interval::new(own.range.low + inset(own.range.low), own.range.high - inset(own.range.high)));
+        let splittable =
+            (0..self.coordinates.len()).filter(|index| self.expr.has(self.coordinates[*index].name)).collect_vec();
+        let (mut open, mut is_proved) = (VecDeque::from([(whole.collect_vec(), 0)]), true);
+        for _ in 0..MAX_BOXES {
+            let Some((sides, depth)) = open.pop_front() else {
+                return is_proved.then_some(Finding::Holds(Grounds::Proved));
+            };
+            if self.bounds.over(&sides).low >= 0.0
+                || self.conditions.iter().any(|condition| condition.over(&sides).high <= 0.0)
+                || (self.expr.size() <= MAX_SHARPENED && self.bounds.sharp(&sides).low >= 0.0)
+            {
+                continue;
+            }
+            let centre = sides.iter().map(|side| side.middle()).collect_vec();
+            if self.value(&centre, false).is_some_and(|value| value < 0.0) {
+                return Some(self.failure(&centre));
+            }
+            let along = *splittable.get(depth % splittable.len().max(1))?;
+            is_proved &= sides[along].split().is_some();
+            for half in sides[along].split().into_iter().flatten() {
+                open.push_back(([&sides[..along], &[half], &sides[along + 1..]].concat(), depth + 1));
+            }
+        }
+        None
+    }
+
+    /// The roundest point nearby that fails too.
+    fn failure(&self, point: &[f64]) -> Finding {
+        let rounded = |digits: usize| point.iter().map(|x| significant(*x, digits).parse().unwrap_or(*x)).collect_vec();
+        let round =
+            [3, 6, 10].into_iter().map(rounded).find(|round| self.value(round, true).is_some_and(|value| value < 0.0));
+        Finding::Fails(self.values(round.as_deref().unwrap_or(point)))
+    }
+}
