@@ -81,7 +81,7 @@ impl Derivation {
                     entries.push(entry(
                         values
                             .into_iter()
-                            .map(|(term, value)| (term.into(), term, value, tolerance::ZERO))
+                            .map(|(term, own)| (term.into(), term, own.value, own.error))
                             .chain(expected)
                             .collect(),
                     ));

@@ -6,8 +6,9 @@ use super::{Derivation, check_order, names};
 use crate::error::{Error, Result};
 use crate::expr::{self, Expr};
 use crate::format::significant;
-use crate::kernel::Evaluator;
+use crate::kernel::{Doubt, Estimate, Evaluator, Finding, Grounds, Wanted};
 use crate::model::Candidate;
+use crate::numeric::tolerance;
 use crate::report::{Command, Comparison, Quantity, Record, Report, Standing, Status};
 use crate::theory::{self, Expansion, Order, Term, Theory, size_needed};
 use crate::verdict::Verdict;
@@ -31,16 +32,25 @@ impl Derivation {
             .collect_vec();
         for theta in model.points() {
             let mut at = Evaluator::new(model.frame.values_at(theta));
-            report
-                .results
-                .extend(own.iter().map(|(quantity, expr)| Record::new(*quantity, None, Some(theta), at.value(expr))));
+            // m3 counts against the information, which comes first.
+            let mut floor = 0.0;
+            for (quantity, expr) in &own {
+                let row = Record::new(*quantity, None, Some(theta), f64::NAN);
+                let estimate = report.evaluate(&row, expr, floor, &mut at);
+                floor = estimate.map_or(0.0, |information| information.value.abs().powf(1.5));
+                report.results.extend(estimate.map(|estimate| row.with_estimate(estimate, expr)));
+            }
             for (candidate, expansion) in
                 candidates.iter().zip(&expansions).filter(|(candidate, _)| candidate.unknowns.is_empty())
             {
                 let values = values_at(&theory, candidate, expansion, theta, &mut at, &mut report);
                 let record =
                     |quantity: Quantity, value: f64| Record::new(quantity, Some(&candidate.name), Some(theta), value);
-                report.results.extend(values.iter().map(|(term, value)| record((*term).into(), *value)));
+                let row = |(term, estimate): &(Term, Estimate)| {
+                    record((*term).into(), f64::NAN)
+                        .with_estimate(*estimate, expansion.term(*term).expect("it has a value"))
+                };
+                report.results.extend(values.iter().map(row));
                 let is_exact = report
                     .candidates
                     .iter()
@@ -48,7 +58,7 @@ impl Derivation {
                 let terms = values
                     .iter()
                     .filter(|(term, _)| *term != Term::Delta2Published)
-                    .map(|(_, value)| *value)
+                    .map(|(_, estimate)| estimate.value)
                     .collect_array();
                 report.results.extend(
                     terms
@@ -82,6 +92,7 @@ impl Derivation {
                 .help("save one with `fidcheck derive FILE --json -o SAVED.json`"));
         }
         let (model, mut report) = (&self.model, self.derive(order.max(saved.inputs.order.unwrap_or(2)))?);
+        let theory = Theory::new(model);
         let is_wanted = |name: &String| model.chosen.is_empty() || model.chosen.contains(name);
         for old in saved.formulas.iter().filter(|old| {
             !matches!(old.quantity, Quantity::Condition | Quantity::WeightRatio)
@@ -108,13 +119,14 @@ impl Derivation {
                         pair.map(
                             |expr| if old.quantity == Quantity::Jacobian { expr.log_diff(model.theta()) } else { expr },
                         );
-                    compared(
-                        &Theory::new(model),
-                        candidate,
-                        &new,
-                        &saved,
-                        if old.quantity == Quantity::Jacobian { "slope of the saved log J" } else { "saved formula" },
-                    )
+                    let spread = || if model.equation.support_moves { 0.into() } else { theory.information().sqrt() };
+                    let (floor, what) = match old.quantity {
+                        Quantity::Jacobian => (spread(), "slope of the saved log J"),
+                        Quantity::FisherInformation => (0.into(), "saved formula"),
+                        Quantity::M3 => (spread().pow(3), "saved formula"),
+                        _ => (1.into(), "saved formula"),
+                    };
+                    compared(&theory, candidate, [&new, &saved, &floor], what)
                 }
             };
             report.compare(Comparison { candidate: old.candidate.clone(), quantity: old.quantity, verdict, reason });
@@ -181,7 +193,7 @@ pub(super) fn describe(
         for (quantity, term, expected) in expectations(candidate) {
             let missing = || (Verdict::Inconclusive, "there is no such term to compare it with".into());
             let (verdict, reason) = expansion.term(term).map_or_else(missing, |derived| {
-                compared(theory, Some(candidate), derived, expected, "expected formula")
+                compared(theory, Some(candidate), [derived, expected, &1.into()], "expected formula")
             });
             report.compare(Comparison { candidate: Some(name.into()), quantity, verdict, reason });
         }
@@ -202,33 +214,73 @@ pub(super) fn expectations(candidate: &Candidate) -> impl Iterator<Item = (Quant
         .filter_map(|((quantity, term), expected)| Some((quantity, term, expected.as_ref()?)))
 }
 
+/// A gap counts against the sizes of the derived formula and of the floor.
 fn compared(
     theory: &Theory,
     candidate: Option<&Candidate>,
-    derived: &Expr,
-    other: &Expr,
+    [derived, other, floor]: [&Expr; 3],
     what: &str,
 ) -> (Verdict, String) {
     let (model, unknowns) = (theory.model, candidate.map_or(&[][..], |candidate| &candidate.unknowns));
     let domain = candidate.and_then(Candidate::jacobian).map_or(&model.domain, |jacobian| &jacobian.domain);
-    match theory::compare(derived, other, &model.frame, unknowns, domain) {
-        theory::Comparison::Proved => (Verdict::Agree, "they are equal (proved)".into()),
-        theory::Comparison::Seen => (Verdict::Agree, "they are equal at every point tried (seen numerically)".into()),
-        theory::Comparison::Differs(point, [ours, theirs]) => {
-            let point = point.iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
-            (
-                Verdict::Disagree,
-                format!(
-                    "at {point} the derived value is {}, but the {what} gives {}",
-                    significant(ours, 6),
-                    significant(theirs, 6)
-                ),
-            )
+    let region = theory::whole_region(&model.frame, unknowns);
+    match theory::compare(derived, other, floor, &region, &model.frame, domain) {
+        Finding::Holds(grounds) => {
+            let expansion = candidate.filter(|own| own.jacobian().is_some()).and_then(|own| theory.expansion(own).ok());
+            let grounds = grounds.and(expansion.map_or(Grounds::Proved, |expansion| expansion.grounds));
+            (Verdict::Agree, format!("they are equal ({})", grounds.describe(model.theta())))
+        }
+        Finding::Unknown => (Verdict::Inconclusive, "there is no point at which both could be evaluated".into()),
+        Finding::Fails(point) => {
+            let mut at = Evaluator::new(point.clone());
+            let [ours, theirs] = [derived, other].map(|expr| {
+                let estimate = at.estimate(expr, Wanted::CLOSELY).or_else(|_| at.estimate(expr, Wanted::SIGN));
+                estimate.map_or("no number".into(), |estimate| significant(estimate.value, 8))
+            });
+            let names = region.coordinates.iter().map(|own| own.name);
+            let held = names.filter(|name| *name == model.theta() || derived.has(*name) || other.has(*name));
+            let point =
+                held.filter_map(|name| Some(format!("{name} = {}", significant(*point.get(&name)?, 15)))).join(", ");
+            (Verdict::Disagree, format!("at {point} the derived value is {ours}, but the {what} gives {theirs}"))
         }
     }
 }
 
-/// The terms that exist at a point. A note says why any does not.
+impl Record {
+    /// Only a value from quadrature shows its error.
+    fn with_estimate(self, Estimate { value, error }: Estimate, formula: &Expr) -> Self {
+        Self { value: Some(value + 0.0), error: (!formula.is_closed_form()).then_some(error), ..self }
+    }
+}
+
+/// To the stated accuracy, against the value's size or the `floor`.
+fn estimate(formula: &Expr, floor: f64, at: &mut Evaluator) -> Result<Estimate, Doubt> {
+    match formula.is_closed_form() {
+        true => at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true }),
+        false => at.estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }),
+    }
+}
+
+impl Report {
+    /// The value for a row. Where there is none, adds the row as it is, with the reason.
+    fn evaluate(&mut self, row: &Record, formula: &Expr, floor: f64, at: &mut Evaluator) -> Option<Estimate> {
+        let doubt = match estimate(formula, floor, at) {
+            Ok(estimate) => return Some(estimate),
+            Err(doubt) => doubt,
+        };
+        let owner = row.candidate.as_ref().map_or("the model".into(), |name| format!("`{name}`"));
+        let place = format!("{} = {}", self.parameter(), row.theta.unwrap_or(f64::NAN));
+        self.note(format!("{} of {owner} has no value at {place}: {doubt}", row.quantity.label()));
+        if matches!(doubt, Doubt::Inaccurate | Doubt::TooLarge) {
+            self.status = self.status.max(Status::Inconclusive);
+        }
+        let verdict = (self.command == Command::Check).then_some(Verdict::Inconclusive);
+        self.results.push(Record { reason: Some(doubt.to_string()), verdict, ..row.clone() });
+        None
+    }
+}
+
+/// The terms that have values at a point. A note says why any has none.
 pub(super) fn values_at(
     theory: &Theory,
     candidate: &Candidate,
@@ -236,7 +288,7 @@ pub(super) fn values_at(
     theta: f64,
     at: &mut Evaluator,
     report: &mut Report,
-) -> Vec<(Term, f64)> {
+) -> Vec<(Term, Estimate)> {
     let (name, parameter) = (&candidate.name, theory.model.theta());
     if let Some(obstacle) = theory.obstacle_at(expansion, at) {
         if theory.irregularity().is_none() {
@@ -248,11 +300,14 @@ pub(super) fn values_at(
         }
         return Vec::new();
     }
-    let (known, missing): (Vec<_>, Vec<_>) =
-        expansion.terms.iter().map(|(term, expr)| (*term, at.value(expr))).partition(|(_, value)| value.is_finite());
-    if missing.is_empty() {
-        return known;
+    let is_third = |term: Term| matches!(term, Term::Delta3a | Term::Delta3b);
+    let mut third = expansion.terms.iter().filter(|(term, _)| is_third(*term));
+    let lacks_third = third.any(|(_, expr)| matches!(estimate(expr, 1.0, at), Err(Doubt::Diverges | Doubt::Undefined)));
+    if lacks_third {
+        report.note(format!("`{name}` has no third-order term at {parameter} = {theta}: a moment that it needs is infinite, or a kink is too sharp"));
     }
-    report.note(format!("`{name}` has no third-order term at {parameter} = {theta}: a moment that it needs is infinite, or a kink is too sharp"));
-    known.into_iter().filter(|(term, _)| !matches!(term, Term::Delta3a | Term::Delta3b)).collect()
+    let value = |(term, expr): &(Term, Expr)| {
+        Some((*term, report.evaluate(&Record::new((*term).into(), Some(name), Some(theta), f64::NAN), expr, 1.0, at)?))
+    };
+    expansion.terms.iter().filter(|(term, _)| !lacks_third || !is_third(*term)).filter_map(value).collect()
 }

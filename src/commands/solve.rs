@@ -6,11 +6,10 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 use super::Derivation;
 use crate::error::{Error, Result, quoted};
 use crate::expr::{Expr, Name};
-use crate::format::significant;
 use crate::model::{Candidate, Form, Settings, Terms};
 use crate::report::{Command, Quantity, Record, Report, Status};
 use crate::spec::{Block, Spec};
-use crate::theory::{Class, Member, Order, Theory};
+use crate::theory::{Class, Member, NoSolution, Order, Theory};
 
 /// The keys of the new candidate, each as a path and a value.
 type Keys = Vec<(Vec<String>, String)>;
@@ -54,7 +53,6 @@ impl Derivation {
             None => self.solve_unknowns(&theory, candidate, order, &mut report)?,
         };
         let text = keys.map(|keys| self.add_member(&keys, order, &mut report)).transpose()?.flatten();
-        report.status = if text.is_some() { Status::Done } else { Status::Refuted };
         Ok((report, text))
     }
 
@@ -84,13 +82,13 @@ impl Derivation {
         }
         let member: Member = match class.member {
             Ok(member) => member,
-            Err(reason) => {
+            Err(none) => {
                 let hope = if terms.equation.columns.len() > 1 {
                     "; a candidate that first mixes the statistics may still have one"
                 } else {
                     ""
                 };
-                report.note(format!("there is no solution: {reason}{hope}"));
+                report.deny(NoSolution { reason: none.reason + hope, ..none });
                 return Ok(None);
             }
         };
@@ -110,7 +108,13 @@ impl Derivation {
         order: usize,
         report: &mut Report,
     ) -> Result<Option<Keys>> {
-        let (solutions, least) = theory.solve_unknowns(candidate, order)?;
+        let solutions = match theory.solve_unknowns(candidate, order)? {
+            Ok(solutions) => solutions,
+            Err(none) => {
+                report.deny(none);
+                return Ok(None);
+            }
+        };
         let goal = if order == 1 { "Δ1" } else { "Δ1 and Δ2" };
         for (number, solution) in (1..).zip(&solutions) {
             for (name, value) in &solution.values {
@@ -119,26 +123,17 @@ impl Derivation {
             }
             let values = solution.values.iter().map(|(name, value)| format!("{name} = {}", as_typed(value))).join(", ");
             let (how, more) = (
-                if solution.is_proved { "proved" } else { "seen numerically" },
+                solution.grounds.describe(self.model.theta()),
                 if solution.is_one_of_many { "; so do other values nearby" } else { "" },
             );
             report.note(format!("{values} makes {goal} vanish for all {} ({how}){more}", self.model.theta()));
         }
-        let Some(solution) = solutions.first() else {
-            let nearest = if least.is_finite() {
-                format!("; the least root mean square reached is {}", significant(least, 3))
-            } else {
-                String::new()
-            };
-            report.note(format!("there is no solution: no values in the unknowns' ranges make {goal} vanish for all {} (seen numerically){nearest}", self.model.theta()));
-            return Ok(None);
-        };
         let (spec, mut keys) = (Spec::parse(&self.model.source)?, vec![(vec!["from".into()], candidate.name.clone())]);
         let is_given = matches!(candidate.jacobian().map(|jacobian| &jacobian.form), Some(Form::Given(_)));
         for (path, text) in
             written_formulas(&spec, &candidate.name).into_iter().filter(|(path, _)| is_given == (path.len() == 1))
         {
-            keys.push((path, with_values(&text, &solution.values)));
+            keys.push((path, with_values(&text, &solutions[0].values)));
         }
         Ok(Some(keys))
     }
@@ -159,21 +154,29 @@ impl Derivation {
         report.candidates = member.candidates;
         let reached = report.candidates[0].matching;
         if reached > Order::First {
-            report.note("there is no solution: the member that the condition gives does not match".into());
+            let reason = format!("the member that the condition gives does not match: {}", report.candidates[0].reason);
+            report.deny(NoSolution { reason, is_proved: false });
         } else if reached == Order::First && order == 2 {
-            let scope = if report.formulas.iter().filter(|formula| formula.quantity == Quantity::Condition).count() == 2
-            {
-                "there is no solution: every member has this Δ2, which is not 0"
+            // Where the class fixes the ratio of two weights, its members share their Δ2.
+            let is_shared = report.formulas.iter().any(|formula| formula.quantity == Quantity::WeightRatio);
+            let scope = if is_shared {
+                "every member has this Δ2, which is not 0"
             } else {
-                "no solution was found: this member's Δ2 is not 0, though another's may be"
+                "this member's Δ2 is not 0, though another's may be"
             };
-            report.note(format!("{scope}; `repair = \"mle\"` removes it"));
+            let is_proved = is_shared && report.formulas.iter().all(|formula| formula.closed_form);
+            report.deny(NoSolution { reason: format!("{scope}; `repair = \"mle\"` removes it"), is_proved });
         }
         Ok((reached < Order::First || (reached == Order::First && order == 1)).then_some(text))
     }
 }
 
 impl Report {
+    fn deny(&mut self, NoSolution { reason, is_proved }: NoSolution) {
+        self.status = if is_proved { Status::Refuted } else { Status::Inconclusive };
+        self.note(format!("{}: {reason}", if is_proved { "there is no solution" } else { "none found" }));
+    }
+
     pub(super) fn add_class(&mut self, candidate: &str, class: &Class) {
         class
             .condition

@@ -65,6 +65,28 @@ impl Expr {
         kinks
     }
 
+    /// What must not be negative for the logarithms and roots to be defined, outside any integral.
+    pub fn needs(&self) -> Vec<Expr> {
+        let needs = self.find(|_| true).into_iter().filter_map(|part| match part.node() {
+            Node::Call(Func::Log, argument) => Some(argument.clone()),
+            Node::Call(Func::Atanh, argument) => Some(-argument.pow(2) + 1),
+            Node::Pow([base, power]) if power.as_integer().is_none() => Some(base.clone()),
+            _ => None,
+        });
+        needs.filter(|need| need.names().iter().all(|name| self.has(*name))).collect()
+    }
+
+    /// What is 0 wherever the expression has a pole or a jump in one of the `names`.
+    pub fn breaks(&self, names: &[Name]) -> Vec<Expr> {
+        let breaks = self.find(|part| part.has_any(names)).into_iter().filter_map(|part| match part.node() {
+            Node::Call(Func::Sign, argument) => Some(argument.clone()),
+            Node::Call(Func::Tan, argument) => Some(argument.call(Func::Cos)),
+            Node::Pow([base, power]) if power.looks_negative() => Some(base.clone()),
+            _ => None,
+        });
+        breaks.collect()
+    }
+
     /// The same node over new children.
     pub fn map_children(&self, change: impl FnMut(&Expr) -> Expr) -> Expr {
         let parts: Vec<Expr> = self.node().children().iter().map(change).collect();

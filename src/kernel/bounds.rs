@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::enclose::enclose;
-use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::expr::{Expr, Name, Node, Values};
 use crate::numeric::{Interval, roots};
 
 /// The boxes that one search for zeros may look at.
@@ -97,13 +97,7 @@ impl Bounds {
     fn slopes(&self, sides: &[Interval]) -> Option<Vec<Interval>> {
         let tape = self.slopes.get_or_init(|| {
             let slopes = self.names.iter().map(|name| self.expr.diff(*name));
-            let breaks =
-                self.expr.find(|part| part.has_any(&self.names)).into_iter().filter_map(|part| match part.node() {
-                    Node::Call(Func::Sign, argument) => Some(argument.clone()),
-                    Node::Call(Func::Tan, argument) => Some(argument.call(Func::Cos)),
-                    Node::Pow([base, power]) if power.looks_negative() => Some(base.clone()),
-                    _ => None,
-                });
+            let breaks = self.expr.breaks(&self.names);
             Tape::new(&slopes.chain(breaks).collect::<Vec<_>>(), &self.names, &self.known)
         });
         let mut slopes: Vec<Interval> = tape.over(sides).collect();

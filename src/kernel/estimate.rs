@@ -47,6 +47,7 @@ pub struct Wanted {
 impl Wanted {
     /// Just enough to know the sign of any value that floating point can hold.
     pub const SIGN: Self = Self { share: 0.5, floor: 1e-290, is_thorough: false };
+    pub const CLOSELY: Self = Self { share: 1e-8, ..Self::SIGN };
 
     fn allows(self, Estimate { value, error }: Estimate) -> bool {
         error <= self.share * value.abs().max(self.floor) && value.is_finite()
@@ -81,8 +82,20 @@ impl Evaluator {
         Err(Doubt::Inaccurate)
     }
 
+    /// Whether a closed form is 0 here, or within the rounding of its names' values.
+    pub fn may_vanish(&mut self, expr: &Expr) -> bool {
+        let (names, sides): (Vec<_>, Vec<_>) =
+            self.values().iter().map(|(name, x)| (*name, Interval::around(*x, 4.0 * f64::EPSILON * x.abs()))).unzip();
+        let enclosure = if expr.is_closed_form() {
+            Bounds::new(expr, &names, self.values()).over(&sides)
+        } else {
+            self.enclosure(expr)
+        };
+        enclosure.abs().low == 0.0 && enclosure.width().is_finite()
+    }
+
     /// The worst that has befallen the outermost integrals.
-    fn trouble(&mut self, expr: &Expr) -> Option<Doubt> {
+    pub fn trouble(&mut self, expr: &Expr) -> Option<Doubt> {
         match expr.node() {
             _ if expr.is_closed_form() => None,
             Node::Bind(Binder::Root, ..) => self.value(expr).is_nan().then_some(Doubt::Undefined),

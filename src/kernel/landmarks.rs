@@ -37,3 +37,17 @@ impl Landmarks {
         all.sorted_by(f64::total_cmp).dedup_by(|a, b| (a - b).abs() <= 1e-14 * a.abs()).collect()
     }
 }
+
+impl Expr {
+    /// Where the expression has a pole or a jump inside the range.
+    pub fn poles(&self, x: Name, known: &Values, range: Interval) -> Vec<f64> {
+        let zeros = |own: &Expr| {
+            let (bounds, slope) = (Bounds::new(own, &[x], known), Bounds::new(&own.diff(x), &[x], known));
+            let touches = |turn: &f64| bounds.over(&[Interval::near(*turn)]).abs().low == 0.0;
+            [bounds.zeros(&[], range), slope.zeros(&[], range).into_iter().filter(touches).collect()].concat()
+        };
+        // Rounding can put a pole that lies at an end just inside it.
+        let is_inside = |x: &f64| [Interval::near(*x).low, Interval::near(*x).high].iter().all(|x| range.contains(*x));
+        self.breaks(&[x]).iter().flat_map(zeros).filter(is_inside).collect()
+    }
+}

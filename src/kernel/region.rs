@@ -7,7 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::{Bounds, Evaluator, Landmarks, Wanted};
-use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::expr::{Expr, Func, Name, Values};
 use crate::format::significant;
 use crate::numeric::Interval;
 
@@ -39,8 +39,9 @@ pub struct Region {
 }
 
 /// What a claim rests on.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Grounds {
+    #[default]
     Proved,
     /// At the points tried, which span this range.
     Seen(Interval),
@@ -56,6 +57,9 @@ impl Grounds {
 
     pub fn describe(self, name: Name) -> String {
         let Self::Seen(Interval { low, high }) = self else { return "proved".into() };
+        if low.is_infinite() && high.is_infinite() {
+            return format!("seen numerically for every {name}");
+        }
         let digits = (3..17).find(|digits| significant(low, *digits) != significant(high, *digits)).unwrap_or(3);
         format!("seen numerically for {name} from {} to {}", significant(low, digits), significant(high, digits))
     }
@@ -76,6 +80,11 @@ impl Finding {
 
     pub fn failure(self) -> Option<Values> {
         if let Self::Fails(point) = self { Some(point) } else { None }
+    }
+
+    /// For a claim that a gap is 0, of which bounds show only that it is small.
+    pub fn as_seen(self, region: &Region) -> Self {
+        self.and(|| Self::Holds(Grounds::Seen(region.coordinates[0].range)))
     }
 
     /// Both claims. The second is looked at only if the first stands.
@@ -106,6 +115,11 @@ impl Coordinate {
         Self { name, range, usual: usual.to_vec(), is_whole: false }
     }
 
+    pub fn first(&self) -> f64 {
+        let value = self.usual.first().copied().or(self.range.probes().next()).expect("there are probes");
+        if self.is_whole { value.round() } else { value }
+    }
+
     /// Values from the usual ones outward: all over the middle, at the marks, and on a logarithmic scale toward both ends.
     fn values(&self, marks: &[f64], is_dense: bool) -> Vec<f64> {
         let (range, decades) = (self.range, if is_dense { 60 } else { 2 });
@@ -133,38 +147,20 @@ impl Region {
         Search::new(self, expr).run()
     }
 
+    /// The sign of the first value that is not 0.
+    pub fn first_sign(&self, expr: &Expr) -> Option<i64> {
+        let search = Search::new(self, expr);
+        let sign = |point: &Vec<f64>| {
+            search.value(point, true).filter(|value| *value != 0.0).map(|value| value.signum() as i64)
+        };
+        sign(&search.coordinates.iter().map(|own| own.first()).collect())
+            .or_else(|| search.points().iter().take(MAX_PRECISE).find_map(sign))
+    }
+
     /// The sign that the expression keeps, unless it takes both or neither was seen.
     pub fn sign(&self, expr: &Expr) -> Option<(i64, Grounds)> {
-        let search = Search::new(self, expr);
-        let sign = search
-            .points()
-            .iter()
-            .take(2 * ROUND)
-            .find_map(|point| search.value(point, true).filter(|value| *value != 0.0))?;
-        let sign = sign.signum() as i64;
+        let sign = self.first_sign(expr)?;
         Some((sign, self.never_negative(&(expr * sign)).grounds()?))
-    }
-
-    /// Whether `gap` stays within `allowed`.
-    pub fn within(&self, gap: &Expr, allowed: &Expr) -> Finding {
-        match self.never_negative(&(allowed - gap.abs())) {
-            // Bounds show only that the gap is small.
-            Finding::Holds(Grounds::Proved) => Finding::Holds(Grounds::Seen(self.coordinates[0].range)),
-            finding => finding,
-        }
-    }
-
-    /// Whether every logarithm and root in the expression has an argument that is not negative.
-    pub fn defined(&self, expr: &Expr) -> Finding {
-        let needs = expr.find(|_| true).into_iter().filter_map(|part| match part.node() {
-            Node::Call(Func::Log, argument) => Some(argument.clone()),
-            Node::Call(Func::Atanh, argument) => Some(-argument.pow(2) + 1),
-            Node::Pow([base, power]) if power.value(&self.known).fract() != 0.0 => Some(base.clone()),
-            _ => None,
-        });
-        Finding::all(
-            needs.filter(|need| need.names().iter().all(|name| expr.has(*name))).map(|need| self.never_negative(&need)),
-        )
     }
 
     /// The points that a claim on this expression is tried at, with the known values.

@@ -178,13 +178,12 @@ fn read_equation(block: &Block, reader: &Reader, model: &Model, candidate: &At<S
             .help("give every column, or sufficient statistics"));
     }
     let fixed: Vec<Name> = frame.constant_names().into_iter().chain(of_statistics.then(size_name)).collect();
-    let equation =
+    let mut equation =
         Equation::new(System::read(block, reader.clone(), &frame.parameter_names(), &fixed)?, frame, of_statistics)?;
-    if of_statistics {
-        validate::sufficient(&equation, model)?
-    } else {
-        validate::same_model(&equation, model, candidate)?
-    }
+    equation.grounds = equation.grounds.and(match of_statistics {
+        true => validate::sufficient(&equation, model)?,
+        false => validate::same_model(&equation, model, candidate)?,
+    });
     Ok(equation)
 }
 

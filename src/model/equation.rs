@@ -1,12 +1,13 @@
 //! A data-generating equation, inverted: its likelihood, its support and its slopes.
 
 use super::law::{Draw, Family};
-use super::scatter::Scatter;
 use super::system::System;
-use super::{Frame, validate};
+use super::{Frame, Outcomes, validate};
 use crate::algebra::Domain;
 use crate::error::{Place, Result};
 use crate::expr::{Binder, End, Expr, Name, Values};
+use crate::kernel::{Finding, Grounds};
+use crate::numeric::Interval;
 
 pub struct Equation {
     pub place: Place,
@@ -27,7 +28,9 @@ pub struct Equation {
     /// One for each column. A discrete law has none.
     pub slopes: Vec<Expr>,
     pub domain: Domain,
-    pub scatter: Scatter,
+    pub outcomes: Outcomes,
+    /// What its support, its smoothness, its slopes and its agreement with the model rest on.
+    pub grounds: Grounds,
     pub support_moves: bool,
     pub likelihood_has_kinks: bool,
 }
@@ -46,8 +49,9 @@ impl Equation {
             generated.push((column.name, column.value.with_all(&generated)));
         }
         let draws: Vec<Draw> = system.draws().map(|draw| draw.with_all(&generated)).collect();
-        let scatter = Scatter::draw(&draws, &generated, frame);
-        validate::laws(&system, &scatter, frame)?;
+        let positive: Vec<Expr> = system.positive.iter().map(|(expr, ..)| expr.clone()).collect();
+        let outcomes = Outcomes::new(&draws, &generated, &positive, &domain, frame);
+        validate::laws(&system, &outcomes, &domain, frame)?;
 
         let names: Vec<Name> = draws.iter().map(|draw| draw.name).collect();
         let by_root = |zero: &Expr, name: Name| {
@@ -64,7 +68,7 @@ impl Equation {
         let matrix: Vec<Vec<Expr>> =
             system.columns.iter().map(|column| names.iter().map(|name| column.value.diff(*name)).collect()).collect();
         let stretch = Expr::determinant(&matrix);
-        validate::invertible(&place, &stretch, &inverse, &scatter, frame)?;
+        let grounds = validate::invertible(&place, &stretch, &inverse, &draws, &outcomes, frame)?;
         let noise_density: Expr = system.draws().map(Draw::log_density).sum();
         let log_density = domain.resolve_signs(
             &(noise_density.with_all(&inverse) - domain.simplify(&stretch.with_all(&inverse)).log_abs()),
@@ -91,14 +95,15 @@ impl Equation {
             log_density,
             constraints,
             domain,
-            scatter,
+            outcomes,
+            grounds,
             slopes: Vec::new(),
             support_moves: false,
             likelihood_has_kinks: false,
         };
         if frame.parameters.len() == 1 && !equation.is_discrete() {
             equation.study_shape(frame.theta());
-            equation.slopes = equation.find_slopes(frame.theta());
+            equation.find_slopes(frame.theta());
         }
         Ok(equation)
     }
@@ -137,35 +142,37 @@ impl Equation {
 
     /// Sees whether data drawn at one value of the parameter are impossible at another, or lie across a kink.
     fn study_shape(&mut self, theta: Name) {
-        let crossed = self.scatter.crossed();
-        let violated = |gap: &Expr| gap.has(theta) && crossed.values(gap).iter().any(|value| *value < 0.0);
-        let undefined = |value: &Expr| {
-            !value.is_closed_form() && crossed.values(value).iter().filter(|value| value.is_nan()).count() > 8
-        };
-        self.support_moves =
-            self.constraints.iter().any(violated) || self.inverse.iter().any(|(_, value)| undefined(value));
-        let score = self.log_density.diff(theta);
-        let near_zero = |kink: &Expr| crossed.sign(kink).is_none() || self.scatter.sign(kink).is_none();
-        self.likelihood_has_kinks = score.kinks(theta).iter().any(near_zero);
+        let crossed = self.outcomes.crossed();
+        let moving = self.constraints.iter().filter(|gap| gap.has(theta));
+        let roots = self.inverse.iter().map(|(_, value)| value).filter(|value| !value.is_closed_form());
+        let support = Finding::all(
+            moving.map(|gap| crossed.never_negative(gap)).chain(roots.map(|root| has_value(root, &crossed, theta))),
+        );
+        let kinks = self.log_density.diff(theta).kinks(theta);
+        let smooth: Option<Vec<_>> = kinks.iter().map(|kink| crossed.sign(kink)).collect();
+        (self.support_moves, self.likelihood_has_kinks) = (matches!(support, Finding::Fails(_)), smooth.is_none());
+        let grounds = smooth.into_iter().flatten().map(|(_, grounds)| grounds).chain(support.grounds());
+        self.grounds = grounds.fold(self.grounds, Grounds::and);
     }
 
-    fn find_slopes(&self, theta: Name) -> Vec<Expr> {
+    fn find_slopes(&mut self, theta: Name) {
         let mut slopes: Vec<(Name, Expr)> = Vec::new();
         for (column, spare) in self.system.columns.iter().zip(&self.system.spare_names) {
             let along = |expr: &Expr| {
                 slopes.iter().map(|(name, slope)| expr.diff(*name) * slope).sum::<Expr>() + expr.diff(theta)
             };
-            let own = column
-                .draw
-                .as_ref()
-                .map_or(0.into(), |draw| column.value.diff(draw.name) * self.drift(draw, *spare, &along));
-            slopes.push((column.name, self.domain.simplify(&(along(&column.value) + own).with_all(&self.inverse))));
+            let mut own = along(&column.value);
+            if let Some(draw) = &column.draw {
+                let (drift, grounds) = self.drift(draw, *spare, &along);
+                (own, self.grounds) = (own + column.value.diff(draw.name) * drift, self.grounds.and(grounds));
+            }
+            slopes.push((column.name, self.domain.simplify(&own.with_all(&self.inverse))));
         }
-        slopes.into_iter().map(|(_, slope)| slope).collect()
+        self.slopes = slopes.into_iter().map(|(_, slope)| slope).collect();
     }
 
     /// How a draw moves to keep its distribution function fixed, while its law moves as `along` says.
-    fn drift(&self, draw: &Draw, spare: Name, along: &dyn Fn(&Expr) -> Expr) -> Expr {
+    fn drift(&self, draw: &Draw, spare: Name, along: &dyn Fn(&Expr) -> Expr) -> (Expr, Grounds) {
         let (u, log_density, [low, high]) = (Expr::sym(draw.name), draw.log_density(), draw.ends());
         let score = along(&log_density);
         let edge = if along(&low).is_zero() {
@@ -181,7 +188,7 @@ impl Equation {
         let by_quadrature =
             edge - (relative(&score) * (relative(&log_density) - &log_density).exp()).bind(binder, spare, &low, &u);
         if by_quadrature.is_closed_form() || !matches!(draw.family, Family::Density | Family::Beta) {
-            return by_quadrature;
+            return (by_quadrature, Grounds::Proved);
         }
         // An antiderivative differs from the distribution function by its value at an end, which may be a limit.
         let density = draw.density();
@@ -195,8 +202,37 @@ impl Equation {
         let rigid = [1.into(), u.clone()]
             .map(|motion: Expr| -&score * &motion / (motion.diff(draw.name) + &motion * log_density.diff(draw.name)));
         let mut closed = by_primitive.chain(rigid).filter_map(|drift| self.domain.try_simplify(&drift));
-        closed.find(|drift| self.scatter.agree(drift, &by_quadrature)).unwrap_or(by_quadrature)
+        // The drift is the one whose flux of mass keeps the density up, and vanishes at a fixed end.
+        let is_proved = |drift: &Expr| {
+            let flux = self.domain.simplify(&(drift * &density));
+            let vanishes_at = |end: &Expr| {
+                let there = self.domain.with(draw.name, self.domain.range(end));
+                along(end).is_zero()
+                    && (there.range(&flux).abs().high < 1e-280
+                        || self.domain.simplify(&flux.with(draw.name, end)).is_zero())
+            };
+            self.domain.simplify(&(flux.diff(draw.name) + along(&density))).is_zero()
+                && [&low, &high].into_iter().any(vanishes_at)
+        };
+        let found = closed.find_map(|drift| {
+            let seen = self.outcomes.equal(&drift, &by_quadrature, &0.into()).grounds()?;
+            Some((if is_proved(&drift) { Grounds::Proved } else { seen }, drift))
+        });
+        found.map_or((by_quadrature, Grounds::Proved), |(grounds, drift)| (drift, grounds))
     }
+}
+
+/// Whether a root exists at the ordinary points. Farther out, overflow may hide it.
+fn has_value(root: &Expr, outcomes: &Outcomes, theta: Name) -> Finding {
+    let (root, points) = outcomes.points(root);
+    let (found, lost): (Vec<Values>, Vec<Values>) =
+        points.into_iter().take(48).partition(|point| !root.value(point).is_nan());
+    let seen = found.iter().map(|point| Interval::at(point[&theta])).reduce(Interval::hull);
+    lost.into_iter()
+        .nth(1)
+        .map(Finding::Fails)
+        .or(seen.map(|seen| Finding::Holds(Grounds::Seen(seen))))
+        .unwrap_or(Finding::Unknown)
 }
 
 impl Expr {

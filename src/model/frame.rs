@@ -7,13 +7,18 @@ use super::reader::Reader;
 use crate::algebra::Domain;
 use crate::error::{Error, Place, Result, suggestion};
 use crate::expr::{self, Expr, Name, Values};
+use crate::kernel::{Coordinate, Region};
 use crate::numeric::Interval;
 use crate::spec::{At, Spec};
+
+const MAX_MARKS: usize = 24;
 
 #[derive(Clone)]
 pub struct Parameter {
     pub name: Name,
     pub range: Interval,
+    /// The range's ends, held exactly.
+    pub ends: [Expr; 2],
     /// Where results are wanted.
     pub points: Vec<f64>,
 }
@@ -34,11 +39,6 @@ impl Parameter {
             self.points.iter().copied().unique_by(|point| point.to_bits()).collect()
         }
     }
-
-    /// Points all over the range, and the study's.
-    pub fn probes(&self) -> Vec<f64> {
-        self.range.probes().chain(self.points.iter().copied().take(17)).collect()
-    }
 }
 
 #[derive(Clone)]
@@ -58,6 +58,8 @@ pub struct Frame {
     /// The same, held exactly.
     pub exact: Vec<(Name, Expr)>,
     pub domain: Domain,
+    /// Every number that the file holds or was given.
+    marks: Vec<f64>,
 }
 
 pub fn size_name() -> Name {
@@ -73,6 +75,7 @@ impl Frame {
             values: Values::new(),
             exact: Vec::new(),
             domain: Domain::default(),
+            marks: Vec::new(),
         };
         let unknowns = spec.candidate.values().flat_map(|block| block.unknown.keys());
         let settable: Vec<&str> =
@@ -109,6 +112,14 @@ impl Frame {
         }
         frame.domain.insert(size_name(), Interval::new(1.0, f64::INFINITY));
         frame.read_parameters(spec, reader, settings)?;
+        frame.marks = frame
+            .values
+            .values()
+            .copied()
+            .chain(reader.numbers())
+            .unique_by(|mark| mark.to_bits())
+            .take(MAX_MARKS)
+            .collect();
         Ok(frame)
     }
 
@@ -142,6 +153,7 @@ impl Frame {
             self.parameters.push(Parameter {
                 name,
                 range,
+                ends: reader.ends(ends, &self.values.keys().copied().collect_vec())?.map(|end| self.settle(&end)),
                 points: points.into_iter().map(|(value, _)| value).collect(),
             });
         }
@@ -171,12 +183,35 @@ impl Frame {
         self.parameters[0].range
     }
 
+    /// The end of θ's range from which it lies `inward`, which is 1 or −1.
+    pub fn exact_end(&self, inward: i64) -> Expr {
+        self.parameters[0].ends[usize::from(inward < 0)].clone()
+    }
+
     pub fn parameter_names(&self) -> Vec<Name> {
         self.parameters.iter().map(|parameter| parameter.name).collect()
     }
 
     pub fn constant_names(&self) -> Vec<Name> {
         self.constants.iter().map(|constant| constant.name).collect()
+    }
+
+    /// The parameters' ranges, with the constants at their values.
+    pub fn region(&self) -> Region {
+        let coordinate = |own: &Parameter| {
+            Coordinate::new(own.name, own.range, &own.points_or_default().into_iter().take(17).collect_vec())
+        };
+        Region {
+            coordinates: self.parameters.iter().map(coordinate).collect(),
+            known: self.values.clone(),
+            conditions: Vec::new(),
+            marks: self.marks.clone(),
+        }
+    }
+
+    /// The constants that have ranges, over which formulas must hold.
+    pub fn free_constants(&self) -> impl Iterator<Item = Coordinate> {
+        self.constants.iter().filter_map(|own| Some(Coordinate::new(own.name, own.range?, &[self.values[&own.name]])))
     }
 
     /// Puts in the constants' values.

@@ -32,6 +32,16 @@ impl Reader {
         Place { source: self.source.clone(), span }
     }
 
+    /// The numbers that stand anywhere in the file but its comments, the largest first.
+    pub fn numbers(&self) -> Vec<f64> {
+        let text = self.source.text.parse::<toml::Table>().map(|table| table.to_string()).unwrap_or_default();
+        let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '.');
+        let mut numbers: Vec<f64> =
+            words.filter_map(|word| word.parse().ok()).filter(|number: &f64| number.is_finite()).collect();
+        numbers.sort_by(|a, b| b.total_cmp(a));
+        numbers
+    }
+
     pub fn declare(&mut self, key: &At<String>, role: &'static str) -> Result<Name> {
         if !is_identifier(key) {
             return Err(self

@@ -43,6 +43,10 @@ pub mod tolerance {
     pub const SIMULATION: f64 = 1e-6;
     /// H in a simulation, where the density has kinks.
     pub const KINKED: f64 = 1e-4;
+    /// A value of a closed form.
+    pub const CLOSED_FORM: f64 = 1e-10;
+    /// A value of a formula that holds integrals.
+    pub const BY_QUADRATURE: f64 = 1e-6;
     /// A Δ that quadrature cannot tell from 0.
     pub const ZERO: f64 = 1e-7;
 }

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Comparison, Theory, compare};
+use super::{NoSolution, Theory, compare};
 use crate::algebra::Domain;
 use crate::error::Result;
-use crate::expr::{Binder, Expr, Func, Name};
+use crate::expr::{Binder, Expr, Func, Name, Values};
+use crate::kernel::{Evaluator, Wanted};
 use crate::model::{Candidate, Terms, size_name};
 use crate::spec::Norm;
 
@@ -15,7 +16,7 @@ pub struct Class {
     /// The second weight over the first, where the class fixes it.
     pub ratio: Option<Expr>,
     /// One member, or why there is none.
-    pub member: Result<Member, String>,
+    pub member: Result<Member, NoSolution>,
 }
 
 /// For each statistic: a transformation that mixes statistics, if the candidate has one, and a weight.
@@ -44,27 +45,43 @@ impl Theory<'_> {
         let coefficients: Vec<Expr> = terms.coordinates.iter().map(coefficient).collect::<Result<_>>()?;
         let root = |expr: Expr| self.tidy(&if terms.norm == Norm::L2 { expr.sqrt() } else { expr }, domain);
 
-        let signs_at = |point: f64| {
-            let values = coefficients.iter().map(|c| c.value(&frame.values_at(point))).collect_vec();
-            let scale =
-                growth.value(&frame.values_at(point)).abs() + values.iter().map(|value| value.abs()).sum::<f64>();
-            values.iter().map(|value| if value.abs() > 1e-10 * scale { value.signum() as i64 } else { 0 }).collect_vec()
+        let region = frame.region();
+        // Each c is the slope's growth less the information's, so it counts against the latter.
+        let is_zero = |(c, (_, slope)): (&Expr, &(Expr, Expr))| {
+            let floor = (slope.pow(if terms.norm == Norm::L2 { 2 } else { 1 }) * &growth).with_all(&limits).abs();
+            compare(&0.into(), c, &floor.with(size_name(), &1.into()), &region, frame, domain).grounds().is_some()
         };
-        let signs = frame.parameters[0].probes().into_iter().map(|point| (point, signs_at(point))).collect_vec();
-        let is_zero =
-            |c: &Expr| !matches!(compare(&0.into(), &frame.settle(c), frame, &[], domain), Comparison::Differs(..));
+        let felt =
+            coefficients.iter().zip(&terms.coordinates).filter(|own| !is_zero(*own)).map(|(c, _)| c).collect_vec();
+        let has_one_sign = |point: &Values| {
+            let mut at = Evaluator::new(point.clone());
+            let mut sign =
+                |c: &Expr| at.estimate(c, Wanted::SIGN).ok().filter(|own| own.value != 0.0).map(|own| own.value > 0.0);
+            felt.iter().map(|c| sign(c)).all_equal_value().is_ok_and(|sign| sign.is_some())
+        };
+        let one_sided = || {
+            let (size, total) =
+                (felt.iter().map(|c| c.abs()).sum::<Expr>(), felt.iter().copied().cloned().sum::<Expr>());
+            let by_search = || region.never_negative(&(size * Expr::decimal(1.0 - 1e-12) - total.abs())).failure();
+            let product = || (felt.len() == 2).then(|| region.never_negative(&-(felt[0] * felt[1])).failure());
+            Some(frame.values_at(self.model.points()[0]))
+                .filter(has_one_sign)
+                .or_else(|| product().unwrap_or_else(by_search))
+                .filter(has_one_sign)
+        };
         let mut class = Class {
             condition: statistics.iter().copied().zip(coefficients.clone()).collect(),
             ratio: None,
             member: Ok(Vec::new()),
         };
-        let wanted: Vec<Expr> = if coefficients.iter().all(is_zero) {
+        let wanted: Vec<Expr> = if felt.is_empty() {
             vec![1.into(); statistics.len()]
-        } else if let Some((point, _)) = signs.iter().find(|(_, signs)| signs.contains(&1) != signs.contains(&-1)) {
-            class.member = Err(format!(
+        } else if let Some(point) = one_sided() {
+            let reason = format!(
                 "the c that are not 0 have one sign at {theta} = {}, so no positive weights make the sum 0",
-                crate::format::significant(*point, 3)
-            ));
+                crate::format::significant(point[&theta], 10)
+            );
+            class.member = Err(NoSolution { reason, is_proved: coefficients.iter().all(Expr::is_closed_form) });
             return Ok(class);
         } else if let [first, second] = &coefficients[..] {
             let ratio = root(-first / second);
@@ -72,9 +89,9 @@ impl Theory<'_> {
             vec![1.into(), ratio]
         } else {
             // Those with c > 0 keep the weight 1, and the others are scaled to balance them.
-            let steady =
-                |j: usize| signs.iter().map(|(_, signs)| signs[j]).filter(|sign| *sign != 0).all_equal_value().ok();
-            let sign = |j: usize| steady(j).map_or_else(|| coefficients[j].call(Func::Sign), Expr::int);
+            let own = |c: &Expr| region.sign(c).map_or_else(|| c.call(Func::Sign), |(sign, _)| sign.into());
+            let signs = coefficients.iter().map(own).collect_vec();
+            let sign = |j: usize| signs[j].clone();
             let part =
                 |side: i64| coefficients.iter().enumerate().map(|(j, c)| c * (sign(j) * side + 1) / 2).sum::<Expr>();
             (0..statistics.len()).map(|j| root(((sign(j) + 1) + (sign(j) - 1) * part(1) / part(-1)) / 2)).collect()
@@ -84,12 +101,15 @@ impl Theory<'_> {
             .iter()
             .map(|(value, _)| (value.clone(), self.tidy(&value.with_all(&limits), domain)))
             .collect_vec();
-        class.member = self.weights(&wanted, &coordinates, domain).map(|weights| {
-            let mixed = |value: &Expr| value.as_name().is_none().then(|| value.clone());
-            itertools::izip!(statistics, &coordinates, weights)
-                .map(|(name, (value, _), weight)| (*name, mixed(value), weight))
-                .collect()
-        });
+        class.member = self
+            .weights(&wanted, &coordinates, domain)
+            .map_err(|reason| NoSolution { reason, is_proved: false })
+            .map(|weights| {
+                let mixed = |value: &Expr| value.as_name().is_none().then(|| value.clone());
+                itertools::izip!(statistics, &coordinates, weights)
+                    .map(|(name, (value, _), weight)| (*name, mixed(value), weight))
+                    .collect()
+            });
         Ok(class)
     }
 
@@ -98,10 +118,7 @@ impl Theory<'_> {
         let (frame, theta) = (&self.model.frame, self.model.theta());
         let stand_in = Name::from("@coordinate");
         let inverses = coordinates.iter().map(|(_, limit)| {
-            let slopes =
-                frame.parameters[0].probes().into_iter().map(|point| limit.diff(theta).value(&frame.values_at(point)));
-            let is_monotone =
-                limit.has(theta) && slopes.filter(|slope| slope.is_normal()).map(f64::is_sign_positive).all_equal();
+            let is_monotone = limit.has(theta) && frame.region().sign(&limit.diff(theta)).is_some();
             let by_root = || {
                 (limit - stand_in).bind(
                     Binder::Root,
@@ -147,7 +164,7 @@ impl Theory<'_> {
                 )
             };
             let (j, weight) = choices.min_by_key(|(_, weight)| awkwardness(weight)).ok_or(format!(
-                "the statistics' limits do not determine {theta}, so no function of one statistic has the weight needed"
+                "the statistics' limits do not determine {theta} one by one, so the weights could not be written in them"
             ))?;
             weights[j] = &weights[j] * weight;
         }

@@ -1,74 +1,33 @@
 //! Whether two formulas are the same function.
 
-use rand::{RngExt, SeedableRng};
-
 use crate::algebra::Domain;
-use crate::expr::{Expr, Name, Values};
-use crate::format::significant;
-use crate::model::{Frame, Generator};
+use crate::expr::{Expr, Name};
+use crate::kernel::{Coordinate, Evaluator, Finding, Grounds, Region, Wanted};
+use crate::model::Frame;
 use crate::numeric::{Interval, tolerance};
 
-pub enum Comparison {
-    Proved,
-    Seen,
-    /// The worst point found, and the two values there.
-    Differs(Vec<(Name, f64)>, [f64; 2]),
+/// The ranges over which a formula must hold: of θ, θ0, the constants that have one, and the unknowns.
+pub fn whole_region(frame: &Frame, unknowns: &[(Name, Interval)]) -> Region {
+    let mut region = frame.region();
+    let truth = Coordinate { name: frame.truth, ..region.coordinates[0].clone() };
+    let unknowns = unknowns.iter().map(|(name, range)| Coordinate::new(*name, *range, &[]));
+    region.coordinates.extend([truth].into_iter().chain(frame.free_constants()).chain(unknowns));
+    region
 }
 
-/// Compares over the ranges of θ, θ0, the constants and the unknowns, wherever `derived` is finite.
-pub fn compare(
-    derived: &Expr,
-    other: &Expr,
-    frame: &Frame,
-    unknowns: &[(Name, Interval)],
-    domain: &Domain,
-) -> Comparison {
-    let fixed: Vec<(Name, Expr)> = frame
-        .exact
-        .iter()
-        .filter(|(name, _)| !frame.constants.iter().any(|constant| constant.name == *name && constant.range.is_some()))
-        .cloned()
-        .collect();
-    if domain.simplify(&(derived - other).with_all(&fixed)).is_zero() {
-        return Comparison::Proved;
+/// Compares wherever `derived` is defined. A gap counts against the sizes of `derived` and of `floor`.
+pub fn compare(derived: &Expr, other: &Expr, floor: &Expr, region: &Region, frame: &Frame, domain: &Domain) -> Finding {
+    let mut fixed = frame.exact.clone();
+    fixed.retain(|(name, _)| region.coordinates.iter().all(|own| own.name != *name));
+    let [derived, other, floor] = [derived, other, floor].map(|expr| expr.with_all(&fixed));
+    let (plain, tidy) = (&derived - &other, domain.simplify(&(&derived - &other)));
+    if tidy.is_zero() {
+        return Finding::Holds(Grounds::Proved);
     }
-    let constants = frame.constants.iter().filter_map(|constant| Some((constant.name, constant.range?)));
-    let ranges = [(frame.theta(), frame.range()), (frame.truth, frame.range())]
-        .into_iter()
-        .chain(constants)
-        .chain(unknowns.iter().copied());
-    let ranges: Vec<(Name, Interval)> =
-        ranges.filter(|(name, _)| *name == frame.theta() || derived.has(*name) || other.has(*name)).collect();
-    let trials = if derived.is_closed_form() && other.is_closed_form() { 600 } else { 24 };
-    let mut generator = Generator::seed_from_u64(3);
-    let mut worst = (0.0, Comparison::Seen);
-    for trial in 0..trials {
-        // Ever farther out, while the other names stay at their values in every third trial.
-        let reach = 1.0 + 6.0 * f64::from(trial) / f64::from(trials);
-        let mut pick = |&(name, range): &(Name, Interval)| {
-            let exact = range
-                .point(generator.random_range(-1.0..1.0) * if name == frame.theta() { reach } else { reach / 2.0 })
-                .0;
-            let round = significant(exact, 3).parse().ok().filter(|round| range.contains(*round)).unwrap_or(exact);
-            (name, frame.values.get(&name).copied().filter(|_| trial % 3 == 0).unwrap_or(round))
-        };
-        let mut point: Vec<(Name, f64)> = ranges.iter().map(&mut pick).collect();
-        if let Some(theta) = frame.parameters[0].points.get(trial as usize / 3).filter(|_| trial % 3 == 0) {
-            point[0].1 = *theta;
-        }
-        let values: Values = frame.values.clone().into_iter().chain(point.iter().copied()).collect();
-        let (ours, theirs) = (derived.value(&values), other.value(&values));
-        let gap = if theirs.is_finite() {
-            (ours - theirs).abs()
-        } else if reach < 3.0 {
-            f64::MAX
-        } else {
-            0.0
-        };
-        let allowed = tolerance::ZERO * (1.0 + ours.abs()) * if reach < 4.0 { 1.0 } else { 100.0 };
-        if ours.is_finite() && gap > allowed && gap > worst.0 {
-            worst = (gap, Comparison::Differs(point, [ours, theirs]));
-        }
-    }
-    worst.1
+    let gap = if tidy.size() < 2 * plain.size() { tidy } else { plain };
+    let is_derived = |finding: &Finding| matches!(finding, Finding::Fails(point) if Evaluator::new(point.clone()).estimate(&derived, Wanted::SIGN).is_ok());
+    let needs = if derived.is_zero() { Vec::new() } else { other.needs() };
+    let mut undefined = needs.into_iter().map(|need| region.never_negative(&need)).filter(is_derived);
+    let margin = (derived.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs();
+    undefined.next().unwrap_or_else(|| region.never_negative(&margin).as_seen(region))
 }

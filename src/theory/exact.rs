@@ -3,14 +3,17 @@
 use itertools::Itertools;
 
 use super::Theory;
-use crate::expr::Expr;
+use crate::expr::{Expr, Func};
+use crate::kernel::{Evaluator, Grounds, Wanted};
 use crate::model::{Candidate, Equation, Form, size_name};
+use crate::numeric::Interval;
 
 /// A Jacobian known to be exact. So is any that is proportional to it.
 pub struct ExactForm {
     /// The derivative of its logarithm in θ.
     log_slope: Expr,
     reason: String,
+    grounds: Grounds,
     /// For a location family, its |a(θ)|.
     group: Option<Expr>,
 }
@@ -30,26 +33,38 @@ impl Theory<'_> {
         self.group_form(&self.model.equation)?.group
     }
 
-    /// The reason, if the candidate is exact.
-    pub(super) fn exactness(&self, candidate: &Candidate) -> Option<String> {
+    /// The reason and its grounds, if the candidate is exact.
+    pub(super) fn exactness(&self, candidate: &Candidate) -> Option<(String, Grounds)> {
+        let mut known = self.exactness.borrow_mut();
+        known.entry(candidate.name.clone()).or_insert_with(|| self.find_exactness(candidate)).clone()
+    }
+
+    fn find_exactness(&self, candidate: &Candidate) -> Option<(String, Grounds)> {
         let (model, jacobian) = (self.model, candidate.jacobian().filter(|_| candidate.unknowns.is_empty())?);
         self.exact_forms().iter().find_map(|form| {
             let is_jeffreys = matches!(jacobian.form, Form::Jeffreys);
             if is_jeffreys && form.group.is_some() {
-                return Some(format!("{}, and Jeffreys' prior is |a| (proved)", form.reason));
+                return Some((format!("{}, and Jeffreys' prior is |a|", form.reason), form.grounds));
             } else if is_jeffreys && !self.information().is_closed_form() {
                 return None;
             }
-            let own = self.sample_form(jacobian, |expr| model.frame.settle(expr)).log_diff(model.theta());
-            let is_proved = jacobian.domain.simplify(&(&own - &form.log_slope)).is_zero();
-            let is_seen =
-                || model.equation.scatter.agree(&(model.in_means(&own) + 1), &(model.in_means(&form.log_slope) + 1));
-            (is_proved || is_seen())
-                .then(|| format!("{} ({})", form.reason, if is_proved { "proved" } else { "seen numerically" }))
+            let (own, relied) = self.tracked(|| self.sample_form(jacobian, |expr| model.frame.settle(expr)));
+            let own = own.log_diff(model.theta());
+            let seen = || {
+                let [own, wanted] = [&own, &form.log_slope].map(|slope| model.in_means(slope));
+                model.equation.outcomes.crossed().equal(&own, &wanted, &0.into()).grounds()
+            };
+            let same = jacobian
+                .domain
+                .simplify(&(&own - &form.log_slope))
+                .is_zero()
+                .then_some(Grounds::Proved)
+                .or_else(seen)?;
+            Some((form.reason.clone(), form.grounds.and(same).and(relied).and(self.grounds_of(jacobian))))
         })
     }
 
-    /// Every slope is a(θ)·b(x), with one a that keeps its sign and whose integral runs over the whole line.
+    /// Every slope is a(θ)·b(x), with one a that keeps its sign and whose integral runs once over the whole line.
     fn group_form(&self, equation: &Equation) -> Option<ExactForm> {
         let (frame, theta) = (&self.model.frame, self.model.theta());
         let slopes = equation
@@ -61,19 +76,50 @@ impl Theory<'_> {
         let factor = self.varying_part(slopes.first()?);
         let data = [&equation.columns[..], &[size_name()]].concat();
         let is_shared = |slope: &Expr| !equation.domain.simplify(&(slope / &factor)).has(theta);
-        if factor.has_any(&data) || !slopes.iter().all(is_shared) || equation.scatter.sign(&factor).is_none() {
+        if factor.has_any(&data) || !slopes.iter().all(is_shared) || self.jumps(equation) {
             return None;
         }
-        let range = frame.range();
-        let [low, middle, high] = [range.low, range.point(0.3).0, range.high].map(Expr::decimal);
-        let diverges =
-            |from: &Expr, to: &Expr| factor.abs().integral(theta, from, to).value(&frame.values).is_infinite();
-        let reason = format!("a location family in ∫a, since every slope is a({theta})·b(x)");
-        (diverges(&low, &middle) && diverges(&middle, &high)).then(|| ExactForm {
+        let ((sign, steady), range) = (equation.outcomes.sign(&factor)?, frame.range());
+        let size = &factor * sign;
+        let ends = [self.diverges(&size, range.low, 1)?, self.diverges(&size, range.high, -1)?];
+        factor.poles(theta, &frame.values, range).is_empty().then(|| ExactForm {
             log_slope: factor.log_diff(theta),
-            reason,
+            reason: format!("a location family in ∫a, since every slope is a({theta})·b(x)"),
+            grounds: ends.into_iter().fold(steady.and(equation.grounds), Grounds::and),
             group: Some(factor.abs()),
         })
+    }
+
+    /// Whether the data jump as θ moves, which their slopes do not show.
+    fn jumps(&self, equation: &Equation) -> bool {
+        let signs = equation.generated.iter().flat_map(|(_, value)| value.arguments_of(&[Func::Sign]));
+        signs.filter(|sign| sign.has(self.model.theta())).any(|sign| equation.outcomes.sign(&sign).is_none())
+    }
+
+    /// Whether the integral of a positive function of θ is infinite toward an end, from which the range lies `inward`.
+    fn diverges(&self, size: &Expr, end: f64, inward: i64) -> Option<Grounds> {
+        const NEAR: f64 = 1e-9;
+        let (frame, theta, distance) = (&self.model.frame, self.model.theta(), Expr::sym(self.model.theta()));
+        let near = self.model.domain.with(theta, Interval::new(0.0, NEAR));
+        // θ now stands for the distance from the end, or for its inverse, and this is the integrand in log θ.
+        let share = match end.is_finite() {
+            true => size.from_end(theta, &frame.exact_end(inward), inward) * &distance,
+            false => size.with(theta, &(distance.recip() * -inward)) / &distance,
+        };
+        let is_endless = |primitive: Expr| {
+            let there = self.model.domain.with(theta, Interval::at(end)).range(&primitive);
+            there.abs().low >= f64::MAX / 2.0
+        };
+        if near.range(&near.simplify(&share)).low > 0.0
+            || self.model.domain.antiderivative(size, theta).is_some_and(is_endless)
+        {
+            return Some(Grounds::Proved);
+        }
+        let at = |distance: f64| {
+            Evaluator::new(frame.values_at(distance)).estimate(&share, Wanted::CLOSELY).ok().map(|share| share.value)
+        };
+        let [far, farther, farthest] = [1e-20, 1e-40, 1e-80].map(at);
+        (farther? >= 0.999 * far? && farthest? >= 0.999 * farther? && far? > 0.0).then(|| Grounds::Seen(frame.range()))
     }
 
     /// One sufficient statistic, whose distribution function runs monotonely from 1 to 0 or back as θ crosses its range.
@@ -82,19 +128,20 @@ impl Theory<'_> {
         let ([slope], [statistic], true) = (&equation.slopes[..], &equation.columns[..], equation.of_statistics) else {
             return None;
         };
-        equation.scatter.crossed().sign(slope)?;
-        let [low, high] = [frame.range().low, frame.range().high].map(Expr::decimal);
-        let swing = (slope.abs() * equation.log_density.exp()).integral(theta, &low, &high);
-        let values = equation.scatter.values(&Expr::sym(*statistic));
-        let is_whole = |(value, n): (&f64, usize)| {
-            let mut at = frame.values_with_size(n);
-            at.insert(*statistic, *value);
-            (swing.value(&at) - 1.0).abs() < 1e-8
-        };
-        let reason = format!("it inverts the distribution function of the sufficient statistic {statistic}");
-        values.iter().zip([2, 3, 7].repeat(5)).all(is_whole).then(|| ExactForm {
+        let (_, steady) = equation.outcomes.crossed().sign(slope).filter(|_| !self.jumps(equation))?;
+        let swing =
+            (slope.abs() * equation.log_density.exp()).integral(theta, &frame.exact_end(1), &frame.exact_end(-1));
+        let (swing, points) = equation.outcomes.points(&swing);
+        let mut seen = Interval::NONE;
+        for point in &points {
+            let Ok(swing) = Evaluator::new(point.clone()).estimate(&swing, Wanted::CLOSELY) else { continue };
+            ((swing.value - 1.0).abs() < 1e-7).then_some(())?;
+            seen = seen.hull(Interval::at(point[&theta]));
+        }
+        (seen != Interval::NONE).then(|| ExactForm {
             log_slope: frame.settle(slope).log_diff(theta),
-            reason,
+            reason: format!("it inverts the distribution function of the sufficient statistic {statistic}"),
+            grounds: Grounds::Seen(seen).and(steady).and(equation.grounds),
             group: None,
         })
     }

@@ -1,10 +1,10 @@
 //! Δ1 and Δ2 from the limit Jacobian, and the repair that removes Δ2.
 
-use super::{Order, Theory};
+use super::{Order, Theory, compare};
 use crate::error::{Place, Result};
 use crate::expr::{Expr, Func, Name};
 use crate::format::significant;
-use crate::kernel::Evaluator;
+use crate::kernel::{Doubt, Evaluator, Finding, Grounds, Wanted};
 use crate::model::{Candidate, Centre, Form, Jacobian, Target, mle_name};
 
 /// A coefficient of the expansion.
@@ -25,6 +25,8 @@ pub struct Expansion {
     pub terms: Vec<(Term, Expr)>,
     /// Why there are no terms, if so.
     pub obstacle: Option<String>,
+    /// What the formulas rest on.
+    pub grounds: Grounds,
     /// What the third order starts from: J_n as a regular form, and J(θ0, θ), both before any repair.
     pub(super) unrepaired: Option<(Expr, Expr)>,
     /// The repair's k(θ).
@@ -58,7 +60,8 @@ impl Theory<'_> {
             return Ok(known.clone());
         }
         let jacobian = candidate.jacobian().expect("only a Jacobian has an expansion");
-        let mut expansion = self.before_repair(candidate, jacobian)?;
+        let (expansion, relied) = self.tracked(|| self.before_repair(candidate, jacobian));
+        let mut expansion = Expansion { grounds: relied.and(self.grounds_of(jacobian)), ..expansion? };
         if let Some((centre, place)) = &jacobian.repair {
             self.repair(&mut expansion, candidate, centre, place)?;
         }
@@ -69,15 +72,10 @@ impl Theory<'_> {
     fn before_repair(&self, candidate: &Candidate, jacobian: &Jacobian) -> Result<Expansion> {
         let (frame, theta) = (&self.model.frame, self.model.theta());
         self.check_information(jacobian, &candidate.place)?;
-        let is_exact = self.exactness(candidate).is_some();
-        let infinite_at = |limit: &Expr| {
-            self.model
-                .points()
-                .into_iter()
-                .find(|theta| limit.value(&frame.values_at(*theta)).is_infinite() && !limit.is_closed_form())
-        };
+        let exactness = self.exactness(candidate).map(|(_, grounds)| grounds);
+        let is_exact = exactness.is_some();
         let mut unrepaired = self.limit_jacobian(jacobian);
-        if let Some(point) = unrepaired.as_ref().and_then(|(_, limit)| infinite_at(limit)) {
+        if let Some(point) = unrepaired.as_ref().and_then(|(_, limit)| self.infinite_at(limit)) {
             if !is_exact {
                 let message =
                     format!("the Jacobian of `{}` has an infinite expectation at {theta} = {point}", candidate.name);
@@ -94,7 +92,10 @@ impl Theory<'_> {
         let zeros = [(Term::Delta1, 0.into()), (Term::Delta2, 0.into())];
         match &expansion.jacobian {
             _ if expansion.obstacle.is_some() => {}
-            None if is_exact => expansion.terms = zeros.into(),
+            None if let Some(grounds) = exactness => {
+                self.rely_on(grounds);
+                expansion.terms = zeros.into();
+            }
             None => expansion.obstacle = Some("the Jacobian has no limit that could be found".into()),
             Some(limit) => {
                 let tidy = |expr: &Expr| self.tidy(expr, &jacobian.domain);
@@ -113,16 +114,23 @@ impl Theory<'_> {
                         .iter()
                         .any(|(_, term)| term.has_any(&frame.exact.iter().map(|(name, _)| *name).collect::<Vec<_>>()))
                 {
-                    expansion
-                        .terms
-                        .iter_mut()
-                        .zip(zeros)
-                        .filter(|((_, term), _)| !term.is_closed_form())
-                        .for_each(|(term, zero)| *term = zero);
+                    expansion.terms.iter_mut().zip(zeros).filter(|((_, term), _)| !term.is_closed_form()).for_each(
+                        |(term, zero)| {
+                            self.rely_on(exactness.unwrap_or_default());
+                            *term = zero;
+                        },
+                    );
                 }
             }
         }
         Ok(expansion)
+    }
+
+    /// The first study point at which an integral in the expression diverges.
+    fn infinite_at(&self, expr: &Expr) -> Option<f64> {
+        let diverges =
+            |theta: &f64| Evaluator::new(self.model.frame.values_at(*theta)).trouble(expr) == Some(Doubt::Diverges);
+        self.model.points().into_iter().find(diverges)
     }
 
     fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
@@ -135,13 +143,7 @@ impl Theory<'_> {
             };
             return if matches!(jacobian.form, Form::Jeffreys) { Err(error()) } else { Ok(()) };
         }
-        let information = self.information();
-        match self
-            .model
-            .points()
-            .into_iter()
-            .find(|point| information.value(&self.model.frame.values_at(*point)).is_infinite())
-        {
+        match self.infinite_at(&self.information()) {
             Some(point) if matches!(jacobian.form, Form::Jeffreys) || self.exact_forms().is_empty() => {
                 let error = self
                     .model
@@ -169,12 +171,15 @@ impl Theory<'_> {
         }
         if let Centre::Estimate(estimate) = centre {
             let limit = self.statistic_limit(estimate).map(|limit| frame.settle(&limit));
-            let hits = |point: &f64| {
-                limit.as_ref().is_some_and(|limit| {
-                    (limit.value(&frame.values_at(*point)) - point).abs() <= 1e-7 * (1.0 + point.abs())
-                })
+            let misses = |limit: &Expr| compare(&theta.into(), limit, &0.into(), &frame.region(), frame, domain);
+            let missed = match limit.as_ref().map_or(Finding::Unknown, misses) {
+                Finding::Holds(grounds) => {
+                    expansion.grounds = expansion.grounds.and(grounds);
+                    None
+                }
+                other => Some(other.failure().map_or(self.model.points()[0], |point| point[&theta])),
             };
-            if let Some(point) = frame.range().probes().take(7).find(|point| !hits(point)) {
+            if let Some(point) = missed {
                 let tends =
                     limit.map_or("has no finite limit".into(), |limit| format!("tends to {}", domain.simplify(&limit)));
                 let error = place.error(format!(
@@ -210,21 +215,25 @@ impl Theory<'_> {
         let frame = &self.model.frame;
         if expansion.obstacle.is_some() {
             return expansion.obstacle.clone();
-        } else if !at.value(&self.information()).is_normal() {
-            return Some("the information is 0 or not finite there".into());
+        }
+        match at.estimate(&self.information(), Wanted::SIGN) {
+            Ok(information) if information.value == 0.0 && information.error == 0.0 => {
+                return Some("the information is 0 there".into());
+            }
+            Err(Doubt::Diverges | Doubt::Undefined) => return Some("the information is not finite there".into()),
+            _ => {}
         }
         let limit = expansion.unrepaired.as_ref().map(|(_, limit)| limit)?;
-        if [frame.theta(), frame.truth]
-            .iter()
-            .flat_map(|name| limit.kinks(*name))
-            .any(|kink| at.value(&kink).abs() < 1e-13)
-        {
-            Some("the Jacobian has a kink there".into())
-        } else if expansion.terms.iter().take(3).any(|(_, term)| !at.value(term).is_finite()) {
-            Some("the Jacobian is 0 or not smooth there, or a moment is infinite".into())
-        } else {
-            None
+        let mut kinks = [frame.theta(), frame.truth].into_iter().flat_map(|name| limit.kinks(name));
+        if kinks.any(|kink| at.may_vanish(&kink)) {
+            return Some("the Jacobian has a kink there".into());
         }
+        let roughly = Wanted { floor: 1.0, ..Wanted::SIGN };
+        expansion.terms.iter().take(3).find_map(|(_, term)| match at.estimate(term, roughly).err()? {
+            Doubt::Undefined => Some("the Jacobian is 0 or not smooth there".into()),
+            Doubt::Diverges => Some("a moment that it needs is infinite there".into()),
+            _ => None,
+        })
     }
 
     /// J_n as the numeric layer takes it: with the constants put in, and Jeffreys' prior and a repair as plain expressions.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Theory;
 use crate::algebra::Domain;
 use crate::expr::{Expr, Func, Name, Node};
-use crate::model::{Draw, Equation, Family, Scatter};
+use crate::model::{Draw, Equation, Family};
 
 const MAX_TERMS: usize = 600;
 
@@ -13,14 +13,19 @@ impl Theory<'_> {
     /// The expectation of an expression in the equation's columns, for data drawn at `truth`.
     pub(super) fn expect(&self, equation: &Equation, expr: &Expr, truth: &Expr, domain: &Domain) -> Expr {
         let key = (expr.clone(), truth.clone(), std::ptr::from_ref(equation).addr());
-        if let Some(known) = self.expectations.borrow().get(&key) {
-            return known.clone();
-        }
+        let known = self.expectations.borrow().get(&key).cloned();
+        let (mean, grounds) = known.unwrap_or_else(|| self.tracked(|| self.expect_anew(equation, expr, truth, domain)));
+        self.expectations.borrow_mut().insert(key, (mean.clone(), grounds));
+        self.rely_on(grounds);
+        mean
+    }
+
+    fn expect_anew(&self, equation: &Equation, expr: &Expr, truth: &Expr, domain: &Domain) -> Expr {
         let (at_truth, domain) = ([(self.model.theta(), truth.clone())], domain.joined(&equation.domain));
         let draws: Vec<Draw> = equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect();
         let columns: Vec<(Name, Expr)> =
             equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect();
-        let in_draws = expr.resolve_signs(&|argument| self.observed_sign(equation, argument)).with_all(&columns);
+        let in_draws = expr.resolve_signs(&|argument| self.steady_sign(equation, argument)).with_all(&columns);
 
         // Terms in different draws are integrated apart, so that their dimensions do not add up.
         let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
@@ -35,21 +40,19 @@ impl Theory<'_> {
                 by_rules.is_closed_form() && !equation.is_discrete() && held.iter().filter(|held| **held).count() <= 2;
             if checkable && self.differ(&by_rules, &by_quadrature()) { by_quadrature() } else { by_rules }
         };
-        let result = self.tidy(&groups.into_iter().map(one_group).sum(), &domain);
-        self.expectations.borrow_mut().insert(key, result.clone());
-        result
+        self.tidy(&groups.into_iter().map(one_group).sum(), &domain)
     }
 
-    /// The sign of a function of the data, if it never changes even far out in the tails.
-    fn observed_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
+    /// The sign of a function of the data, if it is the same whatever they and the constants are.
+    fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
         let frame = &self.model.frame;
-        if !expr.has_any(&equation.columns) || (expr.is_closed_form() && expr.has_any(&frame.constant_names())) {
+        let known = [&equation.columns[..], &frame.constant_names(), &frame.parameter_names()].concat();
+        if !expr.has_any(&equation.columns) || expr.names().iter().any(|name| !known.contains(name)) {
             return None;
         }
-        let sign = equation.scatter.sign(expr)?;
-        let mut tails = self.tails.borrow_mut();
-        let wide = tails.entry(std::ptr::from_ref(equation).addr()).or_insert_with(|| Scatter::wide(equation, frame));
-        (wide.sign(expr) == Some(sign) && wide.crossed().sign(expr) == Some(sign)).then_some(sign)
+        let (sign, grounds) = equation.outcomes.crossed().over(frame.free_constants()).sign(expr)?;
+        self.rely_on(grounds);
+        Some(sign)
     }
 }
 
@@ -87,7 +90,13 @@ fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
     }
     let weighted = varying * draw.density();
     let shorter = Some(domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
-    let (inside, outside) = shorter.unwrap_or(weighted).split_factors(|factor| factor.has(draw.name));
+    // A normalizing constant stays inside, or the integral could overflow where the expectation does not.
+    let stays = |factor: &Expr| {
+        factor.has(draw.name)
+            || (factor.may_overflow()
+                && factor.base_and_exponent().1.as_number().is_none_or(|power| power.is_integer()))
+    };
+    let (inside, outside) = shorter.unwrap_or(weighted).split_factors(stays);
     let [low, high] = draw.ends();
     fixed + outside * inside.integral(draw.name, &low, &high)
 }

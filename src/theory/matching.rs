@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Expansion, Term, Theory};
+use super::{Expansion, Term, Theory, compare};
 use crate::algebra::Domain;
 use crate::error::Result;
+use crate::expr::Expr;
 use crate::format::significant;
-use crate::kernel::Evaluator;
+use crate::kernel::{Evaluator, Finding, Grounds, Wanted};
 use crate::model::Candidate;
 use crate::numeric::tolerance;
 
@@ -34,8 +35,7 @@ pub struct Matching {
 
 /// Whether a term is 0 for all θ.
 enum Vanishing {
-    Proved,
-    Seen,
+    Yes(Grounds),
     /// A value and its point.
     No(f64, f64),
     Undefined(String),
@@ -45,7 +45,9 @@ impl Theory<'_> {
     pub fn matching(&self, candidate: &Candidate) -> Result<Matching> {
         let expansion = self.expansion(candidate)?;
         Ok(match (self.exactness(candidate), candidate.lacks_values()) {
-            (Some(reason), _) => Matching { order: Order::Exact, reason },
+            (Some((reason, grounds)), _) => {
+                Matching { order: Order::Exact, reason: format!("{reason} ({})", grounds.describe(self.model.theta())) }
+            }
             (_, Some(reason)) => Matching { order: Order::Unknown, reason },
             _ => self.order_of(&expansion, &self.model.domain),
         })
@@ -53,55 +55,61 @@ impl Theory<'_> {
 
     pub(super) fn order_of(&self, expansion: &Expansion, domain: &Domain) -> Matching {
         let theta = self.model.theta();
-        let how =
-            |vanishing: &Vanishing| if matches!(vanishing, Vanishing::Proved) { "proved" } else { "seen numerically" };
-        let witness =
-            |name: &str, value: f64, point: f64| format!("{name} = {} at {theta} = {point}", significant(value, 3));
+        let how = |grounds: Grounds| grounds.and(expansion.grounds).describe(theta);
+        let witness = |name: &str, value: f64, point: f64| {
+            format!("{name} = {} at {theta} = {}", significant(value, 3), significant(point, 15))
+        };
         let (order, reason) = match self.vanishing(expansion, Term::Delta1, domain) {
-            Vanishing::Undefined(obstacle) => (Order::Unknown, format!("there is no expansion: {obstacle}")),
+            Vanishing::Undefined(obstacle) => (Order::Unknown, obstacle),
             Vanishing::No(value, point) => (Order::None, format!("{} (seen numerically)", witness("Δ1", value, point))),
-            first => match self.vanishing(expansion, Term::Delta2, domain) {
+            Vanishing::Yes(first) => match self.vanishing(expansion, Term::Delta2, domain) {
                 Vanishing::No(value, point) => {
-                    (Order::First, format!("Δ1 = 0 ({}), but {}", how(&first), witness("Δ2", value, point)))
+                    (Order::First, format!("Δ1 = 0 ({}), but {}", how(first), witness("Δ2", value, point)))
                 }
-                second if how(&first) == how(&second) => (Order::Second, format!("Δ1 = Δ2 = 0 ({})", how(&first))),
-                second => (Order::Second, format!("Δ1 = 0 ({}) and Δ2 = 0 ({})", how(&first), how(&second))),
+                Vanishing::Undefined(obstacle) => (Order::First, format!("Δ1 = 0 ({}), but {obstacle}", how(first))),
+                Vanishing::Yes(second) if how(first) == how(second) => {
+                    (Order::Second, format!("Δ1 = Δ2 = 0 ({})", how(first)))
+                }
+                Vanishing::Yes(second) => {
+                    (Order::Second, format!("Δ1 = 0 ({}) and Δ2 = 0 ({})", how(first), how(second)))
+                }
             },
         };
         Matching { order, reason }
     }
 
-    fn vanishing(&self, expansion: &Expansion, term: Term, domain: &Domain) -> Vanishing {
-        let frame = &self.model.frame;
-        let settled = expansion.term(term).map(|term| {
-            if term.has_any(&frame.exact.iter().map(|(name, _)| *name).collect::<Vec<_>>()) {
-                domain.simplify(&frame.settle(term))
-            } else {
-                term.clone()
-            }
-        });
-        let mut verdict = Vanishing::Undefined(expansion.obstacle.clone().unwrap_or_default());
-        let Some(term) = settled else { return verdict };
-        let points = self.model.points();
-        let probes = frame
-            .range()
-            .probes()
-            .filter_map(|probe| significant(probe, 4).parse().ok())
-            .filter(|probe| frame.range().contains(*probe));
-        for (index, point) in points.iter().copied().chain(probes).enumerate() {
+    fn vanishing(&self, expansion: &Expansion, which: Term, domain: &Domain) -> Vanishing {
+        let (frame, theta) = (&self.model.frame, self.model.theta());
+        let undefined = |obstacle: &str| {
+            Vanishing::Undefined(format!("there is no expansion: {}", obstacle.replace(" there", " throughout")))
+        };
+        let Some(term) = expansion.term(which) else {
+            return undefined(expansion.obstacle.as_deref().unwrap_or_default());
+        };
+        let term = Some(frame.settle(term))
+            .filter(|settled| settled != term)
+            .map_or_else(|| term.clone(), |term| domain.simplify(&term));
+        let mut obstacles = Vec::new();
+        let regular = self.model.points().into_iter().chain(frame.range().probes()).find_map(|point| {
             let mut at = Evaluator::new(frame.values_at(point));
-            // Rounding grows toward the ends of the range.
-            let zero = if index < points.len() + 9 { tolerance::ZERO } else { 1e3 * tolerance::ZERO };
-            match (self.obstacle_at(expansion, &mut at), &verdict) {
-                (Some(obstacle), Vanishing::Undefined(_)) => {
-                    verdict = Vanishing::Undefined(obstacle.replace(" there", " throughout"))
-                }
-                (Some(_), _) => {}
-                _ if term.is_zero() => return Vanishing::Proved,
-                _ if at.value(&term).abs() > zero => return Vanishing::No(at.value(&term), point),
-                _ => verdict = Vanishing::Seen,
+            let obstacle = self.obstacle_at(expansion, &mut at);
+            obstacle.map(|obstacle| obstacles.push(obstacle)).is_none().then_some((point, at))
+        });
+        let Some((point, mut at)) = regular else { return undefined(&obstacles[0]) };
+        let wanted = Wanted { share: 1e-4, floor: 1e3 * tolerance::ZERO, is_thorough: false };
+        if let Some(own) = at.estimate(&term, wanted).ok().filter(|own| own.value.abs() > tolerance::ZERO + own.error) {
+            return Vanishing::No(own.value, point);
+        }
+        match compare(&Expr::int(0), &term, &1.into(), &frame.region(), frame, domain) {
+            Finding::Holds(grounds) => Vanishing::Yes(grounds),
+            Finding::Fails(point) => {
+                let mut at = Evaluator::new(point.clone());
+                let value = at.estimate(&term, wanted).or_else(|_| at.estimate(&term, Wanted::SIGN));
+                Vanishing::No(value.map_or(f64::NAN, |own| own.value), point[&theta])
+            }
+            Finding::Unknown => {
+                Vanishing::Undefined("rounding and quadrature leave too few digits to tell the next term from 0".into())
             }
         }
-        verdict
     }
 }

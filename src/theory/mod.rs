@@ -3,6 +3,7 @@
 mod class;
 mod compare;
 mod exact;
+mod exclusion;
 mod expansion;
 mod expectation;
 mod limit;
@@ -11,27 +12,37 @@ mod series;
 mod third;
 mod unknowns;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 
 pub use class::{Class, Member};
-pub use compare::{Comparison, compare};
+pub use compare::{compare, whole_region};
 pub use expansion::{Expansion, Term};
 pub use matching::Order;
 pub use third::size_needed;
 
 use crate::algebra::Domain;
 use crate::expr::Expr;
-use crate::model::{Model, Scatter};
+use crate::kernel::{Evaluator, Grounds};
+use crate::model::{Form, Jacobian, Model};
+
+/// Why `solve` has nothing to give.
+pub struct NoSolution {
+    pub reason: String,
+    /// Otherwise one may exist all the same.
+    pub is_proved: bool,
+}
 
 /// Derives each thing when it is first asked for.
 pub struct Theory<'a> {
     pub model: &'a Model,
     /// One observation's log-likelihood and its derivatives.
     likelihood: RefCell<Vec<Expr>>,
-    expectations: RefCell<FxHashMap<(Expr, Expr, usize), Expr>>,
-    tails: RefCell<FxHashMap<usize, Scatter>>,
+    expectations: RefCell<FxHashMap<(Expr, Expr, usize), (Expr, Grounds)>>,
+    /// What the work under way has relied on.
+    relied: Cell<Grounds>,
+    exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
     expansions: RefCell<FxHashMap<String, Expansion>>,
     exact_forms: OnceCell<Vec<exact::ExactForm>>,
 }
@@ -42,10 +53,27 @@ impl<'a> Theory<'a> {
             model,
             likelihood: vec![model.equation.log_density.clone()].into(),
             expectations: RefCell::default(),
-            tails: RefCell::default(),
+            relied: Grounds::Proved.into(),
+            exactness: RefCell::default(),
             expansions: RefCell::default(),
             exact_forms: OnceCell::new(),
         }
+    }
+
+    fn rely_on(&self, grounds: Grounds) {
+        self.relied.set(self.relied.get().and(grounds));
+    }
+
+    /// A result, with what the signs that went into it rest on.
+    pub fn tracked<T>(&self, work: impl FnOnce() -> T) -> (T, Grounds) {
+        let before = self.relied.replace(Grounds::Proved);
+        (work(), self.relied.replace(before))
+    }
+
+    /// What the equations behind a Jacobian rest on.
+    fn grounds_of(&self, jacobian: &Jacobian) -> Grounds {
+        let own = if let Form::Terms(terms) = &jacobian.form { terms.equation.grounds } else { Grounds::Proved };
+        own.and(self.model.equation.grounds)
     }
 
     /// The derivative of this order of one observation's log-likelihood.
@@ -92,7 +120,9 @@ impl<'a> Theory<'a> {
         let frame = &self.model.frame;
         let mut values = frame.values_at(frame.range().point(0.37).0);
         values.insert(frame.truth, frame.range().point(0.29).0);
-        let (a, b) = (a.value(&values), b.value(&values));
-        (a - b).abs() > 1e-6 * (1.0 + a.abs().min(b.abs())) && (a - b).is_finite()
+        let mut at = Evaluator::new(values);
+        let (first, second) = (at.value(a), at.value(b));
+        let allowed = 1e-6 * first.abs().min(second.abs());
+        (first - second).abs() > allowed && (at.enclosure(a) - at.enclosure(b)).abs().low > allowed
     }
 }

@@ -4,16 +4,18 @@ use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng};
 
-use super::{Term, Theory};
+use super::exclusion::survivors;
+use super::{NoSolution, Term, Theory, compare};
 use crate::error::Result;
 use crate::expr::{Expr, Name};
-use crate::kernel::Evaluator;
+use crate::format::significant;
+use crate::kernel::{Evaluator, Finding, Grounds};
 use crate::model::{Candidate, Generator};
 use crate::numeric::tolerance;
 
 pub struct Solution {
     pub values: Vec<(Name, Expr)>,
-    pub is_proved: bool,
+    pub grounds: Grounds,
     /// Whether nearby values serve too.
     pub is_one_of_many: bool,
 }
@@ -23,11 +25,16 @@ struct Problem<'a> {
     theory: &'a Theory<'a>,
     candidate: &'a Candidate,
     terms: Vec<Expr>,
+    /// The values of θ at which they are made to vanish. One at which a would-be solution fails is added.
+    points: Vec<f64>,
 }
 
+/// How often the search starts again with further points.
+const ROUNDS: usize = 4;
+
 impl Theory<'_> {
-    /// Every solution found, and the least root mean square of the terms that was reached.
-    pub fn solve_unknowns(&self, candidate: &Candidate, order: usize) -> Result<(Vec<Solution>, f64)> {
+    /// Every solution found.
+    pub fn solve_unknowns(&self, candidate: &Candidate, order: usize) -> Result<Result<Vec<Solution>, NoSolution>> {
         let expansion = self.expansion(candidate)?;
         if let Some(obstacle) = &expansion.obstacle {
             return Err(candidate.place.error(format!("there is no Δ1 to solve for: {obstacle}")));
@@ -38,10 +45,51 @@ impl Theory<'_> {
             .filter_map(|term| expansion.term(*term))
             .map(|term| self.model.frame.settle(term))
             .collect();
-        let problem = Problem { theory: self, candidate, terms };
-        let (count, is_cheap) = (candidate.unknowns.len(), problem.terms.iter().all(Expr::is_closed_form));
-        let points = self.model.frame.range().probes().take(if is_cheap { 7 } else { 3 } + count).collect_vec();
+        let mut problem = Problem { theory: self, candidate, terms, points: Vec::new() };
+        let count = if problem.is_cheap() { 7 } else { 3 } + candidate.unknowns.len();
+        problem.points = self.model.frame.range().probes().take(count).collect();
+        let goal =
+            format!("make {} vanish for all {}", if order == 1 { "Δ1" } else { "Δ1 and Δ2" }, self.model.theta());
+        let mut least = f64::INFINITY;
+        for _ in 0..ROUNDS {
+            let witnesses = problem
+                .points
+                .iter()
+                .chain(&self.model.points())
+                .map(|theta| self.model.frame.values_at(*theta))
+                .collect_vec();
+            let left = survivors(&problem.terms, &candidate.unknowns, &witnesses);
+            if left.is_empty() {
+                let reason = format!(
+                    "no values in the unknowns' ranges {goal} ({})",
+                    expansion.grounds.describe(self.model.theta())
+                );
+                return Ok(Err(NoSolution { reason, is_proved: expansion.grounds == Grounds::Proved }));
+            }
+            let (before, solutions) = (problem.points.len(), problem.search(&left, &mut least));
+            if !solutions.is_empty() {
+                let rested = |own: Solution| Solution { grounds: own.grounds.and(expansion.grounds), ..own };
+                return Ok(Ok(solutions.into_iter().map(rested).collect()));
+            } else if problem.points.len() == before {
+                break;
+            }
+        }
+        let nearest =
+            least.is_finite().then(|| format!("; the least root mean square reached is {}", significant(least, 3)));
+        let reason =
+            format!("the search met no values in the unknowns' ranges that {goal}{}", nearest.unwrap_or_default());
+        Ok(Err(NoSolution { reason, is_proved: false }))
+    }
+}
 
+impl Problem<'_> {
+    fn is_cheap(&self) -> bool {
+        self.terms.iter().all(Expr::is_closed_form)
+    }
+
+    /// Descends from all over the ranges, and from the values that bounds have `left`. Lowers `least` to the best miss.
+    fn search(&mut self, left: &[Vec<f64>], least: &mut f64) -> Vec<Solution> {
+        let (count, is_cheap, points) = (self.candidate.unknowns.len(), self.is_cheap(), self.points.clone());
         let mut generator = Generator::seed_from_u64(4);
         let trials = count * if is_cheap { 60 } else { 10 };
         let starts = (0..trials).map(|trial| {
@@ -53,31 +101,35 @@ impl Theory<'_> {
                 }
             })
         });
+        let on_line = |values: &Vec<f64>| {
+            DVector::from_iterator(
+                count,
+                self.candidate.unknowns.iter().zip(values).map(|((_, range), x)| range.to_line(*x)),
+            )
+        };
+        let starts = starts.chain(left.iter().step_by(left.len().div_ceil(trials)).map(on_line));
         let scored =
-            starts.map(|start| (problem.residuals(&start, &points).norm(), start)).filter(|(size, _)| size.is_finite());
+            starts.map(|start| (self.residuals(&start, &points).norm(), start)).filter(|(size, _)| size.is_finite());
         let promising = scored.sorted_by(|a, b| a.0.total_cmp(&b.0)).take(if is_cheap { 40 } else { 3 });
-        let (mut solutions, mut least) = (Vec::<(DVector<f64>, Solution)>::new(), f64::INFINITY);
+        let (mut solutions, mut refuted) = (Vec::<(DVector<f64>, Solution)>::new(), Vec::<DVector<f64>>::new());
         for (_, start) in promising {
-            let (found, slopes) = problem.descend(start, &points);
-            let residuals = problem.residuals(&found, &points);
-            let is_new =
-                solutions.iter().all(|(known, solution)| !solution.is_one_of_many && (known - &found).amax() > 1e-3);
+            let (found, slopes) = self.descend(start, &points);
+            let residuals = self.residuals(&found, &points);
+            let is_new = solutions.iter().all(|(_, solution)| !solution.is_one_of_many)
+                && solutions.iter().map(|(known, _)| known).chain(&refuted).all(|known| (known - &found).amax() > 1e-3);
             if residuals.amax() >= tolerance::ZERO {
-                least = least.min(residuals.norm() / (residuals.len() as f64).sqrt());
-            } else if is_new
-                && let Some(solution) = problem.confirm(&found, slopes.rank(1e-5 * slopes.amax().max(1e-3)) < count)
-            {
-                solutions.push((found, solution));
+                *least = least.min(residuals.norm() / (residuals.len() as f64).sqrt());
+            } else if is_new && refuted.len() < 3 {
+                match self.confirm(&found, slopes.rank(1e-5 * slopes.amax().max(1e-3)) < count) {
+                    Some(solution) => solutions.push((found, solution)),
+                    None if self.points.len() > points.len() + refuted.len() => refuted.push(found),
+                    None => {}
+                }
             }
         }
-        Ok((
-            solutions.into_iter().sorted_by(|a, b| a.0[0].total_cmp(&b.0[0])).map(|(_, solution)| solution).collect(),
-            least,
-        ))
+        solutions.into_iter().sorted_by(|a, b| a.0[0].total_cmp(&b.0[0])).map(|(_, solution)| solution).collect()
     }
-}
 
-impl Problem<'_> {
     fn values(&self, position: &DVector<f64>) -> Vec<(Name, f64)> {
         self.candidate.unknowns.iter().zip(position).map(|((name, range), t)| (*name, range.point(*t).0)).collect()
     }
@@ -126,7 +178,7 @@ impl Problem<'_> {
     }
 
     /// Rounds to simple fractions if they serve, and tries the values on all of θ's range.
-    fn confirm(&self, position: &DVector<f64>, is_one_of_many: bool) -> Option<Solution> {
+    fn confirm(&mut self, position: &DVector<f64>, is_one_of_many: bool) -> Option<Solution> {
         let (model, found) = (self.theory.model, self.values(position));
         let jacobian = self.candidate.jacobian()?;
         let near_fraction = |value: f64| {
@@ -134,7 +186,7 @@ impl Problem<'_> {
                 .find(|below| (value * *below as f64 - (value * *below as f64).round()).abs() < 1e-4)
                 .map(|below| Expr::ratio((value * below as f64).round() as i64, below))
         };
-        let decimal = |value: f64| Expr::decimal(crate::format::significant(value, 11).parse().unwrap_or(value));
+        let decimal = |value: f64| Expr::decimal(significant(value, 11).parse().unwrap_or(value));
         let rounded = found
             .iter()
             .map(|(name, value)| (*name, near_fraction(*value).unwrap_or_else(|| decimal(*value))))
@@ -147,28 +199,27 @@ impl Problem<'_> {
             .iter()
             .zip(&self.candidate.unknowns)
             .all(|((_, value), (_, range))| range.contains(*value));
-        let sizes = model
-            .equation
-            .scatter
-            .values(&model.in_means(&self.theory.sample_form(jacobian, |expr| expr.with_all(&rounded))));
+        let size = model.in_means(&self.theory.sample_form(jacobian, |expr| expr.with_all(&rounded)));
         if !inside
             || position.amax() > 12.0
                 && self.candidate.unknowns.iter().any(|(_, range)| range.low.is_finite() || range.high.is_finite())
-            || 2 * sizes.iter().filter(|size| size.is_normal() && **size > 0.0).count() < sizes.len()
+            || !model.equation.outcomes.is_felt(&size)
         {
             return None;
         }
-        let holds = |values: &Vec<(Name, Expr)>| {
-            let terms = model.frame.parameters[0].probes().into_iter().enumerate().flat_map(|(index, theta)| {
-                self.terms_at(&numbers(values), theta).into_iter().map(move |term| (index, term))
-            });
-            terms.into_iter().all(|(index, term)| {
-                term.abs() < tolerance::ZERO * if index < 9 { 1.0 } else { 1e3 } || (index >= 9 && !term.is_finite())
-            })
-        };
-        let values =
-            [rounded, found.iter().map(|(name, value)| (*name, decimal(*value))).collect()].into_iter().find(holds)?;
-        let is_proved = self.terms.iter().all(|term| jacobian.domain.simplify(&term.with_all(&values)).is_zero());
-        Some(Solution { values, is_proved, is_one_of_many })
+        let (frame, mut failure) = (&model.frame, None);
+        for values in
+            [rounded, found.iter().map(|(name, value)| (*name, decimal(*value))).collect()].into_iter().dedup()
+        {
+            let vanishes = |term: &Expr| {
+                compare(&0.into(), &term.with_all(&values), &1.into(), &frame.region(), frame, &jacobian.domain)
+            };
+            match Finding::all(self.terms.iter().map(vanishes)) {
+                Finding::Holds(grounds) => return Some(Solution { values, grounds, is_one_of_many }),
+                other => failure = other.failure(),
+            }
+        }
+        self.points.extend(failure.map(|point| point[&model.theta()]));
+        None
     }
 }

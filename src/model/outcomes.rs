@@ -1,0 +1,193 @@
+//! Claims on all that an equation can produce: at every value of the parameters, and of the noise.
+
+use itertools::Itertools;
+
+use super::law::Draw;
+use super::{Frame, size_name};
+use crate::algebra::Domain;
+use crate::expr::{Expr, Func, Name, Values};
+use crate::format::significant;
+use crate::kernel::{Coordinate, Finding, Grounds, Region};
+use crate::numeric::{Interval, tolerance};
+
+/// A `mean` is tried on samples that repeat this many observations.
+const ROWS: usize = 4;
+
+#[derive(Clone)]
+pub struct Outcomes {
+    region: Region,
+    domain: Domain,
+    constants: Vec<(Name, Expr)>,
+    /// The noise of one observation. Each coordinate has a range of its own, though a draw's may move.
+    noise: Vec<Coordinate>,
+    /// Each draw and each column, in terms of that noise and the parameters.
+    meanings: Vec<(Name, Expr)>,
+    columns: Vec<Name>,
+    parameters: Vec<Name>,
+}
+
+impl Outcomes {
+    /// `positive` is what the laws require.
+    pub fn new(draws: &[Draw], columns: &[(Name, Expr)], positive: &[Expr], domain: &Domain, frame: &Frame) -> Self {
+        let (mut region, mut noise, mut meanings) = (frame.region(), Vec::new(), Vec::new());
+        for draw in draws {
+            let ([low, high], own) = (draw.ends().map(|end| end.with_all(&meanings)), Expr::sym(draw.name));
+            let (range, value) = match [&low, &high].map(|end| (end.names().is_empty(), end.is_infinite())) {
+                _ if draw.is_discrete() => (Interval::new(-1.0, f64::INFINITY), own.clone()),
+                [(true, _), (true, _)] => {
+                    (Interval::new(low.value(&Values::new()), high.value(&Values::new())), own.clone())
+                }
+                [_, (_, true)] => (Interval::POSITIVE, &low + &own),
+                [(_, true), _] => (Interval::POSITIVE, &high - &own),
+                _ => (Interval::UNIT, &low + (&high - &low) * &own),
+            };
+            region.conditions.extend((draw.is_discrete() && !high.is_infinite()).then(|| high - own + 1));
+            noise.push(Coordinate { is_whole: draw.is_discrete(), ..Coordinate::new(draw.name, range, &[]) });
+            meanings.push((draw.name, value));
+        }
+        let values = columns.iter().map(|(name, value)| (*name, value.with_all(&meanings))).collect_vec();
+        meanings.extend(values);
+        let sizes = Coordinate::new(size_name(), Interval::new(1.0, f64::INFINITY), &[5.0, 2.0, 3.0, 30.0]);
+        region.coordinates.extend(noise.iter().cloned().chain([Coordinate { is_whole: true, ..sizes }]));
+        region
+            .conditions
+            .extend(positive.iter().filter(|need| need.has(size_name())).map(|need| need.with_all(&meanings)));
+        Self {
+            region,
+            domain: domain.clone(),
+            constants: frame.exact.clone(),
+            noise,
+            meanings,
+            columns: columns.iter().map(|(name, _)| *name).collect(),
+            parameters: frame.parameter_names(),
+        }
+    }
+
+    /// With the data made at other values of the parameters than those that a claim names.
+    pub fn crossed(&self) -> Self {
+        let mut crossed = self.clone();
+        let other = |name: Name| Name::from(&format!("@true {name}"));
+        let renamed = self.parameters.iter().map(|name| (*name, Expr::sym(other(*name)))).collect_vec();
+        crossed.meanings.iter_mut().for_each(|(_, value)| *value = value.with_all(&renamed));
+        crossed.region.conditions.extend(self.region.conditions.iter().map(|need| need.with_all(&renamed)));
+        for (place, own) in self.region.coordinates[..self.parameters.len()].iter().enumerate() {
+            let usual = own.range.probes().skip(1).take(1).chain(own.usual.iter().copied()).collect_vec();
+            crossed
+                .region
+                .coordinates
+                .insert(self.parameters.len() + place, Coordinate::new(other(own.name), own.range, &usual));
+            crossed.domain.insert(other(own.name), own.range);
+        }
+        crossed
+    }
+
+    /// Over these ranges too, in place of any values that their names have.
+    pub fn over(&self, ranges: impl IntoIterator<Item = Coordinate>) -> Self {
+        let mut wider = self.clone();
+        for own in ranges {
+            wider.constants.retain(|(name, _)| *name != own.name);
+            wider.region.coordinates.push(own);
+        }
+        wider
+    }
+
+    /// The expression in free coordinates, and their region.
+    fn freed(&self, expr: &Expr) -> (Expr, Region) {
+        let (expr, mut region) = (expr.without_sd().with_all(&self.constants), self.region.clone());
+        if !expr.aggregates() {
+            return (expr.with_all(&self.meanings).with_all(&self.constants), region);
+        }
+        let mut rows = Vec::new();
+        for row in 1..=ROWS {
+            let name = |own: &Coordinate| Name::from(&format!("@{} {row}", own.name));
+            let usual = |(index, own): (usize, &Coordinate)| Coordinate {
+                name: name(own),
+                usual: own.range.probes().skip((row * (index + 2)) % 9).take(1).collect(),
+                ..own.clone()
+            };
+            region.coordinates.extend(self.noise.iter().enumerate().map(usual));
+            rows.push(self.noise.iter().map(|own| (own.name, Expr::sym(name(own)))).collect_vec());
+        }
+        let averaged = expr.rewrite(&mut |part| {
+            let term = part.argument_of(Func::Mean)?.with_all(&self.meanings);
+            Some(rows.iter().map(|row| term.with_all(row)).sum::<Expr>() / ROWS as i64)
+        });
+        (averaged.with_all(&self.constants).with(size_name(), &(Expr::sym(size_name()) * ROWS as i64)), region)
+    }
+
+    /// The sign that the ranges alone give.
+    fn plain_sign(&self, expr: &Expr) -> Option<i64> {
+        self.domain.sign(expr).or_else(|| self.domain.sign(&self.domain.simplify(&expr.with_all(&self.constants))))
+    }
+
+    /// Simplified where that is shorter, since bounds are sharper the fewer times a name occurs.
+    fn shortened(&self, expr: &Expr) -> (Expr, Region) {
+        let (expr, region) = self.freed(expr);
+        let domain =
+            region.coordinates.iter().fold(self.domain.clone(), |domain, own| domain.with(own.name, own.range));
+        let tidy = (expr.is_closed_form() && expr.size() < 400).then(|| domain.simplify(&expr));
+        (tidy.filter(|tidy| tidy.size() < expr.size()).unwrap_or(expr), region)
+    }
+
+    pub fn never_negative(&self, expr: &Expr) -> Finding {
+        if self.plain_sign(expr) == Some(1) {
+            return Finding::Holds(Grounds::Proved);
+        }
+        let (expr, region) = self.shortened(expr);
+        region.never_negative(&expr)
+    }
+
+    /// The sign at an ordinary point, and whether it is kept. None if no value but 0 was seen.
+    pub fn keeps_sign(&self, expr: &Expr) -> Option<(i64, Finding)> {
+        if let Some(sign) = self.plain_sign(expr) {
+            return Some((sign, Finding::Holds(Grounds::Proved)));
+        }
+        let (expr, region) = self.shortened(expr);
+        region.first_sign(&expr).map(|sign| (sign, region.never_negative(&(expr * sign))))
+    }
+
+    pub fn sign(&self, expr: &Expr) -> Option<(i64, Grounds)> {
+        self.keeps_sign(expr).and_then(|(sign, finding)| Some((sign, finding.grounds()?)))
+    }
+
+    /// Whether some value other than 0 was seen.
+    pub fn is_felt(&self, expr: &Expr) -> bool {
+        let (expr, region) = self.freed(expr);
+        region.first_sign(&expr).is_some()
+    }
+
+    pub fn defined(&self, expr: &Expr) -> Finding {
+        Finding::all(expr.with_all(&self.constants).needs().iter().map(|need| self.never_negative(need)))
+    }
+
+    /// A gap counts against the sizes of both sides and of `floor`.
+    pub fn equal(&self, a: &Expr, b: &Expr, floor: &Expr) -> Finding {
+        let gap = (a - b).with_all(&self.constants);
+        if self.domain.simplify(&gap).is_zero() || (!gap.aggregates() && self.shortened(&gap).0.is_zero()) {
+            return Finding::Holds(Grounds::Proved);
+        }
+        let (margin, region) = self.freed(&((a.abs() + b.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs()));
+        region.never_negative(&margin).as_seen(&region)
+    }
+
+    /// The expression in free coordinates, and the points that a claim on it is tried at.
+    pub fn points(&self, expr: &Expr) -> (Expr, Vec<Values>) {
+        let (expr, region) = self.freed(expr);
+        let points = region.points(&expr);
+        (expr, points)
+    }
+
+    /// The parameters at a point, for a message.
+    pub fn describe(&self, point: &Values) -> String {
+        let known = self.parameters.iter().filter_map(|name| Some((name, point.get(name)?)));
+        known.map(|(name, value)| format!("{name} = {}", significant(*value, 10))).join(", ")
+    }
+
+    /// The same for the columns that an expression holds.
+    pub fn describe_data(&self, expr: &Expr, point: &Values) -> String {
+        let usual = self.region.coordinates.iter().map(|own| (own.name, own.first()));
+        let values: Values = usual.chain(point.clone()).collect();
+        let held = self.meanings.iter().filter(|(name, _)| self.columns.contains(name) && expr.has(*name));
+        held.map(|(name, value)| format!("{name} = {}", significant(value.value(&values), 4))).join(", ")
+    }
+}
