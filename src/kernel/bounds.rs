@@ -125,28 +125,37 @@ impl Bounds {
     /// Where the expression changes sign as the last name crosses `range`, with the others at `fixed`.
     /// Where bounds do not settle it, as for a wave on the whole line, those found so far.
     pub fn zeros(&self, fixed: &[f64], range: Interval) -> Vec<f64> {
+        self.zeros_within(fixed, range, ZERO_BOXES)
+    }
+
+    /// The same, splitting no box once this many have been seen.
+    pub fn zeros_within(&self, fixed: &[f64], range: Interval, boxes: usize) -> Vec<f64> {
         let sides = |side: Interval| fixed.iter().map(|x| Interval::at(*x)).chain([side]).collect::<Vec<_>>();
         let value = |x: f64| {
             let value = self.over(&sides(Interval::at(x)));
             value.low.midpoint(value.high)
         };
-        let (mut zeros, mut open, mut seen) = (Vec::new(), VecDeque::from([range]), 0);
-        while let Some(side) = open.pop_front() {
-            let (values, is_short) = (self.over(&sides(side)), side.width() <= 3.0 * side.abs().low);
+        let (mut zeros, mut seen) = (Vec::new(), 0);
+        let mut open = VecDeque::from([(range, value(range.low), value(range.high))]);
+        while let Some((side, low, high)) = open.pop_front() {
+            let (crosses, is_short) = (low * high < 0.0, side.width() <= 3.0 * side.abs().low);
+            // Past the budget, a crossing is still followed.
+            let is_spent = seen >= boxes;
             seen += 1;
-            if !values.contains(0.0) {
+            if !crosses && (is_spent || !self.over(&sides(side)).contains(0.0)) {
                 continue;
             }
-            let is_monotone = self.slopes(&sides(side)).is_some_and(|slopes| slopes[fixed.len()].sign().is_some());
-            let [low, high] = [side.low, side.high].map(value);
-            match side.split().filter(|_| seen < ZERO_BOXES && side.middle().abs() < 1e100) {
-                _ if is_monotone && low * high >= 0.0 => {}
-                Some(halves) if !(is_monotone && is_short) && side.abs().high > 1e-100 => {
-                    zeros.extend((value(halves[0].high) == 0.0).then_some(halves[0].high));
-                    open.extend(halves);
+            let is_last =
+                is_spent || self.slopes(&sides(side)).is_some_and(|slopes| slopes[fixed.len()].sign().is_some());
+            match side.split().filter(|_| side.abs().high > 1e-100 && side.middle().abs() < 1e100) {
+                _ if is_last && low * high >= 0.0 => {}
+                Some([below, above]) if !(is_last && is_short) => {
+                    let middle = value(below.high);
+                    zeros.extend((middle == 0.0).then_some(below.high));
+                    open.extend([(below, low, middle), (above, middle, high)]);
                 }
-                _ if low * high < 0.0 && side.width().is_finite() => {
-                    zeros.extend(roots::between(side.low, side.high, 0.0, value));
+                _ if crosses && side.width().is_finite() => {
+                    zeros.extend(roots::between(side.low, side.high, 0.0, value))
                 }
                 _ => {}
             }

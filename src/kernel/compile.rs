@@ -11,24 +11,20 @@ use super::program::{Op, Program, Step};
 use crate::expr::{Expr, Func, Name, Node, Values};
 
 impl Program {
-    /// Any expression may be an input. Names in `known` are constants.
-    pub fn new(inputs: &[Expr], outputs: &[Expr], known: &Values) -> Self {
-        Compiler::new(inputs, known, &[]).finish(outputs)
-    }
-
+    /// Names in `known` are constants.
     pub fn of_names(inputs: &[Name], outputs: &[Expr], known: &Values) -> Self {
         Self::hot(inputs, outputs, known, &[])
     }
 
     /// For a program that runs very often: integrals and roots are interpolated in the inputs that have hints.
     pub fn hot(inputs: &[Name], outputs: &[Expr], known: &Values, hints: &[(Name, Hint)]) -> Self {
-        Compiler::new(&inputs.iter().map(|name| Expr::sym(*name)).collect::<Vec<_>>(), known, hints).finish(outputs)
+        Compiler::new(inputs, known, hints).finish(outputs)
     }
 }
 
 /// Values are numbered as they arise, and get registers at the end.
 struct Compiler<'a> {
-    inputs: &'a [Expr],
+    inputs: &'a [Name],
     known: &'a Values,
     hints: &'a [(Name, Hint)],
     evaluator: Evaluator,
@@ -40,14 +36,14 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(inputs: &'a [Expr], known: &'a Values, hints: &'a [(Name, Hint)]) -> Self {
+    fn new(inputs: &'a [Name], known: &'a Values, hints: &'a [(Name, Hint)]) -> Self {
         Self {
             inputs,
             known,
             hints,
             evaluator: Evaluator::new(known.clone()),
-            values: inputs.iter().cloned().zip(0..).collect(),
-            varying: inputs.iter().map(|input| (input.clone(), true)).collect(),
+            values: inputs.iter().copied().map(Expr::sym).zip(0..).collect(),
+            varying: inputs.iter().map(|input| (Expr::sym(*input), true)).collect(),
             constants: Vec::new(),
             steps: Vec::new(),
             count: inputs.len(),
@@ -55,7 +51,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn names_in(&self, expr: &Expr) -> Vec<Name> {
-        self.inputs.iter().filter_map(Expr::as_name).filter(|name| expr.has(*name)).collect()
+        self.inputs.iter().copied().filter(|name| expr.has(*name)).collect()
     }
 
     fn varies(&mut self, expr: &Expr) -> bool {

@@ -4,7 +4,7 @@ use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, InLogs, Name, Node, Values};
 use crate::numeric::lanes::{exp_row, log_row};
-use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, tolerance};
+use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
 /// The programs' inputs are the free names, and then the bound variable.
 pub struct Integrand {
@@ -251,12 +251,20 @@ impl Run<'_> {
         }
         let (range, mut vanishes, is_nested) = (Interval::new(low, high), false, self.nested.is_some());
         let suspects = self.integrand.landmarks.at(&self.arguments, range);
+        // An inner integral is taken very often, so it looks at each landmark once: just beside it, since a factor may be 0 there.
+        let hints = (!self.arguments.is_empty())
+            .then(|| suspects.iter().map(|x| x + 1e-9 * x.abs().max(1e-9)).collect::<Vec<_>>());
         let mut survey = |with_nested: bool| {
-            Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &suspects, &mut |x| {
+            let mut heights = on_line(|x: &Row| {
                 let heights = self.heights(x, with_nested);
                 vanishes |= heights.contains(&f64::NEG_INFINITY);
                 heights
-            })
+            });
+            let guess = Axis { range, centre: 0.0, scale: 1.0 };
+            match &hints {
+                Some(hints) => Survey::with_hints(guess, hints, &mut heights),
+                None => Survey::of_function(guess, &suspects, &mut heights),
+            }
         };
         // The costly factor is surveyed too only if the rest does not die away by itself.
         let found =

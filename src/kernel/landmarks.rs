@@ -1,13 +1,38 @@
 //! The places along one name where an expression may have a peak or a step, however far out and however narrow.
 
+use std::cell::RefCell;
+
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::Bounds;
 use crate::expr::{Expr, Name, Values};
 use crate::numeric::Interval;
 
-/// Searching anew for each value of the other names is costly, so only the shortest few turns are followed.
-const MAX_MOVING: usize = 4;
+/// Only the shortest turns are followed, and fewer where that must be done anew for each value of the other names.
+const MAX_FIXED: usize = 10;
+const MAX_MOVING: usize = 3;
+const MAX_BOXES: usize = 80;
+
+/// A turn, and the bits of the numbers that its zeros depend on.
+type Key = (Expr, Vec<u64>);
+
+thread_local! {
+    /// The integrals of one formula share their turns.
+    static FOUND: RefCell<FxHashMap<Key, Vec<f64>>> = RefCell::default();
+}
+
+fn zeros(turn: &Expr, x: Name, known: &Values, range: Interval) -> Vec<f64> {
+    let numbers =
+        turn.names().into_iter().filter(|name| *name != x).map(|name| known.get(&name).copied().unwrap_or(f64::NAN));
+    let key = (turn.with(x, &Expr::sym("@x")), numbers.chain([range.low, range.high]).map(f64::to_bits).collect());
+    FOUND.with_borrow_mut(|found| {
+        if found.len() > 1000 {
+            found.clear();
+        }
+        found.entry(key).or_insert_with(|| Bounds::new(turn, &[x], known).zeros_within(&[], range, MAX_BOXES)).clone()
+    })
+}
 
 pub struct Landmarks {
     fixed: Vec<f64>,
@@ -22,17 +47,17 @@ impl Landmarks {
         let slopes = bumps.iter().map(|bump| bump.diff(x)).collect_vec();
         let turns = slopes.iter().flat_map(Expr::factors).map(Expr::base_and_exponent).map(|(base, _)| base);
         let (moving, fixed): (Vec<Expr>, Vec<Expr>) =
-            turns.filter(|turn| turn.has(x)).unique().partition(|turn| turn.has_any(others));
+            turns.filter(|turn| turn.has(x)).unique().sorted_by_key(Expr::size).partition(|turn| turn.has_any(others));
         // The logarithm of a lone bump leads a scan to it.
         let moving = moving.iter().take(if bumps.len() > 1 { MAX_MOVING } else { 0 });
         Self {
-            fixed: fixed.iter().flat_map(|turn| Bounds::new(turn, &[x], known).zeros(&[], range)).collect(),
+            fixed: fixed.iter().take(MAX_FIXED).flat_map(|turn| zeros(turn, x, known, range)).collect(),
             moving: moving.map(|turn| Bounds::new(turn, &[others, &[x]].concat(), known)).collect(),
         }
     }
 
     pub fn at(&self, others: &[f64], range: Interval) -> Vec<f64> {
-        let moving = self.moving.iter().flat_map(|turn| turn.zeros(others, range));
+        let moving = self.moving.iter().flat_map(|turn| turn.zeros_within(others, range, MAX_BOXES / 2));
         let all = self.fixed.iter().copied().filter(|x| range.contains(*x)).chain(moving);
         all.sorted_by(f64::total_cmp).dedup_by(|a, b| (a - b).abs() <= 1e-14 * a.abs()).collect()
     }

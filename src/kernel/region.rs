@@ -226,7 +226,7 @@ impl<'a> Search<'a> {
     fn value(&self, point: &[f64], persists: bool) -> Option<f64> {
         self.is_inside(point).then_some(())?;
         let enclosure = self.bounds.over(&point.iter().map(|x| Interval::at(*x)).collect_vec());
-        if enclosure.low >= 0.0 {
+        if enclosure.low > 0.0 || (enclosure.low == 0.0 && !persists) {
             return Some(enclosure.low);
         }
         let exactly = || Evaluator::new(self.values(point)).estimate(self.expr, Wanted::SIGN).ok();
@@ -250,7 +250,7 @@ impl<'a> Search<'a> {
             for (index, value) in lists[along].iter().enumerate() {
                 let mut point = elsewhere(index);
                 point[along] = *value;
-                points.push((index, point));
+                points.push((index + pass * ROUND, point));
             }
             let (base, own) = (elsewhere(0), self.coordinates[along]);
             let landmarks = Landmarks::new(self.expr, own.name, &[], &self.values(&base), own.range).at(&[], own.range);
@@ -263,7 +263,7 @@ impl<'a> Search<'a> {
             {
                 let mut point = base.clone();
                 point[along] = landmark * (1.0 + share);
-                points.push((ROUND, point));
+                points.push((ROUND + pass * ROUND, point));
             }
         }
         points.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, point)| point).collect()

@@ -100,12 +100,12 @@ impl Outcomes {
         let mut rows = Vec::new();
         for row in 1..=ROWS {
             let name = |own: &Coordinate| Name::from(&format!("@{} {row}", own.name));
-            let usual = |(index, own): (usize, &Coordinate)| Coordinate {
+            let copy = |(index, own): (usize, &Coordinate)| Coordinate {
                 name: name(own),
-                usual: own.range.probes().skip((row * (index + 2)) % 9).take(1).collect(),
+                usual: vec![usual(own, row, index)],
                 ..own.clone()
             };
-            region.coordinates.extend(self.noise.iter().enumerate().map(usual));
+            region.coordinates.extend(self.noise.iter().enumerate().map(copy));
             rows.push(self.noise.iter().map(|own| (own.name, Expr::sym(name(own)))).collect_vec());
         }
         let averaged = expr.rewrite(&mut |part| {
@@ -177,6 +177,22 @@ impl Outcomes {
         (expr, points)
     }
 
+    /// A few observations that the equation can make at `known`, each beside those values.
+    pub fn examples(&self, known: &Values) -> impl Iterator<Item = Values> {
+        (0..ROWS)
+            .map(|row| {
+                let noise = self.noise.iter().enumerate().map(|(index, own)| (own.name, usual(own, row, index)));
+                let noise: Values = known.clone().into_iter().chain(noise).collect();
+                known
+                    .clone()
+                    .into_iter()
+                    .chain(self.meanings.iter().map(|(name, value)| (*name, value.value(&noise))))
+                    .collect()
+            })
+            .collect_vec()
+            .into_iter()
+    }
+
     /// The parameters at a point, for a message.
     pub fn describe(&self, point: &Values) -> String {
         let known = self.parameters.iter().filter_map(|name| Some((name, point.get(name)?)));
@@ -190,4 +206,10 @@ impl Outcomes {
         let held = self.meanings.iter().filter(|(name, _)| self.columns.contains(name) && expr.has(*name));
         held.map(|(name, value)| format!("{name} = {}", significant(value.value(&values), 4))).join(", ")
     }
+}
+
+/// An ordinary value of a noise, which differs from row to row and from one noise to the next.
+fn usual(noise: &Coordinate, row: usize, index: usize) -> f64 {
+    let value = noise.range.probes().nth(row * (index + 2) % 9).expect("there are more probes");
+    if noise.is_whole { value.round() } else { value }
 }

@@ -215,6 +215,8 @@ impl Theory<'_> {
         let frame = &self.model.frame;
         if expansion.obstacle.is_some() {
             return expansion.obstacle.clone();
+        } else if let Some(ambiguity) = self.ambiguity(at.value(&frame.theta().into())) {
+            return Some(ambiguity);
         }
         match at.estimate(&self.information(), Wanted::SIGN) {
             Ok(information) if information.value == 0.0 && information.error == 0.0 => {

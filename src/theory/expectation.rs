@@ -31,14 +31,18 @@ impl Theory<'_> {
         let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
         let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
         let one_group = |(held, terms): (Vec<bool>, _)| {
-            let body = self.tidy(&Iterator::sum::<Expr>(terms), &domain);
+            let written: Expr = Iterator::sum(terms);
+            let body = self.tidy(&written, &domain);
             let by_quadrature =
-                || (0..draws.len()).rev().fold(body.clone(), |body, last| as_integral(&body, &draws[last], &domain));
+                |body: &Expr| draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, &domain));
             let by_rules =
                 (0..draws.len()).rev().fold(body.clone(), |body, last| integrate_out(&body, &draws[..=last], &domain));
+            if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && is_off_centre(draw)) {
+                return by_quadrature(&written);
+            }
             let checkable =
                 by_rules.is_closed_form() && !equation.is_discrete() && held.iter().filter(|held| **held).count() <= 2;
-            if checkable && self.differ(&by_rules, &by_quadrature()) { by_quadrature() } else { by_rules }
+            if checkable && self.differ(&by_rules, &by_quadrature(&body)) { by_quadrature(&body) } else { by_rules }
         };
         self.tidy(&groups.into_iter().map(one_group).sum(), &domain)
     }
@@ -81,6 +85,16 @@ fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
         + as_integral(&open.into_iter().sum(), draw, domain)
 }
 
+/// Whether a density is written in the distance from a place that may be far from 0. Multiplied out, that would lose its digits.
+fn is_off_centre(draw: &Draw) -> bool {
+    let is_distance = |sum: &Expr| {
+        let (moving, place) = sum.split_terms(|term| term.has(draw.name));
+        let is_far = !place.names().is_empty() || place.value(&Default::default()).abs() > 100.0;
+        is_far && [draw.name.into(), Expr::sym(draw.name).log()].contains(&moving.split_coefficient().1)
+    };
+    draw.family == Family::Density && !draw.shapes[0].find(is_distance).is_empty()
+}
+
 fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
     let (varying, fixed) = body.split_terms(|term| term.has(draw.name));
     if varying.is_zero() {
@@ -89,7 +103,8 @@ fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
         return Expr::sym("@undefined");
     }
     let weighted = varying * draw.density();
-    let shorter = Some(domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
+    let shorter =
+        (!is_off_centre(draw)).then(|| domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
     // A normalizing constant stays inside, or the integral could overflow where the expectation does not.
     let stays = |factor: &Expr| {
         factor.has(draw.name)

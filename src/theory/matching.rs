@@ -89,6 +89,15 @@ impl Theory<'_> {
         let term = Some(frame.settle(term))
             .filter(|settled| settled != term)
             .map_or_else(|| term.clone(), |term| domain.simplify(&term));
+        if let Some(ambiguity) = self
+            .model
+            .points()
+            .into_iter()
+            .chain(frame.range().probes().take(7))
+            .find_map(|point| self.ambiguity(point))
+        {
+            return undefined(&ambiguity);
+        }
         let mut obstacles = Vec::new();
         let regular = self.model.points().into_iter().chain(frame.range().probes()).find_map(|point| {
             let mut at = Evaluator::new(frame.values_at(point));

@@ -10,6 +10,7 @@ mod limit;
 mod matching;
 mod series;
 mod third;
+mod twins;
 mod unknowns;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -45,6 +46,8 @@ pub struct Theory<'a> {
     exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
     expansions: RefCell<FxHashMap<String, Expansion>>,
     exact_forms: OnceCell<Vec<exact::ExactForm>>,
+    folds: OnceCell<Vec<Expr>>,
+    twins: RefCell<FxHashMap<u64, Option<f64>>>,
 }
 
 impl<'a> Theory<'a> {
@@ -57,6 +60,8 @@ impl<'a> Theory<'a> {
             exactness: RefCell::default(),
             expansions: RefCell::default(),
             exact_forms: OnceCell::new(),
+            folds: OnceCell::new(),
+            twins: RefCell::default(),
         }
     }
 
