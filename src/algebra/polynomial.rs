@@ -8,6 +8,8 @@ use crate::expr::Rational;
 pub type Poly = symplex::multipoly::MultiPoly;
 
 const MAX_FACTORED_TERMS: usize = 200;
+/// A gcd evaluates at large integers, whose powers past this take too long.
+const MAX_DEGREE: u32 = 100;
 /// The full algorithm stalls on more than this many possible monomials.
 const MAX_DENSE_SIZE: u32 = 64;
 
@@ -42,7 +44,8 @@ pub fn collect(poly: &Poly, chosen: impl Fn(usize) -> bool) -> Vec<(Vec<u32>, Po
 /// Factors, repeated as often as they divide, whose product is `poly` up to a number. A large one may stay whole.
 pub fn factors(poly: &Poly) -> Vec<Poly> {
     let variables = poly.variables_present();
-    if poly.num_terms() > MAX_FACTORED_TERMS || poly.total_degree() <= Some(1) {
+    let is_steep = variables.iter().any(|variable| poly.degree_in(*variable) > MAX_DEGREE);
+    if poly.num_terms() > MAX_FACTORED_TERMS || is_steep || poly.total_degree() <= Some(1) {
         return vec![poly.clone()];
     }
     let split = |divisor: Poly| {

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::derive::{describe, expectations, has_no_expansion, values_at};
+use super::derive::{describe, expectations, has_no_expansion};
+use super::values::{value_of, values_at};
 use super::{DEFAULT_SEED, Derivation, recipe};
 use crate::error::{Error, Result, quoted};
 use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness};
@@ -75,26 +76,30 @@ impl Derivation {
             for (index, (candidate, recipe)) in candidates.iter().zip(&recipes).enumerate() {
                 let values = values_at(&theory, candidate, &expansions[index], theta, &mut at, &mut report);
                 let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
+                let blank = |quantity: Quantity, reason: String| Record {
+                    reason: Some(reason),
+                    verdict: Some(Verdict::Inconclusive),
+                    ..Record::new(quantity, Some(&candidate.name), Some(theta), f64::NAN)
+                };
                 if !values.is_empty() {
                     let expected = expectations(candidate)
-                        .map(|(quantity, term, expr)| (quantity, term, at.value(expr), tolerance::ZERO));
-                    entries.push(entry(
-                        values
-                            .into_iter()
-                            .map(|(term, own)| (term.into(), term, own.value, own.error))
-                            .chain(expected)
-                            .collect(),
-                    ));
+                        .map(|(quantity, term, expr)| (quantity, term, value_of(expr, 1.0, &mut at)));
+                    let mut claims = Vec::new();
+                    for (quantity, term, value) in
+                        values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected)
+                    {
+                        match value {
+                            Ok(own) => claims.push((quantity, term, own.value, own.error.max(tolerance::ZERO))),
+                            Err(doubt) => report.results.push(blank(quantity, format!("the formula has no value to check, since {doubt}; try a point nearby, or `simulate`"))),
+                        }
+                    }
+                    entries.extend((!claims.is_empty()).then(|| entry(claims)));
                 } else if report.candidates[index].matching == Order::Exact {
                     jobs.extend(model.sizes.iter().take(3).map(|n| (theta, Job::Uniformity(entry(Vec::new()), *n))));
                 } else {
                     let obstacle = theory.obstacle_at(&expansions[index], &mut at).unwrap_or_default();
-                    let blank = |quantity: Quantity| Record {
-                        reason: Some(format!("there is no expansion to check, since {obstacle}; use `simulate`")),
-                        verdict: Some(Verdict::Inconclusive),
-                        ..Record::new(quantity, Some(&candidate.name), Some(theta), f64::NAN)
-                    };
-                    report.results.extend([Quantity::Delta1, Quantity::Delta2].map(blank));
+                    let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");
+                    report.results.extend([Quantity::Delta1, Quantity::Delta2].map(|term| blank(term, reason.clone())));
                 }
             }
             let routes = Contest::by_route(model, &entries.iter().map(|entry| entry.recipe.clone()).collect_vec());

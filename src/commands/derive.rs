@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
+use super::values::{value_of, values_at};
 use super::{Derivation, check_order, names};
 use crate::error::{Error, Result};
 use crate::expr::{self, Expr};
 use crate::format::significant;
-use crate::kernel::{Doubt, Estimate, Evaluator, Finding, Grounds, Wanted};
+use crate::kernel::{Evaluator, Finding, Grounds, Wanted};
 use crate::model::Candidate;
-use crate::numeric::tolerance;
 use crate::report::{Command, Comparison, Quantity, Record, Report, Standing, Status};
 use crate::theory::{self, Expansion, Order, Term, Theory, size_needed};
 use crate::verdict::Verdict;
@@ -35,10 +35,9 @@ impl Derivation {
             // m3 counts against the information, which comes first.
             let mut floor = 0.0;
             for (quantity, expr) in &own {
-                let row = Record::new(*quantity, None, Some(theta), f64::NAN);
-                let estimate = report.evaluate(&row, expr, floor, &mut at);
-                floor = estimate.map_or(0.0, |information| information.value.abs().powf(1.5));
-                report.results.extend(estimate.map(|estimate| row.with_estimate(estimate, expr)));
+                let value = value_of(expr, floor, &mut at);
+                floor = value.map_or(0.0, |information| information.value.abs().powf(1.5));
+                report.add_value(Record::new(*quantity, None, Some(theta), f64::NAN), expr, value);
             }
             for (candidate, expansion) in
                 candidates.iter().zip(&expansions).filter(|(candidate, _)| candidate.unknowns.is_empty())
@@ -46,11 +45,13 @@ impl Derivation {
                 let values = values_at(&theory, candidate, expansion, theta, &mut at, &mut report);
                 let record =
                     |quantity: Quantity, value: f64| Record::new(quantity, Some(&candidate.name), Some(theta), value);
-                let row = |(term, estimate): &(Term, Estimate)| {
-                    record((*term).into(), f64::NAN)
-                        .with_estimate(*estimate, expansion.term(*term).expect("it has a value"))
-                };
-                report.results.extend(values.iter().map(row));
+                for (term, value) in &values {
+                    report.add_value(
+                        record((*term).into(), f64::NAN),
+                        expansion.term(*term).expect("it has a value"),
+                        *value,
+                    );
+                }
                 let is_exact = report
                     .candidates
                     .iter()
@@ -58,7 +59,7 @@ impl Derivation {
                 let terms = values
                     .iter()
                     .filter(|(term, _)| *term != Term::Delta2Published)
-                    .map(|(_, estimate)| estimate.value)
+                    .map(|(_, value)| value.map_or(f64::NAN, |own| own.value))
                     .collect_array();
                 report.results.extend(
                     terms
@@ -244,70 +245,4 @@ fn compared(
             (Verdict::Disagree, format!("at {point} the derived value is {ours}, but the {what} gives {theirs}"))
         }
     }
-}
-
-impl Record {
-    /// Only a value from quadrature shows its error.
-    fn with_estimate(self, Estimate { value, error }: Estimate, formula: &Expr) -> Self {
-        Self { value: Some(value + 0.0), error: (!formula.is_closed_form()).then_some(error), ..self }
-    }
-}
-
-/// To the stated accuracy, against the value's size or the `floor`.
-fn estimate(formula: &Expr, floor: f64, at: &mut Evaluator) -> Result<Estimate, Doubt> {
-    match formula.is_closed_form() {
-        true => at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true }),
-        false => at.estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }),
-    }
-}
-
-impl Report {
-    /// The value for a row. Where there is none, adds the row as it is, with the reason.
-    fn evaluate(&mut self, row: &Record, formula: &Expr, floor: f64, at: &mut Evaluator) -> Option<Estimate> {
-        let doubt = match estimate(formula, floor, at) {
-            Ok(estimate) => return Some(estimate),
-            Err(doubt) => doubt,
-        };
-        let owner = row.candidate.as_ref().map_or("the model".into(), |name| format!("`{name}`"));
-        let place = format!("{} = {}", self.parameter(), row.theta.unwrap_or(f64::NAN));
-        self.note(format!("{} of {owner} has no value at {place}: {doubt}", row.quantity.label()));
-        if matches!(doubt, Doubt::Inaccurate | Doubt::TooLarge) {
-            self.status = self.status.max(Status::Inconclusive);
-        }
-        let verdict = (self.command == Command::Check).then_some(Verdict::Inconclusive);
-        self.results.push(Record { reason: Some(doubt.to_string()), verdict, ..row.clone() });
-        None
-    }
-}
-
-/// The terms that have values at a point. A note says why any has none.
-pub(super) fn values_at(
-    theory: &Theory,
-    candidate: &Candidate,
-    expansion: &Expansion,
-    theta: f64,
-    at: &mut Evaluator,
-    report: &mut Report,
-) -> Vec<(Term, Estimate)> {
-    let (name, parameter) = (&candidate.name, theory.model.theta());
-    if let Some(obstacle) = theory.obstacle_at(expansion, at) {
-        if theory.irregularity().is_none() {
-            report.note(if expansion.obstacle.is_some() {
-                format!("`{name}` has no expansion: {obstacle}")
-            } else {
-                format!("`{name}` has no expansion at {parameter} = {theta}: {obstacle}")
-            });
-        }
-        return Vec::new();
-    }
-    let is_third = |term: Term| matches!(term, Term::Delta3a | Term::Delta3b);
-    let mut third = expansion.terms.iter().filter(|(term, _)| is_third(*term));
-    let lacks_third = third.any(|(_, expr)| matches!(estimate(expr, 1.0, at), Err(Doubt::Diverges | Doubt::Undefined)));
-    if lacks_third {
-        report.note(format!("`{name}` has no third-order term at {parameter} = {theta}: a moment that it needs is infinite, or a kink is too sharp"));
-    }
-    let value = |(term, expr): &(Term, Expr)| {
-        Some((*term, report.evaluate(&Record::new((*term).into(), Some(name), Some(theta), f64::NAN), expr, 1.0, at)?))
-    };
-    expansion.terms.iter().filter(|(term, _)| !lacks_third || !is_third(*term)).filter_map(value).collect()
 }

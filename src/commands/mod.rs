@@ -7,6 +7,7 @@ mod page;
 mod shards;
 mod simulate;
 mod solve;
+mod values;
 
 use std::sync::Arc;
 

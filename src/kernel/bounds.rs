@@ -133,7 +133,7 @@ impl Bounds {
         let sides = |side: Interval| fixed.iter().map(|x| Interval::at(*x)).chain([side]).collect::<Vec<_>>();
         let value = |x: f64| {
             let value = self.over(&sides(Interval::at(x)));
-            value.low.midpoint(value.high)
+            value.low.midpoint(value.high).clamp(-f64::MAX.sqrt(), f64::MAX.sqrt())
         };
         let (mut zeros, mut seen) = (Vec::new(), 0);
         let mut open = VecDeque::from([(range, value(range.low), value(range.high))]);

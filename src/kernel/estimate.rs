@@ -57,6 +57,8 @@ impl Wanted {
 impl Evaluator {
     pub fn estimate(&mut self, expr: &Expr, wanted: Wanted) -> Result<Estimate, Doubt> {
         let (value, enclosure) = (self.value(expr), self.enclosure(expr));
+        // What cannot be told from 0 is given as 0.
+        let value = if enclosure.abs().low == 0.0 && !value.is_nan() { 0.0 } else { value };
         let plain = Estimate { value, error: (enclosure.high - value).max(value - enclosure.low) };
         if wanted.allows(plain) {
             return Ok(plain);
@@ -150,12 +152,12 @@ impl Evaluator {
     fn rounding(&mut self, expr: &Expr) -> f64 {
         let (integrand, Ok(integral)) = self.integral(expr) else { return f64::NAN };
         let (x, height, Some(axis)) = (integrand.variable, integral.height, integral.axis) else { return 0.0 };
-        let (closed, inner) = (integrand.closed.clone(), integrand.inner.clone());
-        let [scale, rest] = [closed.scale, closed.rest].map(|part| Bounds::new(&part, &[x], self.values()));
+        let points = [-0.9, 0.1, 0.8].map(|v| axis.point(v));
+        let (closed, inner) =
+            (points.map(|point| integrand.closed_factor(&[], point, height)), integrand.inner.clone());
         let (mut widths, mut sizes) = (0.0, 0.0);
-        for (point, slope) in [-0.9, 0.1, 0.8].map(|v| axis.point(v)) {
-            let weight = (scale.over(&[Interval::at(point)]) + Interval::at(slope.ln() - height)).exp();
-            let value = weight * rest.over(&[Interval::at(point)]) * self.with(x, point).enclosure(&inner);
+        for ((point, _), closed) in points.into_iter().zip(closed) {
+            let value = closed * self.with(x, point).enclosure(&inner);
             (widths, sizes) = (widths + value.width() / 2.0, sizes + value.abs().low);
         }
         if widths > 0.0 { (widths / sizes).min(1e3) } else { 0.0 }

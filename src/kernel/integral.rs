@@ -2,7 +2,7 @@
 
 use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
-use crate::expr::{Binder, Expr, Func, InLogs, Name, Node, Values};
+use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::lanes::{exp_row, log_row};
 use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
@@ -12,8 +12,7 @@ pub struct Integrand {
     pub variable: Name,
     /// The body and the ends, in the distance from an end where that keeps more digits.
     pub parts: [Expr; 3],
-    /// What is integrated: the closed-form factor, and the one that holds further integrals.
-    pub closed: InLogs,
+    /// The factor that holds further integrals.
     pub inner: Expr,
     ends: Program,
     /// The closed-form factor's scale and rest, and the kinks.
@@ -21,6 +20,10 @@ pub struct Integrand {
     /// The other factor, and the kinks that hold integrals.
     nested: Option<Program>,
     landmarks: Landmarks,
+    /// For a tail: the other one, where it is better taken in the distance from a singular end.
+    upper: Option<Box<Integrand>>,
+    /// Of the closed-form factor's scale and rest.
+    bounds: [Bounds; 2],
 }
 
 /// `mass` and `error` are in units of exp(`height`).
@@ -31,6 +34,8 @@ pub struct Integral {
     /// The integral of the absolute value.
     pub size: f64,
     pub height: f64,
+    /// Whether the error is small, or no more than the integrand's own rounding.
+    is_settled: bool,
     /// Laid over the highest peak. None if the integrand is 0 throughout.
     pub axis: Option<Axis>,
     /// Every peak's place.
@@ -38,11 +43,8 @@ pub struct Integral {
 }
 
 impl Integral {
-    const ZERO: Self = Self { mass: 0.0, error: 0.0, size: 0.0, height: 0.0, axis: None, peaks: Vec::new() };
-
-    fn is_settled(&self) -> bool {
-        self.error <= tolerance::STALLED * self.size
-    }
+    const ZERO: Self =
+        Self { mass: 0.0, error: 0.0, size: 0.0, height: 0.0, is_settled: true, axis: None, peaks: Vec::new() };
 
     fn negated(self) -> Self {
         Self { mass: -self.mass, ..self }
@@ -52,7 +54,7 @@ impl Integral {
 /// The value for a program: infinite where the integral diverges, and NaN where it is not known.
 pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
     match integral {
-        Ok(integral) if integral.is_settled() => {
+        Ok(integral) if integral.is_settled => {
             (integral.mass.abs().ln() + integral.height).exp().copysign(integral.mass)
         }
         Err(Trouble::Diverges) => f64::INFINITY,
@@ -60,18 +62,22 @@ pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
     }
 }
 
-/// The same integral in the distance from an end other than 0, where the integrand may be singular there.
+/// Whether a logarithm or a power of a polynomial may blow up at an end that floating point cannot come close to.
+fn is_singular_at(body: &Expr, x: Name, end: &Expr) -> bool {
+    let base = |part: &Expr| match part.node() {
+        Node::Pow([base, power]) if power.as_integer().is_none_or(|power| power < 0) => Some(base.clone()),
+        _ => part.argument_of(Func::Log).cloned(),
+    };
+    let vanishes = |base: Expr| base.has(x) && base.with(x, end).is_zero() && base.coefficients(x, 8).is_some();
+    !end.is_zero()
+        && !end.is_infinite()
+        && body.is_closed_form()
+        && !body.find(|part| base(part).is_some_and(vanishes)).is_empty()
+}
+
+/// The same integral in the distance from its ends, if it is singular at one.
 fn from_singular_ends(body: &Expr, x: Name, [low, high]: [&Expr; 2]) -> Option<[Expr; 3]> {
-    let bases = body.find(|part| match part.node() {
-        Node::Pow([_, power]) => power.as_integer().is_none_or(|power| power < 0),
-        node => matches!(node, Node::Call(Func::Log, _)),
-    });
-    let vanishes =
-        |end: &Expr| bases.iter().any(|part| part.has(x) && part.node().children()[0].with(x, end).is_zero());
-    let is_singular = |end: &Expr| !end.is_zero() && !end.is_infinite() && vanishes(end);
-    if !body.is_closed_form() || !(is_singular(low) || is_singular(high)) {
-        return None;
-    }
+    (is_singular_at(body, x, low) || is_singular_at(body, x, high)).then_some(())?;
     let ends = [(low, 1), (high, -1)].into_iter().filter(|(end, _)| !end.is_infinite());
     let reach = if low.is_infinite() || high.is_infinite() { Expr::infinity() } else { (high - low) / 2 };
     Some([ends.map(|(end, direction)| body.from_end(x, end, direction)).sum(), 0.into(), reach])
@@ -95,6 +101,15 @@ impl Integrand {
         let (kinks, inner_kinks): (Vec<Expr>, Vec<Expr>) =
             body.kinks(*variable).into_iter().partition(Expr::is_closed_form);
         let logs = closed.in_logs();
+        let upper =
+            matches!(binder, Binder::Tail { .. }).then(|| Expr::decimal(range.high)).filter(|_| range.high.is_finite());
+        let upper = upper.filter(|end| is_singular_at(body, *variable, end)).map(|end| {
+            Box::new(Self::new(
+                &body.from_end(*variable, &end, -1).integral(*variable, &0.into(), &(end - high)),
+                names,
+                known,
+            ))
+        });
         Self {
             binder: *binder,
             variable: *variable,
@@ -103,9 +118,17 @@ impl Integrand {
             body: compile(&[vec![logs.scale.clone(), logs.rest.clone()], kinks].concat()),
             nested: (!inner.is_one()).then(|| compile(&[vec![inner.clone()], inner_kinks].concat())),
             landmarks: Landmarks::new(&closed, *variable, names, known, range),
-            closed: logs,
+            upper,
+            bounds: [logs.scale, logs.rest].map(|part| Bounds::new(&part, &[names, &[*variable]].concat(), known)),
             inner,
         }
+    }
+
+    /// Holds the closed-form factor at a point times the `slope` there, over exp(`height`).
+    pub fn closed_factor(&self, arguments: &[f64], (x, slope): (f64, f64), height: f64) -> Interval {
+        let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
+        let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
+        (scale + Interval::at(slope.ln() - height)).exp() * rest
     }
 
     fn start(&self) -> Run<'_> {
@@ -174,12 +197,13 @@ impl Run<'_> {
         let rise = (weight[1] - weight[0] + (stretch[1] / stretch[0]).ln()) / step;
         // A weight that rises slowly from 0 has most of its mass below, past what floating point can reach.
         let upper_first = rise < if range.low == 0.0 && x < 0.5 { 0.1 } else { 0.0 };
-        let mut tail = |upper: bool| match upper {
-            true => self.between(x, range.high).map(Integral::negated),
-            false => self.between(range.low, x),
+        let mut tail = |upper: bool| match (upper, &self.integrand.upper) {
+            (true, Some(upper)) => upper.start().at(self.arguments.clone()).map(Integral::negated),
+            (true, None) => self.between(x, range.high).map(Integral::negated),
+            (false, _) => self.between(range.low, x),
         };
         let first = tail(upper_first);
-        if first.as_ref().is_ok_and(|tail| tail.is_settled() && tail.size < 1e3 * tail.mass.abs()) {
+        if first.as_ref().is_ok_and(|tail| tail.is_settled && tail.size < 1e3 * tail.mass.abs()) {
             return first;
         }
         let doubt = |tail: &Result<Integral, Trouble>| {
@@ -267,14 +291,20 @@ impl Run<'_> {
             }
         };
         // The costly factor is surveyed too only if the rest does not die away by itself.
-        let found =
-            survey(false).filter(|found| !is_nested || !found.is_open).or_else(|| is_nested.then(|| survey(true))?);
+        let found = match survey(false) {
+            // A nested factor that is 0 throughout may only have underflowed.
+            Some(found) if is_nested && found.is_open => Some(survey(true).ok_or(Trouble::Unsettled)?),
+            found => found,
+        };
         let Some(Survey { axis, breaks, height, peaks, .. }) = found else {
             return if vanishes { Ok(Integral::ZERO) } else { Err(Trouble::Undefined) };
         };
         let switches =
             self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count() - 1);
-        let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()), 0.0);
+        // No goal is set below the integrand's own rounding.
+        let at_peak = self.integrand.closed_factor(&self.arguments, axis.point(0.0), height);
+        let noise = Some(at_peak.width() / at_peak.abs().high).filter(|noise| noise.is_finite()).unwrap_or(0.0);
+        let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3)), 0.0);
         let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate(
             &breaks,
             &mut |v, rows| {
@@ -284,12 +314,14 @@ impl Run<'_> {
             },
         );
         let sums = mesh.sums(0);
+        let error = sums.error + cliff + 1e-14 * sums.size;
         match mesh.totals[0] {
             Err(Trouble::Undefined) => Err(Trouble::Undefined),
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
             total => Ok(Integral {
                 mass: total.unwrap_or(sums.mass),
-                error: sums.error + cliff + 1e-14 * sums.size,
+                error,
+                is_settled: error <= (tolerance::STALLED + 30.0 * noise) * sums.size,
                 size: sums.size,
                 height,
                 axis: Some(axis),

@@ -275,15 +275,16 @@ impl<'a> Search<'a> {
             return proved;
         }
         // A failure among the ordinary points is the better one to show.
-        let (mut seen, mut spent) = (Interval::NONE, 0);
+        let (mut seen, mut spent, mut lost) = (Interval::NONE, 0, 0);
         for round in self.points().chunks(ROUND) {
             let mut values = round.iter().map(|point| self.value(point, false)).collect_vec();
-            if spent < MAX_PRECISE {
+            if spent < MAX_PRECISE && (lost < ROUND / 2 || self.expr.is_closed_form()) {
                 let open = values.iter_mut().zip(round).filter(|(value, _)| value.is_none()).collect_vec();
                 spent += open.len();
                 open.into_par_iter().for_each(|(value, point)| *value = self.value(point, true));
             }
             let known = values.into_iter().zip(round).filter_map(|(value, point)| Some((value?, point))).collect_vec();
+            lost += round.iter().filter(|point| self.is_inside(point)).count() - known.len();
             match known.iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
                 Some((least, point)) if *least < 0.0 => return self.failure(point),
                 _ => seen = known.iter().fold(seen, |seen, (_, point)| seen.hull(Interval::at(point[0]))),

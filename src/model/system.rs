@@ -83,7 +83,9 @@ impl System {
                     format!("the width of the support of `{name}`"),
                     reader.place(&block.support[key]),
                 ));
-                (formula, u.into(), Some(Draw { name: u, family: Family::Density, shapes: vec![density, low, high] }))
+                let (value, draw) =
+                    Draw { name: u, family: Family::Density, shapes: vec![density, low, high] }.centred();
+                (formula, value, Some(draw))
             };
             system.columns.push(Column { name, place: reader.place(formula), value, draw });
         }

@@ -49,7 +49,7 @@ impl Interval {
 
     /// What two enclosures of the same thing leave.
     pub fn within(self, other: Self) -> Self {
-        Self::new(self.low.clamp(other.low, other.high), self.high.clamp(other.low, other.high))
+        Self::new(self.low.max(other.low).min(other.high), self.high.min(other.high).max(other.low))
     }
 
     /// 1 or −1, if it holds nothing of the other sign and is not just 0.

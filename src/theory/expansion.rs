@@ -222,7 +222,8 @@ impl Theory<'_> {
             Ok(information) if information.value == 0.0 && information.error == 0.0 => {
                 return Some("the information is 0 there".into());
             }
-            Err(Doubt::Diverges | Doubt::Undefined) => return Some("the information is not finite there".into()),
+            Err(Doubt::Diverges) => return Some("the information is infinite there".into()),
+            Err(Doubt::Undefined) => return Some("the formula for the information is not defined there".into()),
             _ => {}
         }
         let limit = expansion.unrepaired.as_ref().map(|(_, limit)| limit)?;

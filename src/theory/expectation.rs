@@ -37,7 +37,7 @@ impl Theory<'_> {
                 |body: &Expr| draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, &domain));
             let by_rules =
                 (0..draws.len()).rev().fold(body.clone(), |body, last| integrate_out(&body, &draws[..=last], &domain));
-            if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && is_off_centre(draw)) {
+            if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && draw.is_off_centre()) {
                 return by_quadrature(&written);
             }
             let checkable =
@@ -85,16 +85,6 @@ fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
         + as_integral(&open.into_iter().sum(), draw, domain)
 }
 
-/// Whether a density is written in the distance from a place that may be far from 0. Multiplied out, that would lose its digits.
-fn is_off_centre(draw: &Draw) -> bool {
-    let is_distance = |sum: &Expr| {
-        let (moving, place) = sum.split_terms(|term| term.has(draw.name));
-        let is_far = !place.names().is_empty() || place.value(&Default::default()).abs() > 100.0;
-        is_far && [draw.name.into(), Expr::sym(draw.name).log()].contains(&moving.split_coefficient().1)
-    };
-    draw.family == Family::Density && !draw.shapes[0].find(is_distance).is_empty()
-}
-
 fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
     let (varying, fixed) = body.split_terms(|term| term.has(draw.name));
     if varying.is_zero() {
@@ -104,7 +94,7 @@ fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
     }
     let weighted = varying * draw.density();
     let shorter =
-        (!is_off_centre(draw)).then(|| domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
+        (!draw.is_off_centre()).then(|| domain.simplify(&weighted)).filter(|tidy| tidy.size() < weighted.size());
     // A normalizing constant stays inside, or the integral could overflow where the expectation does not.
     let stays = |factor: &Expr| {
         factor.has(draw.name)

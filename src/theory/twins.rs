@@ -43,8 +43,8 @@ impl Theory<'_> {
                 .filter(|gap| gap.width().is_finite())
         };
         let is_twin = |other: &f64| {
-            gaps(*other).all(|gap| gap.abs().low == 0.0)
-                && gaps(theta + 0.37 * (other - theta)).any(|gap| gap.abs().low > 0.0)
+            let between = gaps(theta + 0.37 * (other - theta)).map(|gap| gap.abs().low).fold(0.0, f64::max);
+            gaps(*other).count() > 1 && gaps(*other).all(|gap| gap.abs().low == 0.0 && gap.width() < 1e-6 * between)
         };
         others.filter(is_twin).min_by(|a, b| (a - theta).abs().total_cmp(&(b - theta).abs()))
     }

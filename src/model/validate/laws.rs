@@ -63,9 +63,13 @@ fn density(column: &Column, draw: &Draw, outcomes: &Outcomes, domain: &Domain, f
         return Err(fault("is negative in places".into(), &point).help(NARROW));
     }
     let closed = domain.integrate(&density, draw.name, &low, &high).map(|mass| domain.simplify(&frame.settle(&mass)));
+    let by_quadrature = || {
+        let (fixed, varying) = density.split_factors(|factor| !factor.has(draw.name) && !factor.is_closed_form());
+        fixed * varying.integral(draw.name, &low, &high)
+    };
     let (mass, points) = match closed {
         Some(mass) if mass.is_one() => return Ok(()),
-        mass => outcomes.points(&mass.unwrap_or_else(|| density.integral(draw.name, &low, &high))),
+        mass => outcomes.points(&mass.unwrap_or_else(by_quadrature)),
     };
     let wrong = points.iter().find_map(|point| match Evaluator::new(point.clone()).estimate(&mass, WANTED) {
         Ok(mass) => ((mass.value - 1.0).abs() > 1e-6).then(|| (significant(mass.value, 6), point)),

@@ -1,0 +1,68 @@
+//! The values of derived formulas at a point: each to its stated accuracy, or null with the reason.
+
+use crate::expr::Expr;
+use crate::kernel::{Doubt, Estimate, Evaluator, Wanted};
+use crate::model::Candidate;
+use crate::numeric::tolerance;
+use crate::report::{Record, Report, Status};
+use crate::theory::{Expansion, Term, Theory};
+
+pub(super) type Value = Result<Estimate, Doubt>;
+
+/// The error counts against the value's size, or the `floor` if that is larger.
+pub(super) fn value_of(formula: &Expr, floor: f64, at: &mut Evaluator) -> Value {
+    match formula.is_closed_form() {
+        true => at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true }),
+        false => at.estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }),
+    }
+}
+
+impl Report {
+    /// Adds the row with its value, and with its error if that comes from quadrature.
+    pub(super) fn add_value(&mut self, row: Record, formula: &Expr, value: Value) {
+        let row = match value {
+            Ok(Estimate { value, error }) => {
+                Record { value: Some(value + 0.0), error: (!formula.is_closed_form()).then_some(error), ..row }
+            }
+            Err(doubt) => {
+                let owner = row.candidate.as_ref().map_or("the model".into(), |name| format!("`{name}`"));
+                let place = format!("{} = {}", self.parameter(), row.theta.unwrap_or(f64::NAN));
+                self.note(format!("{} of {owner} has no value at {place}: {doubt}", row.quantity.label()));
+                if matches!(doubt, Doubt::Inaccurate | Doubt::TooLarge) {
+                    self.status = self.status.max(Status::Inconclusive);
+                }
+                Record { reason: Some(doubt.to_string()), ..row }
+            }
+        };
+        self.results.push(row);
+    }
+}
+
+/// The terms that exist at a point. A note says why any does not.
+pub(super) fn values_at(
+    theory: &Theory,
+    candidate: &Candidate,
+    expansion: &Expansion,
+    theta: f64,
+    at: &mut Evaluator,
+    report: &mut Report,
+) -> Vec<(Term, Value)> {
+    let (name, parameter) = (&candidate.name, theory.model.theta());
+    if let Some(obstacle) = theory.obstacle_at(expansion, at) {
+        if theory.irregularity().is_none() {
+            report.note(if expansion.obstacle.is_some() {
+                format!("`{name}` has no expansion: {obstacle}")
+            } else {
+                format!("`{name}` has no expansion at {parameter} = {theta}: {obstacle}")
+            });
+        }
+        return Vec::new();
+    }
+    let mut values: Vec<_> = expansion.terms.iter().map(|(term, expr)| (*term, value_of(expr, 1.0, at))).collect();
+    let is_third = |term: &Term| matches!(term, Term::Delta3a | Term::Delta3b);
+    if values.iter().any(|(term, value)| is_third(term) && matches!(value, Err(Doubt::Diverges | Doubt::Undefined))) {
+        report.note(format!("`{name}` has no third-order term at {parameter} = {theta}: a moment that it needs is infinite, or a kink is too sharp"));
+        values.retain(|(term, _)| !is_third(term));
+    }
+    values
+}
