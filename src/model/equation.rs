@@ -199,9 +199,13 @@ impl Equation {
         };
         let by_primitive = primitive.iter().flat_map(offsets).map(|distribution| -along(&distribution) / &density);
         // A shift or a stretch needs no antiderivative.
-        let rigid = [1.into(), u.clone()]
-            .map(|motion: Expr| -&score * &motion / (motion.diff(draw.name) + &motion * log_density.diff(draw.name)));
-        let mut closed = by_primitive.chain(rigid).filter_map(|drift| self.domain.try_simplify(&drift));
+        let rigid = [1.into(), u.clone()].into_iter().filter_map(|motion: Expr| {
+            let rate = self
+                .domain
+                .try_simplify(&(-&score / (motion.diff(draw.name) + &motion * log_density.diff(draw.name))))?;
+            (!rate.has(draw.name)).then(|| rate * motion)
+        });
+        let mut closed = by_primitive.filter_map(|drift| self.domain.try_simplify(&drift)).chain(rigid);
         // The drift is the one whose flux of mass keeps the density up, and vanishes at a fixed end.
         let is_proved = |drift: &Expr| {
             let flux = self.domain.simplify(&(drift * &density));

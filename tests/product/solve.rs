@@ -38,7 +38,12 @@ fn unknowns_are_found_or_said_not_to_exist() {
     assert_eq!(solve("tests/data/families.toml", "rescaled", 1).status, Status::Refuted);
 
     let two = "parameter.p = [0, 1]\nmodel.law.x = 'exponential(p / (1 - p))'\n[candidate.beta]\nunknown.a = [-3, 3]\nunknown.b = [-3, 3]\nprior = 'p^a * (1 - p)^(b / 3)'";
-    assert_eq!(solve(two, "beta", 1).status, Status::Refuted, "b = −3 is an end of its range");
+    assert_eq!(
+        solve(two, "beta", 1).status,
+        Status::Inconclusive,
+        "bounds cannot rule out b = −3, an end of its range"
+    );
+    assert_eq!(solve(&two.replace("b / 3", "b / 4"), "beta", 1).status, Status::Refuted);
     let found = solve(&two.replace("b / 3", "3 * b"), "beta", 1);
     assert_eq!(
         found.rows(Quantity::Unknown, Some("beta")).map(|row| row.value.unwrap()).collect::<Vec<_>>(),
