@@ -95,7 +95,9 @@ impl Derivation {
                     }
                     entries.extend((!claims.is_empty()).then(|| entry(claims)));
                 } else if report.candidates[index].matching == Order::Exact {
-                    jobs.extend(model.sizes.iter().take(3).map(|n| (theta, Job::Uniformity(entry(Vec::new()), *n))));
+                    // Exactness holds at every n, so no large one need be drawn.
+                    let sizes = model.sizes.iter().map(|n| (*n).min(500)).unique().take(3);
+                    jobs.extend(sizes.map(|n| (theta, Job::Uniformity(entry(Vec::new()), n))));
                 } else {
                     let obstacle = theory.obstacle_at(&expansions[index], &mut at).unwrap_or_default();
                     let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");

@@ -86,7 +86,7 @@ pub fn weights(sizes: &[usize], response: usize) -> Vec<f64> {
         .collect()
 }
 
-/// The sizes rise by a fixed ratio, and are two more than the Δ needs.
+/// The sizes rise by a fixed ratio, and are at least two more than the Δ needs.
 pub fn extrapolate(sizes: &[usize], response: usize, means: &[Mean]) -> Measured {
     let count = sizes.len();
     let of_rungs =
@@ -107,12 +107,15 @@ pub fn extrapolate(sizes: &[usize], response: usize, means: &[Mean]) -> Measured
         - ratio.powf(-0.75) * value(&earlier).abs()
         - 3.0 * spread(&later, |mean| mean.noise + mean.rounding);
 
+    // One step of the extrapolation can be small by accident, so a long ladder's step before it counts too.
     let all = of_rungs(0, count);
+    let step = |from: usize| (value(&of_rungs(from, count)) - value(&of_rungs(from + 1, count))).abs();
+    let drift = if count > needed + 2 { step(0) + step(1) / 8.0 } else { step(0) };
     Measured {
         value: value(&all),
         noise: spread(&all, |mean| mean.noise),
         rounding: spread(&all, |mean| mean.rounding),
-        drift: (value(&all) - value(&of_rungs(1, count))).abs(),
+        drift,
         creep: excess.max(0.0) * 6.0 / (ratio - 1.0),
         hidden: parts(&all, &|mean| mean.hidden(response)).into_iter().map(f64::abs).sum(),
     }
