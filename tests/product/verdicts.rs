@@ -36,6 +36,19 @@ fn a_ladder_that_gets_clear_of_the_end_agrees() {
     assert_eq!(check("correlation", 0.999, "").status, Status::Done);
 }
 
+/// The sign of t is told by y alone, and hardly at all.
+const TWO_SIGNS: &str = "parameter.t = [-inf, inf]
+model.noise = { z = 'normal(0, 1)', w = 'normal(0, 1)' }
+model.data = { x = 't^2 + z', y = 't + 5000 * w' }
+statistics = { a = 'mean(x)', b = 'mean(y)' }
+candidate.means.law = { a = 'normal(t^2, 1 / sqrt(n))', b = 'normal(t, 5000 / sqrt(n))' }
+candidate.flat.prior = '1'";
+
+#[test]
+fn a_second_mode_that_lingers_refutes_nothing() {
+    assert_held_back(&check(TWO_SIGNS, 2.0, "flat"), "second mode");
+}
+
 /// Until the density is narrower than the ripples, every moment is that of a flat prior.
 #[test]
 fn a_plateau_before_the_limit_refutes_nothing() {
