@@ -107,6 +107,9 @@ impl Monomials {
                 tolerance: if own.len() < MAX_DIMENSIONS { tolerance } else { tolerance.max(1e-5) },
             };
             let moments = if own.len() <= MAX_DIMENSIONS { nest.integrate(&[]) } else { vec![f64::NAN; total.len()] };
+            // Moments that missed some of the mass would bias every control.
+            let mass = if (moments[0] - 1.0).abs() < 10.0 * nest.tolerance.max(1e-6) { moments[0] } else { f64::NAN };
+            let moments = moments.iter().map(|moment| moment / mass).collect_vec();
             total.iter_mut().zip(self.cumulants(&moments)).for_each(|(total, cumulant)| *total += cumulant);
         }
         total
@@ -142,7 +145,8 @@ impl Nest<'_> {
         let (depth, outputs) = (given.len(), self.monomials.list.len());
         let range = self.laws[depth].given(given);
         let survey = |law: &mut Conditional| {
-            Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &[], &mut |u| law.log_density(u))
+            let suspects = law.suspects(given);
+            Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &suspects, &mut |u| law.log_density(u))
                 .map(|survey| (survey.axis, survey.breaks))
         };
         let Some((axis, breaks)) = self.surveys[depth].clone().flatten().or_else(|| survey(&mut self.laws[depth]))

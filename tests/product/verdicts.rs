@@ -82,6 +82,21 @@ fn a_jacobian_keeps_its_sign() {
     );
 }
 
+/// With one bump left out of the controls' means, the measurement would be biased or far noisier.
+#[test]
+fn control_variates_see_both_bumps_of_a_density() {
+    let unlike = "parameter.t = [-inf, inf]
+        model.density.x = '(3 * exp(-(x - t)^2 / 2) + exp(-(x - t - 1000)^2 / 8) / 2) / (4 * sqrt(2 * pi))'
+        model.support.x = [-inf, inf]
+        candidate.tilted.prior = 'exp(t)'";
+    for source in ["tests/hard/far-bump.toml", unlike] {
+        let options = CheckOptions { reps: Some(40_000), ..CheckOptions::default() };
+        let report = open(source, &[0.0], "").check(&options).unwrap();
+        assert_eq!(report.status, Status::Done, "{report}");
+        assert!(report.notes.iter().all(|note| !note.contains("no independent witness")), "{report}");
+    }
+}
+
 #[test]
 fn other_obstacles_are_named() {
     assert_held_back(&check("uniform-square", 2.0, ""), "the support moves");
