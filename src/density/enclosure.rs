@@ -227,10 +227,17 @@ impl Enclosure {
         self.with(&self.blocks, side)
     }
 
+    /// Each at a point, from a few of the observations.
+    pub fn roughly(&self, theta: f64) -> Vec<Interval> {
+        let [values] = self.with(&self.sample, Interval::at(theta));
+        values
+    }
+
     /// How far rounding can move each.
     pub fn noise(&self, theta: f64) -> impl Iterator<Item = f64> {
-        let [values] = self.with(&self.sample, Interval::at(theta));
-        values.into_iter().map(Interval::width)
+        // The few observations may all have a term of 0 where the sample has not.
+        let vanishes = |log: Interval| self.scope != Scope::Value && log.low == f64::NEG_INFINITY && log.high < -600.0;
+        self.roughly(theta).into_iter().map(move |value| if vanishes(value) { 0.0 } else { value.width() })
     }
 
     fn with<const ORDERS: usize>(&self, blocks: &Blocks, side: Interval) -> [Vec<Interval>; ORDERS] {

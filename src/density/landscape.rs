@@ -194,11 +194,10 @@ impl<'a> Landscape<'a> {
                     self.jacobians.as_ref().map_or(vec![0.0], |part| part.enclosure.noise(theta[lane]).collect());
                 let reading = |layer: usize| {
                     let jitter = jitters.as_ref().filter(|_| !self.is_closed[layer]).map(|rows| rows[layer][lane]);
-                    // The few rows that stand for the sample may all vanish where the sample does not.
-                    let own = Some(bounded[layer]).filter(|noise| noise.is_finite()).unwrap_or(0.0);
+
                     Reading {
                         value: likelihood.value + rows[layer][lane],
-                        noise: likelihood.noise + own + jitter.unwrap_or(0.0),
+                        noise: likelihood.noise + bounded[layer] + jitter.unwrap_or(0.0),
                     }
                 };
                 all.push((0..rows.len()).map(reading).collect());
@@ -207,27 +206,24 @@ impl<'a> Landscape<'a> {
         all
     }
 
-    /// Like `read`, but of the likelihood alone where a Jacobian is costly.
+    /// Like `read`, but where a Jacobian is costly, its factors with integrals are taken to be flat on the range's line.
     pub fn outline(&mut self, thetas: &[f64]) -> Vec<Vec<Reading>> {
-        if self.is_costly() {
-            self.read_likelihood(thetas).into_iter().map(|at| vec![at]).collect()
-        } else {
-            self.read(thetas)
-        }
-    }
-
-    /// Where a Jacobian is costly, only the points between which the likelihood or the distance to an end changes much.
-    pub fn thinned(&mut self, points: Vec<f64>, range: Interval) -> Vec<f64> {
         if !self.is_costly() {
-            return points;
+            return self.read(thetas);
         }
-        let depth = |x: f64| if range == Interval::LINE { x.asinh() } else { range.to_line(x) };
-        let seen = self.read_likelihood(&points).into_iter().map(Reading::sound).zip(points);
-        let is_close = |a: &(f64, f64), b: &(f64, f64)| {
-            ((a.0 - b.0).abs() <= 0.25 || (a.0 - b.0).is_nan())
-                && depth(b.1) - depth(a.1) < 0.5 + depth(a.1).abs() / 3.0
+        let likelihoods = self.read_likelihood(thetas);
+        let enclosure = &self.jacobians.as_ref().expect("a Jacobian is costly").enclosure;
+        let readings = |(theta, likelihood): (&f64, Reading)| {
+            let reading = |(log, is_closed): (Interval, &bool)| {
+                let flat = if *is_closed { 0.0 } else { self.range.log_stretch(*theta) };
+                Reading {
+                    value: likelihood.value + log.low.midpoint(log.high) - flat,
+                    noise: likelihood.noise + log.width(),
+                }
+            };
+            enclosure.roughly(*theta).into_iter().zip(&self.is_closed).map(reading).collect()
         };
-        seen.dedup_by(is_close).map(|(_, x)| x).collect()
+        thetas.iter().zip(likelihoods).map(readings).collect()
     }
 
     pub fn spans(&self, side: Interval) -> Vec<Span> {

@@ -42,6 +42,8 @@ struct Integrator<'a, 'b> {
     landscape: &'a mut Landscape<'b>,
     terrain: Terrain,
     marks: &'a [f64],
+    /// For each layer, roughly the logarithm of the greatest mass seen.
+    masses: Vec<f64>,
     troubles: Vec<Option<Trouble>>,
     tolerance: f64,
 }
@@ -49,8 +51,8 @@ struct Integrator<'a, 'b> {
 impl Marginals {
     /// A tail as small as `least` keeps its relative accuracy. The `marks` are points where the densities may be rough.
     pub(super) fn new(landscape: &mut Landscape, terrain: Terrain, marks: &[f64], tolerance: f64, least: f64) -> Self {
-        let troubles = vec![None; landscape.layers()];
-        let mut integrator = Integrator { landscape, terrain, marks, troubles, tolerance };
+        let (masses, troubles) = (vec![f64::NEG_INFINITY; landscape.layers()], vec![None; landscape.layers()]);
+        let mut integrator = Integrator { landscape, terrain, marks, masses, troubles, tolerance };
         let pieces = integrator.pieces();
         let (pieces, mut done): (Vec<&Piece>, Vec<Integrated>) =
             pieces.iter().filter_map(|piece| Some((piece, integrator.integrate(piece)?))).unzip();
@@ -152,6 +154,9 @@ impl Integrator<'_, '_> {
             let (low, high) = (start(first, range.low), start(last, range.high));
             let inner = peaks.iter().tuple_windows().map(|(a, b)| a.position.midpoint(b.position));
             let readings = self.landscape.read(&peaks.iter().map(|peak| peak.position).collect_vec());
+            for (peak, at) in peaks.iter().zip(&readings) {
+                self.masses.iter_mut().zip(at).for_each(|(mass, at)| *mass = mass.max(at.sound() + peak.width.ln()));
+            }
             let around = |((peak, (low, high)), at): ((&Peak, (f64, f64)), Vec<Reading>)| {
                 let axis = Axis { range: Interval::LINE, centre: peak.position, scale: peak.width };
                 let noise = |noise: f64| if noise.is_finite() { noise } else { 0.0 } + axis.resolution();
@@ -180,7 +185,7 @@ impl Integrator<'_, '_> {
             if tail.is_err_and(|trouble| is_live || trouble == Trouble::Diverges) {
                 self.troubles[layer] = self.troubles[layer].filter(|own| *own == Trouble::Diverges).or(tail.err());
             }
-            self.terrain.masses[layer] = self.terrain.masses[layer].max(highest);
+            self.masses[layer] = self.masses[layer].max(highest);
             tails.push(tail.unwrap_or(Tail { hold: 0.0, height: f64::NEG_INFINITY, decay: 1.0, doubt: 0.0 }));
         }
         Piece { axis: approach.axis, span, approach: Some((approach, tails)), noises: noises.to_vec() }
@@ -188,7 +193,7 @@ impl Integrator<'_, '_> {
 
     /// A layer's mass past its hold, if that matters.
     fn beyond(&self, layer: usize, tail: &Tail) -> Option<f64> {
-        let log = tail.log_mass() - self.terrain.masses[layer];
+        let log = tail.log_mass() - self.masses[layer];
         (log > -DEPTH && self.troubles[layer].is_none()).then(|| log.exp())
     }
 
@@ -253,7 +258,7 @@ impl Integrator<'_, '_> {
                     Some(tail) if tail.decay < 100.0 => value + stretch - tail.decay * (steps[lane] - step),
                     _ => value + stretch,
                 };
-                log - self.terrain.masses[layer]
+                log - self.masses[layer]
             });
             let heights = exp_row(&logs);
             row.set(|lane| heights[lane] * v[lane].cosh());

@@ -12,6 +12,8 @@ pub const DEPTH: f64 = 60.0;
 const RUN: usize = 64;
 /// Those within this many cells of a local maximum.
 const NEAR: usize = 6;
+/// Past this many cells, values decide in short runs too.
+const PATIENCE: usize = 4000;
 const MAX_CELLS: usize = 60_000;
 /// No cell nearer to 0 or farther from it is split.
 const SIZES: Interval = Interval::new(1e-290, 1e60);
@@ -81,7 +83,8 @@ pub fn search(landscape: &mut Landscape, ranges: &[Interval], goal: Goal) -> Opt
             }
         }
         for run in runs {
-            let promising = promising(landscape, &run);
+            let longest = if cells.len() < PATIENCE { RUN } else { NEAR };
+            let promising = if run.len() > longest { promising(landscape, &run) } else { vec![true; run.len()] };
             for (cell, is_promising) in run.into_iter().zip(promising) {
                 match halves(cell.side, landscape.range).filter(|_| is_promising) {
                     Some(halves) => sides.extend(halves),
@@ -155,10 +158,7 @@ impl Floors {
 
 /// Which cells of a run to split.
 fn promising(landscape: &mut Landscape, run: &[Cell]) -> Vec<bool> {
-    let mut wanted = vec![run.len() <= RUN; run.len()];
-    if run.len() <= RUN {
-        return wanted;
-    }
+    let mut wanted = vec![false; run.len()];
     // Uneven places, so that a wave cannot pass for a slope.
     let place = |(index, cell): (usize, &Cell)| {
         let (middle, share) = (cell.side.middle(), ((index * index) as f64 * std::f64::consts::SQRT_2).fract());
@@ -166,10 +166,11 @@ fn promising(landscape: &mut Landscape, run: &[Cell]) -> Vec<bool> {
     };
     let readings = landscape.outline(&run.iter().enumerate().map(place).collect_vec());
     let is_unbounded = |at: usize| run[at].spans.iter().any(|span| span.values.high == f64::INFINITY);
-    let is_pole = |at: &usize| is_unbounded(*at) && !is_unbounded(at - 2) && !is_unbounded(at + 2);
+    let is_clear = |at: usize| !is_unbounded(at) && readings[at].iter().all(|at| at.is_within(1e-4));
+    let is_pole = |at: &usize| is_unbounded(*at) && is_clear(at - 2) && is_clear(at + 2);
     let mut centres = (2..run.len() - 2).filter(is_pole).collect_vec();
     for layer in 0..readings[0].len() {
-        let sound = readings.iter().enumerate().filter(|(_, at)| at[layer].is_sound());
+        let sound = readings.iter().enumerate().filter(|(_, at)| at[layer].is_within(1e-4));
         let scan = sound.map(|(index, at)| (index as f64, at[layer].value)).collect_vec();
         centres.extend(
             tops(&scan).into_iter().filter(|top| (1..scan.len() - 1).contains(top)).map(|top| scan[top].0 as usize),

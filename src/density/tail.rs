@@ -57,15 +57,24 @@ impl Approach {
 
     /// Each layer's tail, and its greatest log density per step on the way. Fewer steps do if there is no mass at the end.
     pub fn follow(&self, landscape: &mut Landscape, has_mass: bool) -> Vec<(Result<Tail, Trouble>, f64)> {
-        const EVEN: f64 = 15.0;
+        // The steps start even and then grow. Integrals fail early, so theirs start shorter.
+        let even = if landscape.is_costly() { 4.0 } else { 15.0 };
         let count = if has_mass || !landscape.is_blocked { LANES } else { LANES / 8 };
-        let pace = (self.reach() / EVEN).asinh() / (count - 1) as f64;
-        let steps = (0..count).map(|index| self.place(EVEN * (pace * index as f64).sinh()));
+        let pace = (self.reach() / even).asinh() / (count - 1) as f64;
+        let steps = (0..count).map(|index| self.place(even * (pace * index as f64).sinh()));
         let places = steps.dedup_by(|a, b| a.0 == b.0).collect_vec();
-        let mut readings = Vec::new();
-        for group in places.chunks(if landscape.is_costly() { 8 } else { LANES }) {
-            readings.extend(landscape.read(&group.iter().map(|place| place.0).collect_vec()));
-            if !readings[readings.len() - 1].iter().any(|at| at.is_sound() && at.value.is_finite()) {
+        let (is_costly, mut readings) = (landscape.is_costly(), Vec::new());
+        let mut highest = vec![f64::NEG_INFINITY; landscape.layers()];
+        // Integrals are slow as well as noisy far out, so they are followed only while they matter.
+        for group in places.chunks(if is_costly { 2 } else { LANES }) {
+            let mut goes_on = false;
+            for (place, at) in group.iter().zip(landscape.read(&group.iter().map(|place| place.0).collect_vec())) {
+                let heights = at.iter().map(|at| at.sound() + place.2);
+                highest.iter_mut().zip(heights.clone()).for_each(|(highest, height)| *highest = highest.max(height));
+                goes_on = heights.zip(&highest).any(|(height, highest)| height > highest - 30.0);
+                readings.push(at);
+            }
+            if !goes_on && readings.len() > 2 {
                 break;
             }
         }

@@ -11,8 +11,6 @@ pub struct Terrain {
     pub cells: Vec<Cell>,
     /// The stretches between ends and poles, each with its peaks in order. It has at least one, if only nominal.
     pub stretches: Vec<(Interval, Vec<Peak>)>,
-    /// For each layer, roughly the logarithm of the greatest mass seen.
-    pub masses: Vec<f64>,
 }
 
 /// Points in order, each with every layer's reading.
@@ -26,15 +24,15 @@ impl Terrain {
             hints.iter().filter(|hint| fate_at(&cells, **hint) == Fate::Open).chain(marks).copied().collect_vec();
         let ranges = ranges.iter().flat_map(|range| between_poles(*range, &cells)).collect_vec();
         let mut look = |range: &Interval| {
-            let points = landscape.thinned(places(&cells, *range, &hints), *range);
-            points.iter().copied().zip(landscape.read(&points)).collect_vec()
+            let points = places(&cells, *range, &hints);
+            points.iter().copied().zip(landscape.outline(&points)).collect_vec()
         };
         let seen: Vec<Seen> = ranges.iter().map(&mut look).collect();
         let highest = |layer: usize| {
             let heights = ranges
                 .iter()
                 .zip(&seen)
-                .flat_map(|(range, seen)| seen.iter().map(move |(x, at)| at[layer].sound() + stretch(*range, *x)));
+                .flat_map(|(range, seen)| seen.iter().map(move |(x, at)| at[layer].sound() + range.log_stretch(*x)));
             heights.fold(f64::MIN, f64::max)
         };
         let offsets = (0..landscape.layers()).map(highest).collect_vec();
@@ -42,7 +40,7 @@ impl Terrain {
         let mut weighed = Vec::new();
         for (range, seen) in ranges.iter().zip(&seen) {
             let peaks = peaks(landscape, *range, seen, &offsets);
-            let readings = landscape.read(&peaks.iter().map(|peak| peak.position).collect_vec());
+            let readings = landscape.outline(&peaks.iter().map(|peak| peak.position).collect_vec());
             let own = peaks.iter().zip(readings).map(|(peak, at)| (*peak, weights(&at, peak.width))).collect_vec();
             own.iter().for_each(|(_, own)| masses.iter_mut().zip(own).for_each(|(mass, own)| *mass = mass.max(*own)));
             weighed.push(own);
@@ -56,7 +54,7 @@ impl Terrain {
             peaks.extend(peaks.is_empty().then_some(weighed[0].0));
             stretches.push((range, peaks));
         }
-        Some(Self { cells, stretches, masses })
+        Some(Self { cells, stretches })
     }
 
     /// The least interval that holds all the cells within `span` that may have mass.
@@ -70,11 +68,6 @@ impl Terrain {
         let from = self.cells.partition_point(|cell| cell.side.high <= span.low);
         &self.cells[from..self.cells.partition_point(|cell| cell.side.low < span.high).max(from)]
     }
-}
-
-/// The logarithm of the slope of the map from the range's line.
-fn stretch(range: Interval, x: f64) -> f64 {
-    [x - range.low, range.high - x].into_iter().filter(|gap| gap.is_finite()).map(f64::ln).sum()
 }
 
 fn weights(readings: &[Reading], width: f64) -> Vec<f64> {
@@ -93,13 +86,13 @@ fn between_poles(range: Interval, cells: &[Cell]) -> Vec<Interval> {
 /// The peaks of the layers' upper envelope on the range's line, with widths in θ. The range's middle if there is none.
 fn peaks(landscape: &mut Landscape, range: Interval, seen: &Seen, offsets: &[f64]) -> Vec<Peak> {
     let envelope = |x: f64, at: &[Reading]| {
-        at.iter().zip(offsets).map(|(at, offset)| at.sound() + stretch(range, x) - offset).fold(f64::NAN, f64::max)
+        at.iter().zip(offsets).map(|(at, offset)| at.sound() + range.log_stretch(x) - offset).fold(f64::NAN, f64::max)
     };
     let scan = seen.iter().map(|(x, at)| (*x, envelope(*x, at))).filter(|(_, height)| !height.is_nan()).collect_vec();
     let mut peaks = climb_all(&scan, &mut |points| {
         points
             .iter()
-            .zip(landscape.read(points))
+            .zip(landscape.outline(points))
             .map(|(x, at)| (*x, envelope(*x, &at).max(f64::NEG_INFINITY)))
             .collect()
     });

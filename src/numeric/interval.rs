@@ -49,7 +49,12 @@ impl Interval {
         if self == Self::LINE { (*t, Row::splat(1.0)) } else { points(self, t) }
     }
 
-    /// The same, where an infinite `t` stands for an end.
+    /// The logarithm of that derivative at the point `x`, up to a constant.
+    pub fn log_stretch(self, x: f64) -> f64 {
+        [x - self.low, self.high - x].into_iter().filter(|gap| gap.is_finite()).map(f64::ln).sum()
+    }
+
+    /// The point, where an infinite `t` stands for an end.
     pub fn end_or_point(self, t: f64) -> f64 {
         if t.is_infinite() { if t > 0.0 { self.high } else { self.low } } else { self.point(t).0 }
     }

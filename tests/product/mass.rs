@@ -154,6 +154,14 @@ fn a_jacobian_that_is_noise_far_in_its_tail() {
     assert_relative_eq!(quantile(&report, "own", 0.5), 12.754_542, max_relative = 1e-5);
 }
 
+/// The value is from mpmath, with 60 digits.
+#[test]
+fn a_prior_that_cancels_to_noise_at_an_end() {
+    let model = "parameter.t = [0, inf]\nmodel.density.x = 't * exp(-t * x) / (1 - exp(-t))'\nmodel.support.x = [0, 1]";
+    let report = fit(&format!("{model}\ncandidate.own.prior = 'jeffreys'"), &[0.3, 0.6, 0.8], &[1.0]);
+    assert_abs_diff_eq!(value(&report, Quantity::Cdf, "own"), 0.481_139_535, epsilon = 1e-6);
+}
+
 #[test]
 fn powers_that_overflow_in_large_units() {
     let report = fit_file("tests/hard/weibull-in-hours.toml", "hours", &[]);
