@@ -12,6 +12,9 @@ use crate::numeric::lanes::exp_row;
 use crate::numeric::peaks::Peak;
 use crate::numeric::{LANES, Profile, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
+/// The relative error of a Jacobian that is continued as a straight line from where its noise is 1e-7.
+const CONTINUED: f64 = 3e-5;
+
 /// The error allowed in H.
 #[derive(Clone, Copy)]
 pub struct Accuracy {
@@ -30,6 +33,8 @@ pub struct Fiducial {
     pub(super) jacobians: Function,
     /// Whether each has kinks in θ.
     pub(super) kinked: Vec<bool>,
+    /// Whether each is continued past a place where it cancels, which one data set's errors must count.
+    continued: Vec<bool>,
     pub(super) needs_mle: bool,
     /// The rounding error of the log-likelihood grows with n.
     noise: f64,
@@ -43,10 +48,14 @@ impl Target {
 
 impl Fiducial {
     pub fn new(plan: &mut Plan, targets: &[Target]) -> Self {
+        let mut continued = Vec::new();
         let mut named = |target: &Target| {
-            target.estimate.iter().fold(plan.steadied_factor(&target.jacobian), |jacobian, (name, estimate)| {
-                jacobian.with(*name, &plan.estimate(estimate))
-            })
+            let steadied = plan.steadied_factor(&target.jacobian);
+            continued.push(steadied != target.jacobian && !plan.interpolates);
+            target
+                .estimate
+                .iter()
+                .fold(steadied, |jacobian, (name, estimate)| jacobian.with(*name, &plan.estimate(estimate)))
         };
         let jacobians: Vec<Expr> = targets.iter().map(&mut named).collect();
         Self {
@@ -54,6 +63,7 @@ impl Fiducial {
                 .iter()
                 .map(|jacobian| jacobian.kinks(plan.theta).iter().any(Expr::is_closed_form))
                 .collect(),
+            continued,
             jacobians: plan.function(&jacobians),
             needs_mle: targets.iter().any(Target::needs_mle),
             noise: 4.0 * f64::EPSILON * plan.known.get(&crate::model::size_name()).unwrap_or(&1.0),
@@ -103,9 +113,11 @@ impl Fiducial {
         least: f64,
     ) -> Option<Marginals> {
         self.complete(likelihood, data);
-        let tolerance = tolerance.max(self.noise);
+        let (tolerance, continued) = (tolerance.max(self.noise), self.continued.clone());
         let (mut landscape, terrain, marks) = self.explore(likelihood, data)?;
-        Some(Marginals::new(&mut landscape, terrain, &marks, tolerance, least))
+        let mut marginals = Marginals::new(&mut landscape, terrain, &marks, tolerance, least);
+        (0..continued.len()).filter(|own| continued[*own]).for_each(|own| marginals.doubt(own, CONTINUED));
+        Some(marginals)
     }
 
     /// The same far more quickly, from a scan. An output that fails, or that stops short while it still has mass, is an error.

@@ -67,6 +67,11 @@ impl Marginals {
         Self { pieces: done, totals }
     }
 
+    /// Counts a further relative error in a candidate's density.
+    pub(super) fn doubt(&mut self, candidate: usize, error: f64) {
+        self.pieces.iter_mut().for_each(|piece| piece.doubts[candidate].0 += error);
+    }
+
     /// The shares of the mass on both sides of θ, and the error of either.
     pub fn tails(&self, candidate: usize, theta: f64) -> (Tails, f64) {
         let Ok(total) = self.totals[candidate] else { return (Tails::UNKNOWN, f64::NAN) };

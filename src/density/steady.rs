@@ -59,24 +59,22 @@ impl Plan {
         let ends = [(self.range.low, self.range.high), (self.range.high, self.range.low)]
             .map(|(end, other)| if end.is_finite() { (end, 1) } else { (other, -1) });
         ends.into_iter().filter(|(origin, _)| origin.is_finite()).fold(expr.clone(), |expr, (origin, direction)| {
-            let offset = |step: usize| (self.anchor() - origin) * RATIO.powi(direction * step as i32);
-            let thetas =
-                Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * [0.0, 1.0, -UNEVEN][lane % 3]));
-            let values = machine.call(&[thetas]).output(0);
-            // Near an end that is not 0, θ's own rounding would pass for noise.
-            let resolved = (0..LANES / 3).take_while(|step| offset(*step).abs() > 1e-6 * origin.abs());
-            let steps: Vec<(f64, f64)> = resolved
-                .map(|step| {
-                    (
-                        values[3 * step],
-                        (values[3 * step + 1] - values[3 * step] + (values[3 * step + 2] - values[3 * step]) / UNEVEN)
-                            .abs(),
-                    )
-                })
-                .collect();
-            let Some((step, power)) = read(&steps) else { return expr };
+            let mut hold_from = |back: i32| {
+                let offset = |step: usize| (self.anchor() - origin) * RATIO.powi(direction * (step as i32 - back));
+                let thetas =
+                    Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * [0.0, 1.0, -UNEVEN][lane % 3]));
+                let values = self.range.contains(thetas[0]).then(|| *machine.call(&[thetas]).output(0))?;
+                let noise = |at: &[f64]| (at[0], (at[1] - at[0] + (at[2] - at[0]) / UNEVEN).abs());
+                // Near an end that is not 0, θ's own rounding would pass for noise.
+                let resolved = (0..LANES / 3).take_while(|step| offset(*step).abs() > 1e-6 * origin.abs());
+                let steps: Vec<(f64, f64)> = resolved.map(|step| noise(&values[3 * step..])).collect();
+                read(&steps).map(|(step, power)| (offset(step), power))
+            };
+            // One data set's anchor may itself be near the end, so its approach is also tried from farther back.
+            let backs = if self.interpolates || !expr.is_closed_form() { &[0][..] } else { &[0, 2, 4] };
+            let Some((last, power)) = backs.iter().find_map(|back| hold_from(*back)) else { return expr };
             self.has_cancelled.set(true);
-            let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(offset(step)), i64::from(direction));
+            let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(last), i64::from(direction));
             let distance = ((Expr::sym(self.theta) - &origin) / &last).pow(direction);
             let held = (distance.pow(4) + 1).sqrt().sqrt();
             let from = |held: &Expr| {

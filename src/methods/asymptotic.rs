@@ -73,11 +73,19 @@ impl<T: Lane> Summit<T> {
     /// Where `score` reaches the wanted normal scores.
     pub fn invert(&self, wanted: &Row, width: f64, mut score: impl FnMut(&Row) -> Row) -> Row {
         let mut slope = Row(self.stride.map(f64::recip));
-        let start = Row::from_fn(|lane| self.centre[lane] + wanted[lane] * self.stride[lane]);
-        self.range.solve_all(&start, &self.stride, width, |theta| {
+        // A maximum at an end holds half the mass, and so every quantile on its side.
+        let is_held = |lane: usize| {
+            self.at_boundary(lane) && wanted[lane] * if self.top[lane] <= self.range.low { -1.0 } else { 1.0 } >= 0.0
+        };
+        let start =
+            Row::from_fn(
+                |lane| if is_held(lane) { f64::NAN } else { self.centre[lane] + wanted[lane] * self.stride[lane] },
+            );
+        let found = self.range.solve_all(&start, &self.stride, width, |theta| {
             let scores = score(theta);
             [Row::from_fn(|lane| scores[lane] - wanted[lane]), std::mem::replace(&mut slope, Row::splat(f64::NAN))]
-        })
+        });
+        Row::from_fn(|lane| if is_held(lane) { self.top[lane] } else { found[lane] })
     }
 }
 

@@ -143,8 +143,8 @@ fn a_maximum_at_infinity() {
     let report = fit_file("tests/hard/student.toml", "light-tails", &[]);
     assert_abs_diff_eq!(quantile(&report, "root", 0.025), 4.503_159, epsilon = 1e-4);
     assert_eq!((mle(&report), report.status), (None, fidcheck::Status::Done));
-    let upper = report.rows(Quantity::Quantile, Some("root")).last().unwrap();
-    assert!(upper.value.is_none() && upper.reason.as_ref().unwrap().contains("infinite"));
+    let median = report.rows(Quantity::Quantile, Some("root")).find(|row| row.level == Some(0.5)).unwrap();
+    assert!(median.value.is_none() && median.reason.as_ref().unwrap().contains("infinite"));
 }
 
 /// The value is from scipy, with the slope as a difference of distribution functions.
