@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::{CheckOptions, Derivation, SimulateOptions};
 use crate::error::Result;
 use crate::evidence::Measure;
-use crate::expr::Expr;
+use crate::expr::{Expr, Values};
+use crate::kernel::{Evaluator, Wanted};
 use crate::model::Settings;
 use crate::numeric::Interval;
 use crate::report::{Quantity, Report, Status};
@@ -53,6 +54,12 @@ fn around(values: &[f64], range: Interval, count: usize) -> Vec<f64> {
     (0..count).map(|index| low + (high - low) * index as f64 / (count - 1) as f64).collect()
 }
 
+/// A term's value as closely as a plot shows it. Where that cannot be had it is NaN, which leaves a gap.
+fn drawn(term: &Expr, values: Values) -> f64 {
+    let wanted = Wanted { share: 1e-3, floor: 1e-3, is_thorough: false };
+    Evaluator::new(values).estimate(term, wanted).map_or(f64::NAN, |estimate| estimate.value)
+}
+
 impl Derivation {
     /// Checks, simulates and tabulates, for [`Page::to_html`].
     pub fn page(&self, options: &CheckOptions) -> Result<Page> {
@@ -98,7 +105,7 @@ impl Derivation {
             check.iter().flat_map(|check| &check.formulas).filter(|formula| formula.quantity != Quantity::Jacobian);
         let along = |tree: &Expr| {
             let thetas = around(&points, model.frame.range(), if tree.is_closed_form() { 120 } else { 24 });
-            thetas.into_iter().map(|theta| (theta, tree.value(&model.frame.values_at(theta)))).collect()
+            thetas.into_iter().map(|theta| (theta, drawn(tree, model.frame.values_at(theta)))).collect()
         };
         let terms = formulas
             .filter_map(|formula| Some((formula.candidate.clone()?, formula.quantity, along(formula.tree.as_ref()?))))
@@ -131,7 +138,7 @@ impl Derivation {
                 Some((
                     quantity,
                     itertools::iproduct!(&values, &thetas)
-                        .map(|(value, theta)| tree.value(&at(*theta, *value)))
+                        .map(|(value, theta)| drawn(&tree, at(*theta, *value)))
                         .collect(),
                 ))
             };
@@ -142,5 +149,18 @@ impl Derivation {
                 surfaces,
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::expr::tests::formula;
+
+    #[test]
+    fn a_plot_draws_neither_rounding_noise_nor_a_missing_value() {
+        let at = |text: &str, t: f64| drawn(&formula(text), Values::from([("t".into(), t)]));
+        assert!((at("(exp(t) - 1 - t - t^2/2) / t^3", 1e-6) - 1.0 / 6.0).abs() < 1e-3);
+        assert!(at("log(t)", -1.0).is_nan());
     }
 }
