@@ -168,7 +168,8 @@
       is_better <- holds(log(other[, 2]) + other[, 3] < pmin(log(result[rows, 2]) + result[rows, 3], Inf, na.rm = TRUE))
       result[rows[is_better], ] <- other[is_better, ]
     }
-    result[!holds(result[, 2] <= (if (is.null(known$`#bound`)) 1e-5 else 1) * result[, 4]), 1] <- NaN
+    if (!is.null(known$`#bound`)) result[!holds(result[, 2] <= result[, 4]), 1] <- NaN
+    else if (!holds(result[, 2] <= 1e-5 * result[, 4])) known$`#doubtful` <- TRUE
     number(result[, 1], result[, 2], result[, 3])
   }
 
@@ -225,6 +226,7 @@
     count <- length(tops)
     parts <- unname(as.list(parts_of(body, variable)))
     kinks <- lapply(Filter(function(part) part$op %in% c("abs", "sign"), parts), function(part) part$args[[1]])
+    is_nested <- any(vapply(parts, function(part) part$op == ".integral", TRUE))
     look <- function(arm, t) {
       known <- on_arms(arm, exp(t))
       f <- integrand(body, known)
@@ -233,9 +235,12 @@
       is_sound <- holds(height == -Inf | is.finite(height) & relative(f) < 0.1 + 1e-6 * abs(f$scale))
       whole <- list(unless(!is.finite(height), height, -Inf), pmin(relative(f), 1e300, na.rm = TRUE) * is.finite(height))
       blurs <- lapply(Filter(function(part) part$op == "exp", parts), function(part) known[[part$key]]$error)
-      blur <- unless(is_sound, pmin(relative(f), do.call(pmax, c(blurs, 0, na.rm = TRUE)), na.rm = TRUE), 0)
+      # Cancellation blurs a logarithm far less than rounding in an exponent, or an inner integral, can.
+      blur <- do.call(pmax, c(blurs, 0, na.rm = TRUE))
+      pairs <- c(list(whole), do.call(c, lapply(parts, guides, known)))
+      pairs <- lapply(pairs, function(pair) cbind(pair[[1]], pmin(pair[[2]], if (!is_nested) blur + 3 else Inf, t + Inf, na.rm = TRUE)))
       signs <- lapply(kinks, function(kink) sign(walk(kink, known)$value))
-      do.call(cbind, c(list(arm, t, is_sound, blur), signs, whole, unlist(do.call(c, lapply(parts, guides, known)), FALSE)))
+      do.call(cbind, c(list(arm, t, is_sound, unless(is_sound, pmin(relative(f), blur, na.rm = TRUE), 0)), signs, pairs))
     }
     # A finite arm is seen a little past its top, so that a peak there has two sides.
     grid <- lapply(tops, function(top) if (top == Inf) c(-rev(steps[-1]), steps) + 0.1 else top - c(rev(steps), -0.3))
@@ -323,9 +328,12 @@
       known <- list2env(list(`#values` = point), hash = TRUE)
       known$`#top` <- known
       result <- plain(suppressWarnings(walk(whole, known)))
-      if (is.finite(result$value) && holds(result$error <= 1e-5 * max(1, abs(result$value)))) return(result$value)
+      # An integral with no digits of its own must not matter, or else leave nothing but rounding noise.
+      size <- abs(result$value)
+      is_accurate <- result$error <= 1e-5 * max(size, is.null(known$`#doubtful`)) || size <= result$error && result$error <= 1e-9
+      if (is.finite(size) && holds(is_accurate)) return(result$value)
       where <- paste(names(point), "=", point, collapse = ", ")
-      warning("the formula is undefined, or is lost to rounding, at ", where, call. = FALSE)
+      warning("the formula is undefined, diverges, or is lost to rounding, at ", where, call. = FALSE)
       NaN
     }
     if (!length(values)) return(at_point(list()))

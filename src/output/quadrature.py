@@ -172,10 +172,12 @@ def _quadrature(formula, values, far_ends):
             is_better = np.log(other.error) + other.scale < np.fmin(np.log(result.error) + result.scale, np.inf)[rows]
             for own, better in zip([*result, size], [*other, other_size]):
                 own[rows[is_better]] = better[is_better]
-        if not known and not result.error[0] <= 1e-5 * size[0]:
-            raise ArithmeticError(f"an integral over {variable} diverges, or is lost to rounding, at {values}")
-        result.value[result.error > size] = np.nan
-        return result if known else Number(*(own[0] for own in result))
+        if known:
+            result.value[result.error > size] = np.nan
+            return result
+        if not result.error[0] <= 1e-5 * size[0]:
+            doubtful.append(part)
+        return Number(*(own[0] for own in result))
 
     def between(body, variable, at, rows, start, end):
         """The integrals, and on their scale those of the absolute value."""
@@ -229,6 +231,7 @@ def _quadrature(formula, values, far_ends):
     def survey(body, variable, on_arms, tops):
         """Panels that hold each arm's mass with no peak or kink inside, the arm's scale, and the mass out of reach."""
         count, kinks = len(tops), [part.args[0] for part in parts(body, variable) if part.func in (sp.Abs, sp.sign)]
+        is_nested = body.has(sp.Integral)
 
         def look(arm, t):
             known = on_arms(arm, np.exp(t))
@@ -237,9 +240,11 @@ def _quadrature(formula, values, far_ends):
             # Far below the peak a rough logarithm will do.
             is_sound = (height == -np.inf) | (np.isfinite(height) & (relative(f) < 0.1 + 1e-6 * abs(f.scale)))
             whole = np.where(height < np.inf, height, -np.inf), np.fmin(relative(f), 1e300) * (height > -np.inf)
-            pairs = [whole, *guides(body, variable, known)]
-            blurs = [known[part].error for part in parts(body, variable) if part.func == sp.exp]
-            blur = np.where(is_sound, 0, np.fmin(relative(f), reduce(np.fmax, blurs, 0)))
+            # Cancellation blurs a logarithm far less than rounding in an exponent, or an inner integral, can.
+            blur = reduce(np.fmax, [known[part].error for part in parts(body, variable) if part.func == sp.exp], 0)
+            most = np.inf if is_nested else blur + 3
+            pairs = [(level, np.fmin(noise, most)) for level, noise in [whole, *guides(body, variable, known)]]
+            blur = np.where(is_sound, 0, np.fmin(relative(f), blur))
             signs = [np.sign(known[kink].value) for kink in kinks]
             return np.array(
                 np.broadcast_arrays(arm, t, is_sound, blur, *signs, *(own for pair in pairs for own in pair))
@@ -332,11 +337,13 @@ def _quadrature(formula, values, far_ends):
             arm, low, high = np.tile(arm[splits], 2), np.r_[low[splits], middle], np.r_[middle, high[splits]]
         return value, error, scale, size
 
-    formula = sp.sympify(formula)
+    formula, doubtful = sp.sympify(formula), []
     if missing := formula.free_symbols - values.keys():
         raise TypeError(f"no value is given for {', '.join(map(str, missing))}")
     with np.errstate(all="ignore"):
         result = plain(constant(formula))
-    if not result.error <= 1e-5 * np.maximum(1, abs(result.value)) < np.inf:
-        raise ArithmeticError(f"the formula is undefined, or is lost to rounding, at {values}")
+    # An integral with no digits of its own must not matter, or else leave nothing but rounding noise.
+    size = abs(result.value)
+    if not (result.error <= 1e-5 * np.maximum(size, not doubtful) < np.inf or size <= result.error <= 1e-9):
+        raise ArithmeticError(f"the formula is undefined, diverges, or is lost to rounding, at {values}")
     return float(result.value)

@@ -43,8 +43,8 @@ INTEGRALS = [
 # A file, a candidate, a quantity, the arguments, and the value.
 FORMULAS = [
     ("tests/hard/far-peak.toml", None, "fisher_information", {"t": 200}, 0.3680495),
-    ("tests/hard/far-bump.toml", None, "fisher_information", {"t": 1e6, "gap": 1000}, 1),
-    ("tests/hard/far-bump.toml", "tilted", "delta2", {"t": 0, "gap": 100}, -0.5),
+    ("tests/hard/far-bump.toml", None, "fisher_information", {"t": 1e6, "gap": 1e9}, 1),
+    ("tests/hard/far-bump.toml", "tilted", "delta2", {"t": 0, "gap": 1000}, -0.5),
     ("tests/data/student-degrees.toml", "simple", "delta1", {"nu": 5}, -0.2590747),
     ("derivations/gamma-shape.toml", "simple", "delta2", {"theta": 150}, 4.3224056e-6),
     ("derivations/gamma-shape.toml", "simple", "delta1", {"theta": 1000}, 2.635889e-6),
