@@ -176,7 +176,7 @@ impl Trial<'_> {
             "the formula's own value is not known to this precision; ask for a coarser --precision".into()
         } else if measured.rounding > measured.error() / 2.0 && !is_near_end {
             "rounding leaves more error than this precision; centre and scale the model, or ask for a coarser --precision".into()
-        } else if is_late || is_near_end {
+        } else if is_late || is_near_end || look.onset > reading.top() as f64 {
             self.delay(reading)
         } else if look.route == Route::Exact {
             "a kink or rounding leaves more noise in the integral than this precision; ask for a coarser --precision"
@@ -197,7 +197,7 @@ impl Trial<'_> {
             format!("an end of the range cuts the density off until n is about {needed}; check a point farther from it")
         } else if look.was_held {
             "larger samples would take more work than is allowed; set a large --reps".into()
-        } else if look.onset > top as f64 {
+        } else if look.onset > reading.sizes[0] as f64 {
             let needed = significant(look.onset, 1);
             format!("rare observations rule the likelihood until n is about {needed}; use `simulate` at your own n")
         } else {

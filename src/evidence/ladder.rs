@@ -124,7 +124,8 @@ pub fn measure(contest: &Contest, truth: f64, goal: Goal) -> Result<Measurement>
     // Where no sample gets clear of the range's end, the cheapest ladder shows that as well as any.
     let is_cut_off = clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
     let mut climb = Climb::new(contest, truth, goal, goal.from.max(if is_cut_off { 24 } else { first }), &controls);
-    let readings = climb.run(!is_cut_off)?;
+    climb.is_cut_off = is_cut_off;
+    let readings = climb.run()?;
     let Climb { spent: replicates, was_held, .. } = climb;
     Ok(Measurement { readings, route: Route::Simulated, replicates, was_held, clearance, onset: controls.onset() })
 }
@@ -178,6 +179,8 @@ struct Climb<'a> {
     spent: u64,
     work: f64,
     was_held: bool,
+    /// Whether no sample gets clear of the range's end. The ladder then stays small.
+    is_cut_off: bool,
 }
 
 impl<'a> Climb<'a> {
@@ -195,6 +198,7 @@ impl<'a> Climb<'a> {
             rungs: Vec::new(),
             spent: 0,
             work: 0.0,
+            is_cut_off: false,
             was_held: false,
         }
     }
@@ -203,6 +207,7 @@ impl<'a> Climb<'a> {
     fn opening(&self, n: usize) -> usize {
         let cost = if self.rungs.is_empty() { n as f64 } else { self.cost(1, n) };
         let wanted = ((8e6 / cost) as usize).clamp(3 * self.training, 9216.max(4 * self.training));
+        let wanted = if self.is_cut_off { 2 * self.training } else { wanted };
         (self.goal.budget.unwrap_or(u64::MAX) / self.sizes.len() as u64).min(wanted as u64) as usize
     }
 
@@ -237,7 +242,7 @@ impl<'a> Climb<'a> {
         Ok(())
     }
 
-    fn run(&mut self, may_climb: bool) -> Result<Vec<Reading>> {
+    fn run(&mut self) -> Result<Vec<Reading>> {
         self.sizes.clone().into_iter().try_for_each(|n| self.add_rung(n))?;
         loop {
             let reading =
@@ -248,7 +253,7 @@ impl<'a> Climb<'a> {
                 .collect_vec();
             let (higher, (replicates, work)) = (readings[0].top() * (self.sizes[1] / self.sizes[0]), self.left());
             let limit = if self.rungs[0].cell.keeps_raw { MAX_SIZE } else { MAX_SUMMED };
-            if may_climb
+            if !self.is_cut_off
                 && higher <= limit
                 && terms.iter().any(|(recipe, response, term)| self.wants_larger(*recipe, *response, *term))
             {
@@ -300,7 +305,7 @@ impl<'a> Climb<'a> {
         let (precision, (replicates, work)) = (self.goal.precision, self.left());
         let mut more = vec![0.0f64; self.sizes.len()];
         for (recipe, response, term) in terms {
-            let is_hopeless = term.bias() > precision.max(term.noise) || term.error().is_nan();
+            let is_hopeless = self.is_cut_off || term.bias() > precision.max(term.noise) || term.error().is_nan();
             if term.error() <= precision || term.noise <= 0.3 * precision || is_hopeless {
                 continue;
             }
