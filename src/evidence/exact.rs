@@ -131,7 +131,7 @@ impl Lines<'_> {
         let quadrature = Quadrature {
             outputs: count,
             switches: 0,
-            tolerance: 2e-6,
+            tolerance: 5e-7,
             floor: 1.0,
             limits: Interval::new(edges[0], edges[4]),
         };
