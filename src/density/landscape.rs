@@ -52,7 +52,7 @@ impl Reading {
 #[derive(Clone, Copy)]
 pub struct Span {
     pub values: Interval,
-    /// A lower bound at the interval's middle.
+    /// A lower bound near the interval's middle.
     pub middle: f64,
     /// The interval's width times that of the slopes on it: how far it can be from a straight line.
     pub bend: f64,
@@ -227,7 +227,10 @@ impl<'a> Landscape<'a> {
     }
 
     pub fn spans(&self, side: Interval) -> Vec<Span> {
-        let (enclosure, centre) = (&self.likelihood.enclosure, Interval::at(side.middle()));
+        // The middle is a round number, where a formula may be 0/0 and have no enclosure.
+        let round = side.middle();
+        let room = (side.high - round).min(if round == 0.0 { 1.0 } else { round.abs() });
+        let (enclosure, centre) = (&self.likelihood.enclosure, Interval::at(round + room / 73.0));
         let ([values, slopes], middle) = (enclosure.with_slopes(side), enclosure.over(centre)[0]);
         let (mut values, slope) = (values[0], slopes[0]);
         if slope.width().is_finite() && !self.may_jump {

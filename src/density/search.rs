@@ -1,5 +1,7 @@
 //! Branch and bound over θ: splits the range into cells, and drops a cell only when its bounds show it to be negligible.
 
+use std::cmp::Ordering;
+
 use itertools::Itertools;
 
 use super::landscape::{Landscape, Span};
@@ -136,7 +138,10 @@ impl Floors {
     /// The cell's spans in the layers for which it may matter.
     fn live<'a>(&'a self, cell: &'a Cell) -> impl Iterator<Item = &'a Span> {
         let (weight, depth) = (self.weight(cell.side.width()), self.goal.depth());
-        let matters = move |(span, reached): &(&Span, &f64)| span.values.high + weight > **reached - depth;
+        let matters = move |(span, reached): &(&Span, &f64)| {
+            span.values.high != f64::NEG_INFINITY
+                && (span.values.high + weight).partial_cmp(&(**reached - depth)) != Some(Ordering::Less)
+        };
         cell.spans.iter().zip(&self.reached).filter(matters).map(|(span, _)| span)
     }
 

@@ -163,6 +163,13 @@ fn a_prior_that_cancels_to_noise_at_an_end() {
 }
 
 #[test]
+fn a_formula_that_is_zero_over_zero_inside_the_range() {
+    let model = with_prior("[-inf, inf]", "model.law.x = 'normal(2 * (exp(t) - 1) / t, 1)'", "exp(-t^2 / 2)");
+    let top = mle(&fit(&model, &[0.3, 2.0, 5.0], &[])).unwrap();
+    assert_abs_diff_eq!(2.0 * top.exp_m1() / top, 7.3 / 3.0, epsilon = 1e-9);
+}
+
+#[test]
 fn powers_that_overflow_in_large_units() {
     let report = fit_file("tests/hard/weibull-in-hours.toml", "hours", &[]);
     assert_abs_diff_eq!(quantile(&report, "simple", 0.025), 4.178_808, epsilon = 8e-5);
