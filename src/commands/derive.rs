@@ -113,7 +113,10 @@ impl Derivation {
                     };
                     let pair = [
                         new.tree.clone().expect("it was just derived"),
-                        expr::parse(&old.expr).map_err(|error| unreadable(error.message))?.expr,
+                        theory::with_tails(
+                            &expr::parse(&old.expr).map_err(|error| unreadable(error.message))?.expr,
+                            &model.frame,
+                        ),
                     ];
                     // J is defined up to a factor free of θ.
                     let [new, saved] =

@@ -1,12 +1,12 @@
 //! The numeric value of an `integral` or a `root`, for 64 values of its free names.
 
-use super::integral::Integrand;
+use super::integral::{Integrand, estimate_of, value_of};
 use super::program::{Machine, Program};
 use crate::expr::{Binder, Expr, Name, Node, Values};
 use crate::numeric::{Interval, Row, roots};
 
 pub enum Bound {
-    Integral(Integrand),
+    Integral(Box<Integrand>),
     /// The ends, and the body with its slope. Their inputs are the free names, and then the bound variable.
     Root(Program, Program),
 }
@@ -14,12 +14,22 @@ pub enum Bound {
 impl Bound {
     pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Self {
         let Node::Bind(Binder::Root, variable, [body, ends @ ..]) = expr.node() else {
-            return Self::Integral(Integrand::new(expr, names, known));
+            return Self::Integral(Integrand::new(expr, names, known).into());
         };
         let compile = |outputs: &[Expr]| Program::of_names(&[names, &[*variable]].concat(), outputs, known);
         Self::Root(compile(ends), compile(&[body.clone(), body.diff(*variable)]))
     }
 
+    /// The values with their errors, however large those are.
+    pub fn estimates(&self, arguments: &[&Row]) -> [Row; 2] {
+        if let Self::Integral(integrand) = self {
+            return integrand.each(arguments, estimate_of);
+        }
+        let roots = self.values(arguments);
+        [roots, Row(roots.map(|root| 1e-13 * root.abs()))]
+    }
+
+    /// Infinite where an integral diverges, and NaN where the value is not known.
     pub fn values(&self, arguments: &[&Row]) -> Row {
         let load = |program: &Program| {
             let mut machine = program.machine();
@@ -27,7 +37,7 @@ impl Bound {
             machine
         };
         match self {
-            Self::Integral(integrand) => integrand.values(arguments),
+            Self::Integral(integrand) => integrand.each(arguments, |integral| [value_of(integral)])[0],
             Self::Root(ends, body) => {
                 let mut ends = load(ends);
                 let (low, high) = (*ends.run().output(0), *ends.output(1));

@@ -129,37 +129,15 @@ impl Evaluator {
 
     /// The value and the error of an integral or a root, and the logarithm of their unit.
     pub(super) fn found(&mut self, expr: &Expr) -> (f64, f64, f64) {
-        if let Some(known) = self.errors.get(expr) {
-            return *known;
-        }
-        let found = match expr.node() {
-            Node::Bind(Binder::Root, x, [body, ..]) => {
-                let root = self.value(expr);
-                let mut there = self.with(*x, root);
-                (root, 2.0 * there.enclosure(body).abs().high / there.value(&body.diff(*x)).abs(), 0.0)
-            }
-            _ => {
-                let rounding = self.rounding(expr);
-                let integral = self.integral(expr).1.as_ref();
-                integral
-                    .map_or((f64::NAN, f64::NAN, 0.0), |own| (own.mass, own.error + rounding * own.size, own.height))
-            }
+        let Node::Bind(Binder::Root, x, [body, ..]) = expr.node() else {
+            return self
+                .integral(expr)
+                .1
+                .as_ref()
+                .map_or((f64::NAN, f64::NAN, 0.0), |own| (own.mass, own.error, own.height));
         };
-        *self.errors.entry(expr.clone()).or_insert(found)
-    }
-
-    /// The integrand's own error around its peak, as a share of its size. Where that is smooth, quadrature cannot see it.
-    fn rounding(&mut self, expr: &Expr) -> f64 {
-        let (integrand, Ok(integral)) = self.integral(expr) else { return f64::NAN };
-        let (x, height, Some(axis)) = (integrand.variable, integral.height, integral.axis) else { return 0.0 };
-        let points = [-0.9, 0.1, 0.8].map(|v| axis.point(v));
-        let (closed, inner) =
-            (points.map(|point| integrand.closed_factor(&[], point, height)), integrand.inner.clone());
-        let (mut widths, mut sizes) = (0.0, 0.0);
-        for ((point, _), closed) in points.into_iter().zip(closed) {
-            let value = closed * self.with(x, point).enclosure(&inner);
-            (widths, sizes) = (widths + value.width() / 2.0, sizes + value.abs().low);
-        }
-        if widths > 0.0 { (widths / sizes).min(1e3) } else { 0.0 }
+        let root = self.value(expr);
+        let mut there = self.with(*x, root);
+        (root, 2.0 * there.enclosure(body).abs().high / there.value(&body.diff(*x)).abs(), 0.0)
     }
 }

@@ -1,24 +1,25 @@
 //! The value of an `integral`, with its error.
 
+use super::nested::Nested;
 use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::lanes::{exp_row, log_row};
 use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
+/// The costs of integrals within integrals multiply, so each gets about this many panels at most.
+const NESTED_PANELS: usize = 100;
+
 /// The programs' inputs are the free names, and then the bound variable.
 pub struct Integrand {
     binder: Binder,
-    pub variable: Name,
     /// The body and the ends, in the distance from an end where that keeps more digits.
     pub parts: [Expr; 3],
-    /// The factor that holds further integrals.
-    pub inner: Expr,
     ends: Program,
     /// The closed-form factor's scale and rest, and the kinks.
     body: Program,
     /// The other factor, and the kinks that hold integrals.
-    nested: Option<Program>,
+    nested: Option<Nested>,
     landmarks: Landmarks,
     /// For a tail: the other one, where it is better taken in the distance from a singular end.
     upper: Option<Box<Integrand>>,
@@ -32,7 +33,7 @@ pub struct Integral {
     pub mass: f64,
     pub error: f64,
     /// The integral of the absolute value.
-    pub size: f64,
+    size: f64,
     pub height: f64,
     /// Whether the error is small, or no more than the integrand's own rounding.
     is_settled: bool,
@@ -51,15 +52,21 @@ impl Integral {
     }
 }
 
-/// The value for a program: infinite where the integral diverges, and NaN where it is not known.
-pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
+/// The value and its error. What cannot be told from 0 is 0, or an outer integral would chase the noise.
+pub fn estimate_of(integral: &Result<Integral, Trouble>) -> [f64; 2] {
     match integral {
-        Ok(integral) if integral.is_settled => {
-            (integral.mass.abs().ln() + integral.height).exp().copysign(integral.mass)
+        Ok(Integral { mass, error, height, .. }) => {
+            let parts = if mass.abs() > *error { [*mass, *error] } else { [0.0, error + mass.abs()] };
+            parts.map(|part| (part.abs().ln() + height).exp().copysign(part))
         }
-        Err(Trouble::Diverges) => f64::INFINITY,
-        _ => f64::NAN,
+        Err(Trouble::Diverges) => [f64::INFINITY, 0.0],
+        Err(_) => [f64::NAN; 2],
     }
+}
+
+/// The value alone, where that can be relied on.
+pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
+    if integral.as_ref().is_ok_and(|integral| !integral.is_settled) { f64::NAN } else { estimate_of(integral)[0] }
 }
 
 /// Whether a logarithm or a power of a polynomial may blow up at an end that floating point cannot come close to.
@@ -112,28 +119,39 @@ impl Integrand {
         });
         Self {
             binder: *binder,
-            variable: *variable,
             parts: parts.clone(),
             ends: compile(ends),
             body: compile(&[vec![logs.scale.clone(), logs.rest.clone()], kinks].concat()),
-            nested: (!inner.is_one()).then(|| compile(&[vec![inner.clone()], inner_kinks].concat())),
+            nested: (!inner.is_one())
+                .then(|| Nested::new(&[vec![inner], inner_kinks].concat(), &[names, &[*variable]].concat(), known)),
             landmarks: Landmarks::new(&closed, *variable, names, known, range),
             upper,
             bounds: [logs.scale, logs.rest].map(|part| Bounds::new(&part, &[names, &[*variable]].concat(), known)),
-            inner,
         }
     }
 
-    /// Holds the closed-form factor at a point times the `slope` there, over exp(`height`).
-    pub fn closed_factor(&self, arguments: &[f64], (x, slope): (f64, f64), height: f64) -> Interval {
-        let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
-        let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
-        (scale + Interval::at(slope.ln() - height)).exp() * rest
+    /// The closed-form factor's rounding on both sides of the peak, as a share of its size.
+    fn noise(&self, arguments: &[f64], axis: Axis, height: f64) -> f64 {
+        let [below, above] = [-0.41, 0.37].map(|v| {
+            let (x, slope) = axis.point(v);
+            let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
+            let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
+            (scale + Interval::at(slope.ln() - height)).exp() * rest
+        });
+        let share = (below.width() + above.width()) / (below.abs().high + above.abs().high);
+        if share.is_finite() { share } else { 0.0 }
     }
 
     fn start(&self) -> Run<'_> {
-        let (body, nested) = (self.body.machine(), self.nested.as_ref().map(Program::machine));
-        Run { integrand: self, ends: self.ends.machine(), body, nested, arguments: Vec::new() }
+        let (body, nested) = (self.body.machine(), self.nested.as_ref().map(Nested::machine));
+        Run {
+            integrand: self,
+            ends: self.ends.machine(),
+            body,
+            nested,
+            arguments: Vec::new(),
+            landmarks: self.landmarks.clone(),
+        }
     }
 
     /// Where there are no free names.
@@ -141,14 +159,20 @@ impl Integrand {
         self.start().at(Vec::new())
     }
 
-    pub fn values(&self, arguments: &[&Row]) -> Row {
-        let (mut run, mut values) = (self.start(), Row::ZERO);
+    /// What `read` makes of the integral in each lane.
+    pub fn each<const N: usize>(
+        &self,
+        arguments: &[&Row],
+        read: fn(&Result<Integral, Trouble>) -> [f64; N],
+    ) -> [Row; N] {
+        let (mut run, mut rows, mut last) = (self.start(), [Row::ZERO; N], [0.0; N]);
         for lane in 0..LANES {
-            let repeats = lane > 0 && arguments.iter().all(|row| row[lane].to_bits() == row[lane - 1].to_bits());
-            let arguments = || arguments.iter().map(|row| row[lane]).collect();
-            values[lane] = if repeats { values[lane - 1] } else { value_of(&run.at(arguments())) };
+            if lane == 0 || arguments.iter().any(|row| row[lane].to_bits() != row[lane - 1].to_bits()) {
+                last = read(&run.at(arguments.iter().map(|row| row[lane]).collect()));
+            }
+            rows.iter_mut().zip(last).for_each(|(row, value)| row[lane] = value);
         }
-        values
+        rows
     }
 }
 
@@ -172,6 +196,7 @@ struct Run<'a> {
     body: Machine,
     nested: Option<Machine>,
     arguments: Vec<f64>,
+    landmarks: Landmarks,
 }
 
 impl Run<'_> {
@@ -222,36 +247,47 @@ impl Run<'_> {
             heights.update(|lane, height| height + sizes[lane]);
         };
         include(self.body.output(1));
-        if let Some(nested) = self.nested.as_mut().filter(|_| with_nested) {
-            nested.set(variable, x);
-            include(nested.run().output(0));
+        if let Some((nested, machine)) =
+            self.integrand.nested.as_ref().zip(self.nested.as_mut()).filter(|_| with_nested)
+        {
+            machine.set(variable, x);
+            nested.run(machine);
+            include(machine.output(0));
         }
         heights
     }
 
-    /// The integrand times the `slope` and over e^`height` in the first row, and its kinks in the others.
+    /// The integrand times the `slope` and over e^`height` in the first row, and its kinks in the next.
+    /// The last row of a nested one gets the error from within.
     fn fill(&mut self, x: &Row, slope: &Row, height: f64, rows: &mut [Row]) {
         let (mut logs, stretch) = (self.heights(x, false), log_row(slope));
         logs.update(|lane, log| log + stretch[lane] - height);
         rows.iter_mut().zip(self.body.outputs().skip(1)).for_each(|(row, output)| *row = *output);
-        if let Some(nested) = &mut self.nested {
-            // A lane with no weight repeats the one before, which costs nothing.
-            let mut last = x[0];
-            nested.input(self.arguments.len()).set(|lane| {
-                last = if logs[lane] < -300.0 { last } else { x[lane] };
-                last
-            });
-            let factor = nested.run().output(0);
-            let sizes = log_row(&Row(factor.map(f64::abs)));
-            logs.update(|lane, log| if log < -300.0 { f64::NEG_INFINITY } else { log + sizes[lane] });
-            rows[0].update(|lane, rest| rest * 1f64.copysign(factor[lane]));
-            rows[self.body.outputs().count() - 1..]
-                .iter_mut()
-                .zip(nested.outputs().skip(1))
-                .for_each(|(row, kink)| *row = *kink);
-        }
-        let sizes = exp_row(&logs);
-        rows[0].update(|lane, signed| sizes[lane].copysign(signed));
+        let Some((nested, machine)) = self.integrand.nested.as_ref().zip(self.nested.as_mut()) else {
+            let sizes = exp_row(&logs);
+            return rows[0].update(|lane, rest| sizes[lane].copysign(rest));
+        };
+        // A lane with no weight repeats the one before, which costs nothing.
+        let mut last = x[0];
+        machine.input(self.arguments.len()).set(|lane| {
+            last = if logs[lane] < -300.0 { last } else { x[lane] };
+            last
+        });
+        let (error, factor) = (nested.run(machine), machine.output(0));
+        let weighted = |row: &Row| {
+            let sizes = log_row(&Row(row.map(f64::abs)));
+            exp_row(&Row::from_fn(
+                |lane| if logs[lane] < -300.0 { f64::NEG_INFINITY } else { logs[lane] + sizes[lane] },
+            ))
+        };
+        let (sizes, errors) = (weighted(factor), weighted(&error));
+        rows[0].update(|lane, rest| sizes[lane].copysign(rest * 1f64.copysign(factor[lane])));
+        let further = machine
+            .outputs()
+            .skip(1)
+            .copied()
+            .chain([Row::from_fn(|lane| if sizes[lane].is_finite() { errors[lane] } else { 0.0 })]);
+        rows[self.body.outputs().count() - 1..].iter_mut().zip(further).for_each(|(row, own)| *row = own);
     }
 
     /// Whether the mass in each decade has stopped falling, at an end as far as floating point reaches.
@@ -274,7 +310,7 @@ impl Run<'_> {
             return Err(Trouble::Undefined);
         }
         let (range, mut vanishes, is_nested) = (Interval::new(low, high), false, self.nested.is_some());
-        let suspects = self.integrand.landmarks.at(&self.arguments, range);
+        let suspects = self.landmarks.at(&self.arguments, range);
         // An inner integral is taken very often, so it looks at each landmark once: just beside it, since a factor may be 0 there.
         let hints = (!self.arguments.is_empty())
             .then(|| suspects.iter().map(|x| x + 1e-9 * x.abs().max(1e-9)).collect::<Vec<_>>());
@@ -300,13 +336,15 @@ impl Run<'_> {
             return if vanishes { Ok(Integral::ZERO) } else { Err(Trouble::Undefined) };
         };
         let switches =
-            self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count() - 1);
+            self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count());
         // No goal is set below the integrand's own rounding.
-        let at_peak = self.integrand.closed_factor(&self.arguments, axis.point(0.0), height);
-        let noise = Some(at_peak.width() / at_peak.abs().high).filter(|noise| noise.is_finite()).unwrap_or(0.0);
+        let noise = self.integrand.noise(&self.arguments, axis, height);
+        let panels =
+            if is_nested || !self.arguments.is_empty() { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
         let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3)), 0.0);
-        let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate(
+        let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate_within(
             &breaks,
+            panels,
             &mut |v, rows| {
                 let (x, slope) = axis.points(v);
                 self.fill(&x, &slope, height, rows);
@@ -314,7 +352,8 @@ impl Run<'_> {
             },
         );
         let sums = mesh.sums(0);
-        let error = sums.error + cliff + 1e-14 * sums.size;
+        let within = if is_nested { mesh.sums(switches) } else { Default::default() };
+        let error = sums.error + cliff + (1e-15 + noise) * sums.size + within.size + within.error;
         match mesh.totals[0] {
             Err(Trouble::Undefined) => Err(Trouble::Undefined),
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),

@@ -1,11 +1,12 @@
 //! The places along one name where an expression may have a peak or a step, however far out and however narrow.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Bounds;
+use super::{Bounds, Key};
 use crate::expr::{Expr, Name, Values};
 use crate::numeric::Interval;
 
@@ -13,9 +14,6 @@ use crate::numeric::Interval;
 const MAX_FIXED: usize = 10;
 const MAX_MOVING: usize = 3;
 const MAX_BOXES: usize = 80;
-
-/// A turn, and the bits of the numbers that its zeros depend on.
-type Key = (Expr, Vec<u64>);
 
 thread_local! {
     /// The integrals of one formula share their turns.
@@ -34,10 +32,15 @@ fn zeros(turn: &Expr, x: Name, known: &Values, range: Interval) -> Vec<f64> {
     })
 }
 
+#[derive(Clone)]
 pub struct Landmarks {
+    range: Interval,
     fixed: Vec<f64>,
     /// Each is 0 at landmarks that move with the other names.
-    moving: Vec<Bounds>,
+    moving: Arc<[Bounds]>,
+    /// The indices of the names that move them, their last values, and the landmarks there.
+    held: Vec<usize>,
+    last: Option<(Vec<f64>, Vec<f64>)>,
 }
 
 impl Landmarks {
@@ -51,14 +54,24 @@ impl Landmarks {
         // The logarithm of a lone bump leads a scan to it.
         let moving = moving.iter().take(if bumps.len() > 1 { MAX_MOVING } else { 0 });
         Self {
+            range,
+            held: (0..others.len()).filter(|index| moving.clone().any(|turn| turn.has(others[*index]))).collect(),
+            last: None,
             fixed: fixed.iter().take(MAX_FIXED).flat_map(|turn| zeros(turn, x, known, range)).collect(),
             moving: moving.map(|turn| Bounds::new(turn, &[others, &[x]].concat(), known)).collect(),
         }
     }
 
-    pub fn at(&self, others: &[f64], range: Interval) -> Vec<f64> {
-        let moving = self.moving.iter().flat_map(|turn| turn.zeros_within(others, range, MAX_BOXES / 2));
-        let all = self.fixed.iter().copied().filter(|x| range.contains(*x)).chain(moving);
+    pub fn at(&mut self, others: &[f64], within: Interval) -> Vec<f64> {
+        let key = self.held.iter().map(|index| others[*index]).collect_vec();
+        let (_, moving) = self.last.take_if(|(last, _)| *last == key).unwrap_or_else(|| {
+            (
+                Vec::new(),
+                self.moving.iter().flat_map(|turn| turn.zeros_within(others, self.range, MAX_BOXES / 2)).collect(),
+            )
+        });
+        let (_, moving) = self.last.insert((key, moving));
+        let all = self.fixed.iter().chain(&*moving).copied().filter(|x| within.contains(*x));
         all.sorted_by(f64::total_cmp).dedup_by(|a, b| (a - b).abs() <= 1e-14 * a.abs()).collect()
     }
 }

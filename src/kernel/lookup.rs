@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::Key;
 use super::program::Program;
 use crate::expr::{Expr, Name, Values};
 use crate::numeric::chebyshev::{POINTS, RULE, Samples, dot, powers};
@@ -71,9 +72,6 @@ enum Cell {
     Values(Samples),
     Curves(Interpolant),
 }
-
-/// An expression, and the bits of every number that its interpolant depends on.
-type Key = (Expr, Vec<u64>);
 
 /// The cells of a study meet the same integrals again and again. What an interpolant gives never depends on who built it.
 static SHARED: LazyLock<Mutex<FxHashMap<Key, Arc<Lookup>>>> = LazyLock::new(Mutex::default);

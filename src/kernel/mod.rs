@@ -8,6 +8,7 @@ mod estimate;
 mod integral;
 mod landmarks;
 mod lookup;
+mod nested;
 mod plain;
 mod precise;
 mod program;
@@ -23,3 +24,6 @@ pub use lookup::{Hint, Typical};
 pub use plain::Evaluator;
 pub use program::{Machine, Program};
 pub use region::{Coordinate, Finding, Grounds, Region};
+
+/// An expression, and the bits of every number that a result for it depends on.
+type Key = (crate::expr::Expr, Vec<u64>);

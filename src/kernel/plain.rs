@@ -1,21 +1,29 @@
 //! The plain evaluator: a walk over the tree, which remembers the parts that it has seen.
 
+use std::sync::{Arc, LazyLock, Mutex};
+
 use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
+use super::Key;
 use super::bound::Bound;
 use super::integral::{Integral, Integrand, value_of};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::special::polygamma;
 use crate::numeric::{Interval, Trouble};
 
+/// An integral's body and ends as they were integrated, and what came of that.
+type Taken = ([Expr; 3], Result<Integral, Trouble>);
+
+/// By the integral and the bits of its names' values. A model's formulas share most of theirs.
+static SHARED: LazyLock<Mutex<FxHashMap<Key, Arc<Taken>>>> = LazyLock::new(Mutex::default);
+
 #[derive(Default)]
 pub struct Evaluator {
     values: Values,
     seen: FxHashMap<Expr, f64>,
-    integrals: FxHashMap<Expr, (Integrand, Result<Integral, Trouble>)>,
+    integrals: FxHashMap<Expr, Arc<Taken>>,
     pub(super) enclosed: FxHashMap<Expr, Interval>,
-    pub(super) errors: FxHashMap<Expr, (f64, f64, f64)>,
 }
 
 impl Evaluator {
@@ -57,11 +65,20 @@ impl Evaluator {
         value
     }
 
-    pub(super) fn integral(&mut self, expr: &Expr) -> &(Integrand, Result<Integral, Trouble>) {
+    pub(super) fn integral(&mut self, expr: &Expr) -> &Taken {
         self.integrals.entry(expr.clone()).or_insert_with(|| {
-            let integrand = Integrand::new(expr, &[], &self.values);
-            let integral = integrand.integral();
-            (integrand, integral)
+            let numbers = expr.names().into_iter().map(|name| self.values.get(&name).unwrap_or(&f64::NAN).to_bits());
+            let (key, shared) = ((expr.clone(), numbers.collect()), || SHARED.lock().expect("no thread panics"));
+            let known = shared().get(&key).cloned();
+            let taken = known.unwrap_or_else(|| {
+                let integrand = Integrand::new(expr, &[], &self.values);
+                Arc::new((integrand.parts.clone(), integrand.integral()))
+            });
+            let mut shared = shared();
+            if shared.len() > 20_000 {
+                shared.clear();
+            }
+            shared.entry(key).or_insert(taken).clone()
         })
     }
 

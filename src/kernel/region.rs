@@ -134,7 +134,7 @@ impl Coordinate {
             [*mark, mark * 1.1, mark * 0.9, mark + 1.0, mark - 1.0].into_iter().take(if is_dense { 5 } else { 1 })
         };
         let marks = marks.iter().flat_map(around).flat_map(|mark| [mark + 0.0, 0.0 - mark]);
-        let probes = range.probes().take(if is_dense { 15 } else { 11 });
+        let probes = range.probes().take(if is_dense { 15 } else { 7 });
         let all = self.usual.iter().copied().chain(probes).chain(marks).chain(far);
         let all = all.map(|value| if self.is_whole { value.round() } else { value });
         all.filter(|value| range.contains(*value)).unique_by(|value| value.to_bits()).collect()
@@ -247,7 +247,10 @@ impl<'a> Search<'a> {
                     if pass == 0 && index < ROUND / 2 && lists.len() < 4 { 1 } else { ROUND << (pass * pass) };
                 lists.iter().map(|list| list[generator.random_range(0..choices.min(list.len()))]).collect_vec()
             };
-            for (index, value) in lists[along].iter().enumerate() {
+            // Integrals are costly, so only the first coordinate runs through all its values for them.
+            for (index, value) in
+                lists[along].iter().enumerate().take(if is_dense || along == 0 { usize::MAX } else { 4 })
+            {
                 let mut point = elsewhere(index);
                 point[along] = *value;
                 points.push((index + pass * ROUND, point));

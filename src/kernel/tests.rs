@@ -144,6 +144,8 @@ fn what_cancels_gets_more_digits_and_what_has_no_value_gets_its_reason() {
         ("integral(u^500 * exp(-u), u, 0, inf)", Doubt::TooLarge),
         ("log(x - 1)", Doubt::Undefined),
         ("integral(1 / (1 + u), u, 0, inf)", Doubt::Diverges),
+        // The inner integral cancels ever more as u grows, and the outer one weighs that heavily.
+        ("integral(exp(u / 2) * integral((t - 1) * exp(-t), t, 0, u), u, 0, inf)", Doubt::Inaccurate),
         ("integral(u^(-1.01), u, 1, inf)", Doubt::Inaccurate),
     ];
     doubts.into_iter().for_each(|(text, doubt)| assert_eq!(estimate(text).err(), Some(doubt), "{text}"));

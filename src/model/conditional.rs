@@ -1,7 +1,5 @@
 //! A draw's law as a function of everything before it.
 
-use std::sync::Arc;
-
 use super::Draw;
 use crate::expr::{Name, Values};
 use crate::kernel::{Bounds, Landmarks, Machine, Program};
@@ -12,7 +10,7 @@ pub struct Conditional {
     /// Gives the log density and the two ends.
     machine: Machine,
     position: usize,
-    landmarks: Arc<Landmarks>,
+    landmarks: Landmarks,
 }
 
 impl Conditional {
@@ -23,7 +21,7 @@ impl Conditional {
         Self {
             machine: Program::of_names(&[earlier, &[draw.name]].concat(), &outputs, known).machine(),
             position: earlier.len(),
-            landmarks: Landmarks::new(&draw.density(), draw.name, earlier, known, low.hull(high)).into(),
+            landmarks: Landmarks::new(&draw.density(), draw.name, earlier, known, low.hull(high)),
         }
     }
 

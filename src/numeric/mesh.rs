@@ -82,6 +82,11 @@ impl Panel {
 impl Quadrature {
     /// Integrates from the panels between the sorted `breaks` outward. `f` fills one row per output and switch.
     pub fn integrate(&self, breaks: &[f64], f: &mut dyn FnMut(&Row, &mut [Row])) -> Mesh {
+        self.integrate_within(breaks, MAX_PANELS, f)
+    }
+
+    /// The same, splitting no panel once there are this many.
+    pub fn integrate_within(&self, breaks: &[f64], most: usize, f: &mut dyn FnMut(&Row, &mut [Row])) -> Mesh {
         let mut rows = vec![Row::ZERO; self.outputs + self.switches];
         let mut pending: Vec<(f64, f64)> = breaks.windows(2).map(|pair| (pair[0], pair[1])).collect();
         let mut panels = Vec::new();
@@ -101,7 +106,7 @@ impl Quadrature {
                     .fold(0.0, f64::max)
             };
             let error = worst(&|k| totals[k].error);
-            let mut stalled = panels.len() > MAX_PANELS;
+            let mut stalled = panels.len() > most.min(MAX_PANELS);
             if panels.len() >= 2 * milestone.0 {
                 stalled |= error > milestone.1 / 2.0
                     && (error < self.accepted() * if panels.len() < 64 { 0.01 } else { 1.0 } || panels.len() > 400);

@@ -1,7 +1,7 @@
 //! Whether two formulas are the same function.
 
 use crate::algebra::Domain;
-use crate::expr::{Expr, Name};
+use crate::expr::{Binder, End, Expr, Name, Node};
 use crate::kernel::{Coordinate, Evaluator, Finding, Grounds, Region, Wanted};
 use crate::model::Frame;
 use crate::numeric::{Interval, tolerance};
@@ -30,4 +30,22 @@ pub fn compare(derived: &Expr, other: &Expr, floor: &Expr, region: &Region, fram
     let mut undefined = needs.into_iter().map(|need| region.never_negative(&need)).filter(is_derived);
     let margin = (derived.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs();
     undefined.next().unwrap_or_else(|| region.never_negative(&margin).as_seen(region))
+}
+
+/// Finds again what text does not keep: the inner integrals that either tail gives, since over the outer range they are 0.
+pub fn with_tails(expr: &Expr, frame: &Frame) -> Expr {
+    expr.rewrite(&mut |outer| {
+        let Node::Bind(Binder::Integral, u, [body, from, to]) = outer.node() else { return None };
+        let range = Interval::new(from.value(&frame.values), to.value(&frame.values));
+        let marked = with_tails(body, frame).rewrite(&mut |inner| {
+            let Node::Bind(Binder::Integral, t, [body, low, high]) = inner.node() else { return None };
+            let others = body.names().into_iter().map(|name| (name, range.point(0.3).0));
+            let mut at =
+                Evaluator::new(others.chain(frame.values_at(frame.parameters[0].points_or_default()[0])).collect());
+            let mut whole = |body: &Expr| at.value(&body.integral(*t, from, to));
+            (low == from && high.as_name() == Some(*u) && whole(body).abs() < 1e-9 * whole(&body.abs()))
+                .then(|| body.bind(Binder::Tail { end: End::new(range.high) }, *t, low, high))
+        });
+        Some(marked.integral(*u, from, to))
+    })
 }

@@ -18,7 +18,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use rustc_hash::FxHashMap;
 
 pub use class::{Class, Member};
-pub use compare::{compare, whole_region};
+pub use compare::{compare, whole_region, with_tails};
 pub use expansion::{Expansion, Term};
 pub use matching::Order;
 pub use third::size_needed;

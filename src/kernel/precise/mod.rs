@@ -73,9 +73,8 @@ impl<'a> Precise<'a> {
     /// Piece by piece between the peaks and the kinks, so that each has its features at its ends.
     fn integral(&mut self, expr: &Expr) -> Option<Ball> {
         let Node::Bind(Binder::Integral, x, _) = expr.node() else { return None };
-        let (integrand, Ok(integral)) = self.plain.integral(expr) else { return None };
-        let ([body, low, high], peaks, width) =
-            (&integrand.parts.clone(), integral.peaks.clone(), integral.axis?.point(0.0).1);
+        let (parts, Ok(integral)) = self.plain.integral(expr) else { return None };
+        let ([body, low, high], peaks, width) = (&parts.clone(), integral.peaks.clone(), integral.axis?.point(0.0).1);
         let range = Interval::new(self.plain.value(low), self.plain.value(high));
         let kinks = body
             .kinks(*x)
