@@ -6,13 +6,16 @@ mod evidence;
 mod failures;
 mod fit;
 mod formulas;
+mod guards;
 mod invariance;
 mod layers;
 mod mass;
+mod metamorphic;
 mod methods;
 mod snapshots;
 mod solve;
 mod studies;
+mod values;
 mod verdicts;
 
 use fidcheck::{Derivation, FitOptions, Quantity, Report, Sample, Settings};
