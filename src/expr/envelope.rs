@@ -49,7 +49,7 @@ impl Expr {
 
     /// With `x` standing for the distance from `end`, upward if `direction` is 1 and downward if it is −1.
     /// A sum that vanishes at the end is multiplied out, so that it keeps its digits there.
-    pub fn from_end(&self, x: Name, end: &Expr, direction: i64) -> Expr {
+    pub fn by_distance(&self, x: Name, end: &Expr, direction: i64) -> Expr {
         self.with(x, &(Expr::sym(x) * direction + end)).rewrite(&mut |part| {
             let vanishes = part.terms().len() > 1 && part.has(x) && part.with(x, &0.into()).is_zero();
             let terms = vanishes.then(|| part.expand_in(&[x], 32))??;

@@ -87,7 +87,7 @@ fn from_singular_ends(body: &Expr, x: Name, [low, high]: [&Expr; 2]) -> Option<[
     (is_singular_at(body, x, low) || is_singular_at(body, x, high)).then_some(())?;
     let ends = [(low, 1), (high, -1)].into_iter().filter(|(end, _)| !end.is_infinite());
     let reach = if low.is_infinite() || high.is_infinite() { Expr::infinity() } else { (high - low) / 2 };
-    Some([ends.map(|(end, direction)| body.from_end(x, end, direction)).sum(), 0.into(), reach])
+    Some([ends.map(|(end, direction)| body.by_distance(x, end, direction)).sum(), 0.into(), reach])
 }
 
 impl Integrand {
@@ -112,7 +112,7 @@ impl Integrand {
             matches!(binder, Binder::Tail { .. }).then(|| Expr::decimal(range.high)).filter(|_| range.high.is_finite());
         let upper = upper.filter(|end| is_singular_at(body, *variable, end)).map(|end| {
             Box::new(Self::new(
-                &body.from_end(*variable, &end, -1).integral(*variable, &0.into(), &(end - high)),
+                &body.by_distance(*variable, &end, -1).integral(*variable, &0.into(), &(end - high)),
                 names,
                 known,
             ))
@@ -136,9 +136,10 @@ impl Integrand {
             let (x, slope) = axis.point(v);
             let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
             let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
-            (scale + Interval::at(slope.ln() - height)).exp() * rest
+            let size = (scale.high + slope.ln() + rest.abs().high.ln() - height).exp();
+            (size * (scale.width() + rest.width() / rest.abs().high), size)
         });
-        let share = (below.width() + above.width()) / (below.abs().high + above.abs().high);
+        let share = (below.0 + above.0) / (below.1 + above.1);
         if share.is_finite() { share } else { 0.0 }
     }
 

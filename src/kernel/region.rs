@@ -83,7 +83,7 @@ impl Finding {
     }
 
     /// For a claim that a gap is 0, of which bounds show only that it is small.
-    pub fn as_seen(self, region: &Region) -> Self {
+    pub fn only_seen(self, region: &Region) -> Self {
         self.and(|| Self::Holds(Grounds::Seen(region.coordinates[0].range)))
     }
 

@@ -167,7 +167,7 @@ impl Outcomes {
             return Finding::Holds(Grounds::Proved);
         }
         let (margin, region) = self.freed(&((a.abs() + b.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs()));
-        region.never_negative(&margin).as_seen(&region)
+        region.never_negative(&margin).only_seen(&region)
     }
 
     /// The expression in free coordinates, and the points that a claim on it is tried at.

@@ -28,7 +28,7 @@ impl Interval {
         let size = value.abs();
         let sizes = match size {
             _ if value.is_nan() => return Self::LINE,
-            ..TINY => Self::new(0.0, 2.0 * TINY),
+            ..f64::MIN_POSITIVE => Self::new(0.0, 2.0 * f64::MIN_POSITIVE),
             _ => Self::new(size.min(f64::MAX) * (1.0 - SLACK), size * (1.0 + SLACK)),
         };
         if value.is_sign_negative() { -sizes } else { sizes }
@@ -219,7 +219,10 @@ impl Mul for Interval {
             product if (TINY..f64::MAX).contains(&product.abs()) => Self::rounded(product, a.mul_add(b, -product)),
             product => Self::near(product),
         };
-        if self.low >= 0.0 && other.low >= 0.0 {
+        if [self, other] == [Self::at(0.0), Self::LINE] || [other, self] == [Self::at(0.0), Self::LINE] {
+            // It may be 0/0.
+            return Self::LINE;
+        } else if self.low >= 0.0 && other.low >= 0.0 {
             return Self::new(product(self.low, other.low).low, product(self.high, other.high).high);
         }
         let by = |a: f64| product(a, other.low).hull(product(a, other.high));

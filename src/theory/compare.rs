@@ -29,7 +29,7 @@ pub fn compare(derived: &Expr, other: &Expr, floor: &Expr, region: &Region, fram
     let needs = if derived.is_zero() { Vec::new() } else { other.needs() };
     let mut undefined = needs.into_iter().map(|need| region.never_negative(&need)).filter(is_derived);
     let margin = (derived.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs();
-    undefined.next().unwrap_or_else(|| region.never_negative(&margin).as_seen(region))
+    undefined.next().unwrap_or_else(|| region.never_negative(&margin).only_seen(region))
 }
 
 /// Finds again what text does not keep: the inner integrals that either tail gives, since over the outer range they are 0.

@@ -103,7 +103,7 @@ impl Theory<'_> {
         let near = self.model.domain.with(theta, Interval::new(0.0, NEAR));
         // θ now stands for the distance from the end, or for its inverse, and this is the integrand in log θ.
         let share = match end.is_finite() {
-            true => size.from_end(theta, &frame.exact_end(inward), inward) * &distance,
+            true => size.by_distance(theta, &frame.exact_end(inward), inward) * &distance,
             false => size.with(theta, &(distance.recip() * -inward)) / &distance,
         };
         let is_endless = |primitive: Expr| {

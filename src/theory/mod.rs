@@ -35,12 +35,15 @@ pub struct NoSolution {
     pub is_proved: bool,
 }
 
+/// An expression, the true value, and the address of the equation that makes the data.
+type Averaged = (Expr, Expr, usize);
+
 /// Derives each thing when it is first asked for.
 pub struct Theory<'a> {
     pub model: &'a Model,
     /// One observation's log-likelihood and its derivatives.
     likelihood: RefCell<Vec<Expr>>,
-    expectations: RefCell<FxHashMap<(Expr, Expr, usize), (Expr, Grounds)>>,
+    expectations: RefCell<FxHashMap<Averaged, (Expr, Grounds)>>,
     /// What the work under way has relied on.
     relied: Cell<Grounds>,
     exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,

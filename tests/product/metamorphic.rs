@@ -25,6 +25,7 @@ fn deltas(range: &str, model: &str, theta: f64) -> Vec<f64> {
     let candidates = "[candidate.own]\n[candidate.gram]\nnorm = 'l2'\n[candidate.jeffreys]\nprior = 'jeffreys'";
     let text = format!("parameter.t = {range}\n[model]\n{model}\n{candidates}");
     let report = open(&text, &[theta], "").derive(2).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(report.status, fidcheck::Status::Done, "{model}\n{report}");
     let terms = itertools::iproduct!(["own", "gram", "jeffreys"], [Quantity::Delta1, Quantity::Delta2]);
     terms.map(|(candidate, term)| value(&report, term, candidate)).collect()
 }
