@@ -47,6 +47,10 @@ impl Integral {
     const ZERO: Self =
         Self { mass: 0.0, error: 0.0, size: 0.0, height: 0.0, is_settled: true, axis: None, peaks: Vec::new() };
 
+    fn in_full(&self, part: f64) -> f64 {
+        (part.abs().ln() + self.height).exp().copysign(part)
+    }
+
     fn negated(self) -> Self {
         Self { mass: -self.mass, ..self }
     }
@@ -55,18 +59,20 @@ impl Integral {
 /// The value and its error. What cannot be told from 0 is 0, or an outer integral would chase the noise.
 pub fn estimate_of(integral: &Result<Integral, Trouble>) -> [f64; 2] {
     match integral {
-        Ok(Integral { mass, error, height, .. }) => {
-            let parts = if mass.abs() > *error { [*mass, *error] } else { [0.0, error + mass.abs()] };
-            parts.map(|part| (part.abs().ln() + height).exp().copysign(part))
-        }
+        Ok(own) if own.mass.abs() > own.error => [own.mass, own.error].map(|part| own.in_full(part)),
+        Ok(own) => [0.0, own.in_full(own.error + own.mass.abs())],
         Err(Trouble::Diverges) => [f64::INFINITY, 0.0],
         Err(_) => [f64::NAN; 2],
     }
 }
 
-/// The value alone, where that can be relied on.
+/// The value alone, where quadrature has settled it.
 pub fn value_of(integral: &Result<Integral, Trouble>) -> f64 {
-    if integral.as_ref().is_ok_and(|integral| !integral.is_settled) { f64::NAN } else { estimate_of(integral)[0] }
+    match integral {
+        Ok(own) if own.is_settled => own.in_full(own.mass),
+        Err(Trouble::Diverges) => f64::INFINITY,
+        _ => f64::NAN,
+    }
 }
 
 /// Whether a logarithm or a power of a polynomial may blow up at an end that floating point cannot come close to.
@@ -130,8 +136,8 @@ impl Integrand {
         }
     }
 
-    /// The closed-form factor's rounding on both sides of the peak, as a share of its size.
-    fn noise(&self, arguments: &[f64], axis: Axis, height: f64) -> f64 {
+    /// The closed-form factor's rounding on both sides of the peak, as a share of its size. None where bounds overflow.
+    fn noise(&self, arguments: &[f64], axis: Axis, height: f64) -> Option<f64> {
         let [below, above] = [-0.41, 0.37].map(|v| {
             let (x, slope) = axis.point(v);
             let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
@@ -139,8 +145,7 @@ impl Integrand {
             let size = (scale.high + slope.ln() + rest.abs().high.ln() - height).exp();
             (size * (scale.width() + rest.width() / rest.abs().high), size)
         });
-        let share = (below.0 + above.0) / (below.1 + above.1);
-        if share.is_finite() { share } else { 0.0 }
+        Some((below.0 + above.0) / (below.1 + above.1)).filter(|share| share.is_finite())
     }
 
     fn start(&self) -> Run<'_> {
@@ -339,7 +344,8 @@ impl Run<'_> {
         let switches =
             self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count());
         // No goal is set below the integrand's own rounding.
-        let noise = self.integrand.noise(&self.arguments, axis, height);
+        let rounding = self.integrand.noise(&self.arguments, axis, height);
+        let noise = rounding.unwrap_or(0.0);
         let panels =
             if is_nested || !self.arguments.is_empty() { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
         let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3)), 0.0);
@@ -360,7 +366,7 @@ impl Run<'_> {
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
             total => Ok(Integral {
                 mass: total.unwrap_or(sums.mass),
-                error,
+                error: if rounding.is_some() { error } else { error + sums.size },
                 is_settled: error <= (tolerance::STALLED + 30.0 * noise) * sums.size,
                 size: sums.size,
                 height,

@@ -2,6 +2,8 @@
 
 use super::LANES;
 
+const ZOOMS: usize = 40;
+
 /// Positions with their heights, in order. Where the function is not finite, the height is −∞.
 pub type Scan = Vec<(f64, f64)>;
 
@@ -21,7 +23,7 @@ impl Peak {
 
 /// Every peak that stands out from rounding, climbed by further calls of `scan`. The highest is first.
 pub fn climb_all(seen: &[(f64, f64)], scan: &mut dyn FnMut(&[f64]) -> Scan) -> Vec<Peak> {
-    let mut peaks: Vec<Peak> = tops(seen).into_iter().map(|top| climb(seen, top, scan, 40)).collect();
+    let mut peaks: Vec<Peak> = tops(seen).into_iter().map(|top| climb(seen, top, scan, ZOOMS)).collect();
     peaks.sort_by(|a, b| b.height.total_cmp(&a.height));
     peaks
 }
@@ -53,8 +55,15 @@ pub fn highest(scan: &[(f64, f64)]) -> usize {
 fn climb(seen: &[(f64, f64)], top: usize, scan: &mut dyn FnMut(&[f64]) -> Scan, zooms: usize) -> Peak {
     let (position, height) = seen[top];
     let (left, right) = (seen[top.saturating_sub(1)], seen[(top + 1).min(seen.len() - 1)]);
-    let span = right.0 - left.0;
-    if height - left.1.min(right.1) > 2.0 && zooms > 0 && span > 64.0 * f64::EPSILON * position.abs() {
+    let fallen = |point: &&(f64, f64)| point.1 < height - 1.0;
+    let sides = [seen[..top].iter().rev().find(fallen), seen[top..].iter().find(fallen)];
+    let [before, after] = [sides[0].unwrap_or(&seen[0]).0, sides[1].unwrap_or(&seen[seen.len() - 1]).0];
+    let (is_steep, is_outermost) = (height - left.1.min(right.1) > 2.0, zooms == ZOOMS);
+    // At the brink of a cliff only the gentle side tells a width, and it shows that from farther away.
+    let gentle = || {
+        if is_outermost || !sides.contains(&None) { (position - before).max(after - position) / 1.5 } else { f64::NAN }
+    };
+    if is_steep && zooms > 0 && right.0 - left.0 > 64.0 * f64::EPSILON * position.abs() {
         let half = LANES / 2;
         let side = |end: f64, step: usize| position + (end - position) * step as f64 / half as f64;
         let positions: Vec<f64> =
@@ -62,12 +71,11 @@ fn climb(seen: &[(f64, f64)], top: usize, scan: &mut dyn FnMut(&[f64]) -> Scan, 
         let mut closer = scan(&positions);
         closer.push(right);
         closer.dedup_by(|a, b| a.0 == b.0);
-        return climb(&closer, highest(&closer), scan, zooms - 1);
+        let peak = climb(&closer, highest(&closer), scan, zooms - 1);
+        return if peak.width.is_nan() { Peak { width: gentle(), ..peak } } else { peak };
     }
-    let fallen = |point: &&(f64, f64)| point.1 < height - 1.0;
-    let before = seen[..top].iter().rev().find(fallen).unwrap_or(&seen[0]).0;
-    let after = seen[top..].iter().find(fallen).unwrap_or(&seen[seen.len() - 1]).0;
     let nearer =
         [position - before, after - position].into_iter().filter(|gap| *gap > 0.0).fold(f64::INFINITY, f64::min);
-    Peak { position, width: ((after - before) / 3.0).min(2.0 * nearer).max(f64::MIN_POSITIVE), height }
+    let width = ((after - before) / 3.0).min(2.0 * nearer).max(f64::MIN_POSITIVE);
+    Peak { position, width: if is_steep && sides.contains(&None) && !is_outermost { f64::NAN } else { width }, height }
 }
