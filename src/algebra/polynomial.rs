@@ -64,6 +64,9 @@ pub fn factors(poly: &Poly) -> Vec<Poly> {
             return vec![poly.clone()];
         }
     }
+    if variables.len() > 1 && has_irreducible_section(poly, &variables) {
+        return vec![poly.clone()];
+    }
     let dense_size = variables.iter().fold(1u32, |size, variable| size.saturating_mul(poly.degree_in(*variable) + 1));
     if dense_size <= MAX_DENSE_SIZE
         && let Some((_, found)) = factor_multivariate(poly)
@@ -72,4 +75,16 @@ pub fn factors(poly: &Poly) -> Vec<Poly> {
     }
     let repeated = (dense_size <= 4096).then(|| Poly::gcd(poly, &poly.partial_derivative(variables[0])));
     repeated.and_then(split).unwrap_or_else(|| vec![poly.clone()])
+}
+
+/// Whether it stays whole, at its full degree in one variable, with numbers for the others.
+/// Having no factor that is free of that variable, it is then irreducible, which the full algorithm is slow to find.
+fn has_irreducible_section(poly: &Poly, variables: &[usize]) -> bool {
+    let kept = *variables.iter().min_by_key(|variable| poly.degree_in(**variable)).expect("there are variables");
+    let others = variables.iter().filter(|variable| **variable != kept).zip((5..).step_by(2));
+    let section = others
+        .fold(poly.clone(), |poly, (variable, value)| poly.eval_var(*variable, &Rational::from_integer(value.into())));
+    section.degree_in(kept) == poly.degree_in(kept)
+        && poly.degree_in(kept) < MAX_DENSE_SIZE
+        && factor_multivariate(&section).is_some_and(|(_, found)| matches!(found[..], [(_, 1)]))
 }

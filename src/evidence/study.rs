@@ -85,12 +85,22 @@ impl Study<'_> {
                 .rev()
                 .take(64)
                 .for_each(|old| drop(old.try_lock().map(|mut old| old.take())));
-            let (mut slot, (truth, n)) = (prepared[index].lock().expect("no thread panics"), &self.cells[index]);
-            let cell = slot.take().map_or_else(
-                || Cell::new(&self.contest, truth, *n, Accuracy::SIMULATION, &self.layout.solved, &[]).map(Arc::new),
-                Ok,
-            )?;
-            Ok(Cell::clone(slot.insert(cell)))
+            let ready = |index: usize, slot: &mut Option<Arc<Cell>>| {
+                let (truth, n) = &self.cells[index];
+                let new = || {
+                    Cell::new(&self.contest, truth, *n, Accuracy::SIMULATION, &self.layout.solved, &[]).map(Arc::new)
+                };
+                let cell = slot.take().map_or_else(new, Ok)?;
+                Ok(slot.insert(cell).clone())
+            };
+            // While another thread prepares this cell, the next one is prepared. A fault there shows in its turn.
+            if prepared[index].try_lock().is_err()
+                && let Some(Ok(mut next)) = prepared.get(index + 1).map(Mutex::try_lock)
+            {
+                drop(ready(index + 1, &mut next));
+            }
+            let cell = ready(index, &mut prepared[index].lock().expect("no thread panics"));
+            cell.map(|cell| Cell::clone(&cell))
         };
         let work = || -> Result<()> {
             let mut current: Option<(usize, Cell)> = None;

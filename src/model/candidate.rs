@@ -178,8 +178,7 @@ fn read_equation(block: &Block, reader: &Reader, model: &Model, candidate: &At<S
             .help("give every column, or sufficient statistics"));
     }
     let fixed: Vec<Name> = frame.constant_names().into_iter().chain(of_statistics.then(size_name)).collect();
-    let mut equation =
-        Equation::new(System::read(block, reader.clone(), &frame.parameter_names(), &fixed)?, frame, of_statistics)?;
+    let mut equation = Equation::new(System::read(block, reader.clone(), frame, &fixed)?, frame, of_statistics)?;
     equation.grounds = equation.grounds.and(match of_statistics {
         true => validate::sufficient(&equation, model)?,
         false => validate::same_model(&equation, model, candidate)?,

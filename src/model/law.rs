@@ -106,40 +106,6 @@ impl Draw {
         Self { shapes: self.shapes.iter().map(|shape| shape.with_all(values)).collect(), ..self.clone() }
     }
 
-    /// Each place that a density measures the distance from, in its variable or in the logarithm of that.
-    fn places(&self, measure: &Expr) -> Vec<Expr> {
-        let place = |sum: &Expr| {
-            let (moving, rest) = sum.split_terms(|term| term.has(self.name));
-            let (coefficient, moving) = moving.split_coefficient();
-            let is_far = !rest.names().is_empty() || rest.value(&Default::default()).abs() > 100.0;
-            (moving == *measure && is_far).then(|| -rest / Expr::num(coefficient))
-        };
-        let density = self.shapes.first().filter(|_| self.family == Family::Density);
-        density
-            .iter()
-            .flat_map(|density| density.find(|part| part.terms().len() > 1))
-            .filter_map(|sum| place(&sum))
-            .collect()
-    }
-
-    /// Whether its density holds a distance from a place that may be far from 0. Multiplied out, that would lose its digits.
-    pub fn is_off_centre(&self) -> bool {
-        [self.name.into(), Expr::sym(self.name).log()].iter().any(|measure| !self.places(measure).is_empty())
-    }
-
-    /// The variable in terms of its distance from such a place, and the law of that, if its support stays put.
-    pub fn centred(self) -> (Expr, Self) {
-        let u = Expr::sym(self.name);
-        let moved = |place: Expr| {
-            let ends = self.ends().map(|end| if end.is_infinite() { end } else { end - &place });
-            let density = self.shapes[0].with(self.name, &(&u + &place));
-            let shapes = [&[density][..], &ends].concat();
-            ends.iter().all(|end| end.names().is_empty()).then(|| (place + &u, Self { shapes, ..self.clone() }))
-        };
-        let shortest = self.places(&u).into_iter().filter_map(moved).min_by_key(|(_, draw)| draw.shapes[0].size());
-        shortest.unwrap_or((u, self))
-    }
-
     pub fn ends(&self) -> [Expr; 2] {
         match self.family {
             Family::Normal | Family::Student | Family::Cauchy | Family::Logistic | Family::Laplace => {

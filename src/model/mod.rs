@@ -10,6 +10,7 @@ mod law;
 mod outcomes;
 mod reader;
 mod sampler;
+mod standard;
 mod statistics;
 mod system;
 mod validate;
@@ -83,7 +84,7 @@ impl Model {
         }
         let statistic_names =
             spec.statistics.keys().map(|key| reader.declare(key, "a statistic")).collect::<Result<Vec<_>>>()?;
-        let system = System::read(&spec.model, reader.clone(), &frame.parameter_names(), &frame.constant_names())?;
+        let system = System::read(&spec.model, reader.clone(), &frame, &frame.constant_names())?;
         let equation = Arc::new(Equation::new(system, &frame, false)?);
         validate::informative(&equation, &frame)?;
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::Frame;
 use super::law::{Draw, Family, Law};
 use super::reader::Reader;
 use crate::error::{Place, Result, quoted};
@@ -41,7 +42,8 @@ impl Block {
 
 impl System {
     /// The columns are already declared. `fixed` holds the constants, and `n` for statistics.
-    pub fn read(block: &Block, mut reader: Reader, parameters: &[Name], fixed: &[Name]) -> Result<Self> {
+    pub fn read(block: &Block, mut reader: Reader, frame: &Frame, fixed: &[Name]) -> Result<Self> {
+        let parameters = &frame.parameter_names()[..];
         check_keys(block, &reader)?;
         let mut system =
             Self { noises: Vec::new(), columns: Vec::new(), positive: Vec::new(), spare_names: Vec::new() };
@@ -83,8 +85,8 @@ impl System {
                     format!("the width of the support of `{name}`"),
                     reader.place(&block.support[key]),
                 ));
-                let (value, draw) =
-                    Draw { name: u, family: Family::Density, shapes: vec![density, low, high] }.centred();
+                let draw = Draw { name: u, family: Family::Density, shapes: vec![density, low, high] };
+                let (value, draw) = draw.standardized(&[parameters, &names].concat(), &frame.domain);
                 (formula, value, Some(draw))
             };
             system.columns.push(Column { name, place: reader.place(formula), value, draw });
