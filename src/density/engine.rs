@@ -7,7 +7,6 @@ use super::grid::Grid;
 use super::likelihood::{Likelihood, inside};
 use super::marginal::Marginals;
 use super::plan::Data;
-use super::scout::SEARCHED;
 use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 
 const MAX_PANELS: f64 = 64.0;
@@ -134,10 +133,12 @@ impl Engine {
 
     /// Keeps the fastest path whose answers are those that bounds give, on data sets that were not searched for peaks.
     fn choose_path(&mut self, pilot: &mut Data<Row>) {
+        // Data sets that were not searched for peaks, in proportion to those that were.
+        let tested = LANES - 5 * self.likelihood.searched() / 3..LANES;
         let [sure, scanned] = [true, false].map(|needs_bounds| {
             let mut answers = self.answers();
             self.needs_bounds = needs_bounds;
-            (SEARCHED..LANES).for_each(|lane| self.adaptively(pilot.lane(lane), &mut answers, lane));
+            tested.clone().for_each(|lane| self.adaptively(pilot.lane(lane), &mut answers, lane));
             answers
         });
         let Accuracy { smooth, kinked } = self.accuracy;
@@ -146,7 +147,7 @@ impl Engine {
         let allowed =
             self.fiducial.kinked.iter().map(|is_kinked| allowed(is_kinked).max(tolerance::STALLED)).collect_vec();
         let errs = |fast: &Answers| {
-            let mut places = itertools::iproduct!(0..allowed.len(), SEARCHED..LANES);
+            let mut places = itertools::iproduct!(0..allowed.len(), tested.clone());
             places.any(|(own, lane)| (fast.below[own][lane] - sure.below[own][lane]).abs() > allowed[own])
         };
         self.needs_bounds = errs(&scanned);

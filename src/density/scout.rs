@@ -13,7 +13,7 @@ use crate::numeric::{Interval, LANES, Row};
 /// A valley this deep, in logarithms, hides what lies beyond it from a grid's guard.
 const VALLEY: f64 = 12.0;
 /// How many of the pilot's data sets are searched for peaks. The others test what is made of those.
-pub const SEARCHED: usize = 24;
+const SEARCHED: usize = 24;
 
 /// What the pilot has shown.
 #[derive(Clone, Default)]
@@ -37,7 +37,7 @@ impl Likelihood {
             return;
         }
         let range = self.guess.range;
-        for lane in 0..SEARCHED {
+        for lane in 0..self.searched() {
             let mut data = pilot.lane(lane);
             let mut peaks = Vec::new();
             if let Some(fiducial) = fiducial.as_deref_mut() {
@@ -57,6 +57,11 @@ impl Likelihood {
         let haunts = haunts.into_iter().dedup_by(|a, b| b.position - a.position < 2.0 * a.width.min(b.width)).collect();
         self.findings = Findings { haunts, is_intricate, hides_maxima: false };
         self.findings.hides_maxima = self.slopes.is_some() && self.misses_maxima(pilot);
+    }
+
+    /// A likelihood with a root in it has no bounds, so each search is long and a few must do.
+    pub(super) fn searched(&self) -> usize {
+        if self.value.formulas.is_closed_form(0) { SEARCHED } else { 2 }
     }
 
     /// The peaks that a deep valley parts from θ0, and that are not far too low in every data set.

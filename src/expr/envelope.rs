@@ -110,6 +110,11 @@ fn shortest(exprs: impl Iterator<Item = Expr>) -> Vec<Expr> {
     exprs.unique().sorted_by_key(Expr::size).take(MAX_BUMPS).collect()
 }
 
+/// The sums of one piece from each part.
+fn added(parts: impl Iterator<Item = Vec<Expr>>) -> Vec<Expr> {
+    parts.fold(vec![0.into()], |so_far, part| shortest(iproduct!(&so_far, &part).map(|(a, b)| a + b)))
+}
+
 /// The logarithm of the size, as it is where one term of each sum leads. `steps` gets what is 0 where the lead changes.
 fn pieces(expr: &Expr, x: Name, steps: &mut Vec<Expr>, done: &mut FxHashMap<Expr, Vec<Expr>>) -> Vec<Expr> {
     let flat = vec![Expr::int(0)];
@@ -122,18 +127,22 @@ fn pieces(expr: &Expr, x: Name, steps: &mut Vec<Expr>, done: &mut FxHashMap<Expr
             steps.extend(all.iter().take(4).array_combinations().map(|[a, b]| a - b));
             all
         }
-        Node::Mul(factors) => factors.iter().fold(flat, |so_far, factor| {
-            shortest(iproduct!(&so_far, &pieces(factor, x, steps, done)).map(|(a, b)| a + b))
-        }),
+        Node::Mul(factors) => added(factors.iter().map(|factor| pieces(factor, x, steps, done))),
         Node::Pow([base, power]) => match pieces(base, x, steps, done) {
             own if own != flat => own.into_iter().map(|piece| piece * power).collect(),
             _ if power.as_integer().is_some_and(|power| (1..=8).contains(&power)) => flat,
             _ => vec![power * base.log_abs()],
         },
-        Node::Call(Func::Exp, argument) => {
-            steps.extend(inner_steps(argument, x));
-            vec![argument.clone()]
-        }
+        Node::Call(Func::Exp, argument) => added(argument.terms().iter().map(|term| {
+            let (logarithm, power) = term.split_factors(|factor| factor.has(x));
+            match logarithm.argument_of(Func::Log).map(|base| pieces(base, x, steps, done)) {
+                Some(own) if own != flat => own.into_iter().map(|piece| piece * &power).collect(),
+                _ => {
+                    steps.extend(inner_steps(term, x));
+                    vec![if term.has(x) { term.clone() } else { 0.into() }]
+                }
+            }
+        })),
         Node::Call(Func::Abs, argument) => pieces(argument, x, steps, done),
         Node::Call(Func::Tanh | Func::Cosh | Func::Erf | Func::Erfc | Func::Atan, argument) => {
             steps.push(argument.clone());

@@ -142,10 +142,14 @@ impl Integrand {
             let (x, slope) = axis.point(v);
             let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
             let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
-            let size = (scale.high + slope.ln() + rest.abs().high.ln() - height).exp();
-            (size * (scale.width() + rest.width() / rest.abs().high), size)
+            let [doubt, size] =
+                [rest.width(), rest.abs().high].map(|part| (scale.high + slope.ln() + part.ln() - height).exp());
+            (doubt + size * scale.width(), size)
         });
-        Some((below.0 + above.0) / (below.1 + above.1)).filter(|share| share.is_finite())
+        // The peak's own height is 1, in case both points miss it.
+        Some((below.0 + above.0) / (below.1 + above.1).max(0.1))
+            .filter(|share| share.is_finite())
+            .map(|share| share.min(2.0))
     }
 
     fn start(&self) -> Run<'_> {

@@ -130,21 +130,20 @@ impl Lookup {
         };
         let (along, across) =
             (cells.axis.coordinates(theta), cells.column.map_or(Row::ZERO, |column| column.coordinates(x)));
-        let mut values = Row::ZERO;
+        let (mut values, mut missing) = (Row::ZERO, Vec::new());
         for lane in 0..LANES {
-            let exactly = || {
-                if (along[lane] + across[lane]).is_nan() {
-                    f64::NAN
-                } else {
-                    cells.exact.machine().call(&[x[lane], theta[lane]]).output(0)[0]
-                }
-            };
             let repeats = lane > 0 && (x[lane], theta[lane]) == (x[lane - 1], theta[lane - 1]);
             values[lane] = if repeats {
                 values[lane - 1]
             } else {
-                cells.at(across[lane], along[lane] + REACH as f64).unwrap_or_else(exactly)
+                cells.at(across[lane], along[lane] + REACH as f64).unwrap_or(f64::NAN)
             };
+            missing.extend((values[lane].is_nan() && !(along[lane] + across[lane]).is_nan()).then_some(lane));
+        }
+        if !missing.is_empty() {
+            let inputs = [x, theta].map(|row| Row::from_fn(|index| row[missing[index.min(missing.len() - 1)]]));
+            let exact = *cells.exact.machine().call(&inputs).output(0);
+            missing.into_iter().zip(exact.0).for_each(|(lane, value)| values[lane] = value);
         }
         values
     }

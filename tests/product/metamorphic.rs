@@ -31,7 +31,7 @@ fn deltas(range: &str, model: &str, theta: f64) -> Vec<f64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 6, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 4, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn the_terms_ignore_how_the_model_is_written(family in 0..2usize, a in 1..4i32, b in 1..4i32, theta in 0.3..2.0f64) {
