@@ -1,10 +1,11 @@
-//! Expressions to numbers: one at a time, or 64 at a time as compiled programs.
+//! Expressions to numbers: one at a time with its error, 64 at a time as compiled programs, or as bounds over a box.
 
 mod bound;
 mod bounds;
 mod compile;
 mod enclose;
 mod estimate;
+mod finding;
 mod integral;
 mod landmarks;
 mod lookup;
@@ -19,11 +20,12 @@ mod tests;
 pub use bounds::Bounds;
 pub use enclose::enclose;
 pub use estimate::{Doubt, Estimate, Wanted};
+pub use finding::{Finding, Grounds};
 pub use landmarks::Landmarks;
 pub use lookup::{Hint, Typical};
 pub use plain::Evaluator;
 pub use program::{Machine, Program};
-pub use region::{Coordinate, Finding, Grounds, Region};
+pub use region::{Coordinate, Region};
 
 /// An expression, and the bits of every number that a result for it depends on.
 type Key = (crate::expr::Expr, Vec<u64>);
