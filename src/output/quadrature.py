@@ -1,19 +1,44 @@
-def _quadrature(formula, values, far_ends):
+def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dict[object, float]") -> "float":
     """A formula's value, or an ArithmeticError where that cannot be had to about five digits.
 
     A number is kept as (value ± error) * exp(scale). So nothing overflows, a peak shows from afar, and cancellation
     is seen. A range is cut into two arms, each measured by the logarithm of the distance from its anchor.
     """
     # The module's symbols may hide these names.
-    from builtins import ArithmeticError, abs, any, float, isinstance, len, list, map, range, str, zip  # noqa: UP029
-    from collections import namedtuple
+    from builtins import (  # noqa: UP029
+        ArithmeticError,
+        abs,
+        any,
+        dict,
+        float,
+        int,
+        isinstance,
+        len,
+        list,
+        map,
+        range,
+        set,
+        str,
+        tuple,
+        zip,
+    )
+    from collections.abc import Callable, Iterator, Sequence
     from functools import cache, reduce
+    from typing import Any, NamedTuple, TypeAlias, cast
 
     import numpy as np
     import sympy as sp
     from scipy import special
 
-    Number = namedtuple("Number", "value error scale", defaults=(0.0, 0.0))
+    Array: TypeAlias = Any  # a float or an array of them, which broadcast together
+    Function: TypeAlias = Callable[..., Any]
+
+    class Number(NamedTuple):
+        value: Array
+        error: Array = 0.0
+        scale: Array = 0.0
+
+    Known: TypeAlias = dict[sp.Basic, Number]
     eps, zero_scale = 2.0**-53, -1e300
     steps = np.array([0, 1.5, 3, 6, 10, 16, 25, 40, 70, 130, 300, 700])
     # The Clenshaw-Curtis rule on (0, 1), and the last Chebyshev coefficients for its error.
@@ -22,13 +47,13 @@ def _quadrature(formula, values, far_ends):
     to_series = np.linalg.inv(np.cos(np.outer(order * np.pi / 20, order)))
     weights, last_terms = 1 / (1 - order[::2] ** 2) @ to_series[::2], to_series[-3:].T / 8
 
-    def relative(a):
+    def relative(a: Number) -> Array:
         return a.error / (abs(a.value) + 1e-308)
 
-    def plain(a):
+    def plain(a: Number) -> Number:
         return Number(a.value * np.exp(a.scale), a.error * np.exp(a.scale))
 
-    def add(a, b):
+    def add(a: Number, b: Number) -> Number:
         if np.ndim(a.scale) or np.ndim(b.scale) or a.scale != b.scale:
             scales = [np.where(abs(n.value) + n.error == 0, zero_scale, n.scale) for n in (a, b)]
             top = np.maximum(*scales)
@@ -36,34 +61,34 @@ def _quadrature(formula, values, far_ends):
         total = a.value + b.value
         return Number(total, a.error + b.error + eps * abs(total), a.scale)
 
-    def times(a, b):
+    def times(a: Number, b: Number) -> Number:
         product = a.value * b.value
         return Number(product, abs(a.value) * b.error + abs(b.value) * a.error + eps * abs(product), a.scale + b.scale)
 
-    def exp(a, sign=1.0):
+    def exp(a: Number, sign: Array = 1.0) -> Number:
         a = plain(a)
         is_zero = a.value < -1e250
         return Number(*(np.where(is_zero, 0.0, own) for own in (sign, a.error + eps, a.value)))
 
-    def log(a):
+    def log(a: Number) -> Number:
         value = np.log(a.value) + a.scale
         return Number(value, relative(a) + eps * abs(value))
 
-    def power(a, p):
+    def power(a: Number, p: Number) -> Number:
         if np.ndim(p.value) == 0 and p.scale == 0 and p.value in range(-8, 9):
             value = a.value**p.value
             return Number(value, abs(value) * (abs(p.value) * relative(a) + eps), a.scale * p.value)
         return exp(times(p, log(a._replace(value=abs(a.value)))), np.where(a.value < 0, -1.0, 1.0) ** plain(p).value)
 
-    def call(function, *arguments):
-        arguments = list(map(plain, arguments))
+    def call(function: Function, *arguments: Number) -> Number:
+        arguments = tuple(map(plain, arguments))
         value = function(*(a.value for a in arguments))
         return Number(value, abs(function(*(a.value + a.error for a in arguments)) - value) + eps * abs(value))
 
-    def cosh(a):
+    def cosh(a: Number) -> Number:
         return exp(call(lambda x: np.logaddexp(x, -x) - np.log(2), a))
 
-    operations = {
+    operations: dict[object, Any] = {
         sp.Add: lambda *terms: reduce(add, terms),
         sp.Mul: lambda *factors: reduce(times, factors),
         sp.Pow: power,
@@ -83,19 +108,19 @@ def _quadrature(formula, values, far_ends):
     }
 
     @cache
-    def in_scipy(function, count):
+    def in_scipy(function: Function, count: int) -> Function:
         arguments = sp.symbols(f"x:{count}")
-        return sp.lambdify(arguments, function(*arguments), "scipy")
+        return cast("Function", sp.lambdify(arguments, function(*arguments), "scipy"))
 
     @cache
-    def names(part):
-        return part.free_symbols
+    def names(part: sp.Basic) -> set[sp.Symbol]:
+        return set(part.free_symbols)
 
     @cache
-    def constant(part):
+    def constant(part: sp.Basic) -> Number:
         return compute(part, {})
 
-    def walk(part, known):
+    def walk(part: sp.Basic, known: Known) -> Number:
         """`known` has the variables of the enclosing integrals, as arrays, and gains each part that is computed."""
         if part not in known:
             if not any(name in known for name in names(part)):
@@ -103,7 +128,7 @@ def _quadrature(formula, values, far_ends):
             known[part] = compute(part, known)
         return known[part]
 
-    def compute(part, known):
+    def compute(part: sp.Basic, known: Known) -> Number:
         if part.is_Atom:
             value = np.float64(values.get(part, part))
             if part.is_Rational and part and not 1e-200 < abs(value) < 1e200:
@@ -115,28 +140,30 @@ def _quadrature(formula, values, far_ends):
             return root(part.args[0].expr, part.args[0].variables[0], part.args[1:], known)
         arguments = [walk(argument, known) for argument in part.args]
         if part.func in operations:
-            return operations[part.func](*arguments)
+            return Number(*operations[part.func](*arguments))
         return call(in_scipy(part.func, len(arguments)), *arguments)
 
-    def integrand(body, known):
+    def integrand(body: sp.Basic, known: Known) -> Number:
         """Far in a tail, a divisor that rounds to 0 does not outweigh the scale."""
         f = walk(body, known)
         is_faint = (f.scale < -1e4) & ~np.isfinite(f.value + f.error)
         return Number(np.where(is_faint, 0, f.value), np.where(is_faint, 1, f.error), f.scale)
 
-    def bind(body, variable, ends, known):
+    def bind(
+        body: sp.Basic, variable: sp.Symbol, ends: Sequence[sp.Basic], known: Known
+    ) -> tuple[Array, Array, Function]:
         """The ends, with a row for each point of the enclosing integrals, and what is known at given rows and x."""
         outer = {name: known[name] for name in names(body) - {variable} if name in known}
         ends = [plain(walk(end, known)).value for end in ends]
         low, high = np.broadcast_arrays(*ends, [0], *(a.value for a in outer.values()))[:2]
 
-        def at(rows, x):
+        def at(rows: Array, x: Array) -> Known:
             inherited = {name: Number(a.value[rows], a.error[rows]) for name, a in outer.items()}
             return inherited | {variable: Number(x, eps * abs(x))}
 
         return low, high, at
 
-    def bisect(sign_at, low, high, rounds):
+    def bisect(sign_at: Function, low: Array, high: Array, rounds: int) -> tuple[Array, Array]:
         first = sign_at(low)
         for _ in range(rounds):
             middle = (low + high) / 2
@@ -144,15 +171,15 @@ def _quadrature(formula, values, far_ends):
             low, high = np.where(is_before, middle, low), np.where(is_before, high, middle)
         return low, high
 
-    def root(body, variable, ends, known):
+    def root(body: sp.Basic, variable: sp.Symbol, ends: Sequence[sp.Basic], known: Known) -> Number:
         low, high, at = bind(body, variable, ends, known)
         rows, reach = np.arange(len(low)), np.full(len(low), np.nan)
 
-        def point(t):
+        def point(t: Array) -> Array:
             above = np.where(np.isinf(high), low + np.exp(t), low + (high - low) * special.expit(t))
             return np.where(np.isinf(low), np.where(np.isinf(high), np.sinh(t), high - np.exp(-t)), above)
 
-        def sign_at(t):
+        def sign_at(t: Array) -> Array:
             return np.sign(walk(body, at(rows, point(t))).value + 0 * rows)
 
         for step in steps[:0:-1]:
@@ -160,7 +187,7 @@ def _quadrature(formula, values, far_ends):
         low_x, high_x = map(point, bisect(sign_at, -reach, reach, 64))
         return Number(low_x, abs(high_x - low_x) + eps * abs(low_x))
 
-    def integral(part, known):
+    def integral(part: sp.Basic, known: Known) -> Number:
         *inner, (variable, *ends) = part.limits
         body = sp.Integral(part.function, *inner) if inner else part.function
         low, high, at = bind(body, variable, ends, known)
@@ -179,7 +206,9 @@ def _quadrature(formula, values, far_ends):
             doubtful.append(part)
         return Number(*(own[0] for own in result))
 
-    def between(body, variable, at, rows, start, end):
+    def between(
+        body: sp.Basic, variable: sp.Symbol, at: Function, rows: Array, start: Array, end: Array
+    ) -> tuple[Number, Array]:
         """The integrals, and on their scale those of the absolute value."""
         low, high = np.minimum(start, end), np.maximum(start, end)
         # Off the middle, where a symmetric integrand may be 0 / 0.
@@ -194,8 +223,8 @@ def _quadrature(formula, values, far_ends):
         for first in range(0, len(present), 256):
             own = present[first : first + 256]
 
-            def on_arms(arm, distance, own=own):
-                return at(rows[own[arm] % len(rows)], anchors[own[arm]] + directions[own[arm]] * distance)
+            def on_arms(arm: Array, distance: Array, own: Array = own) -> Known:
+                return dict(at(rows[own[arm] % len(rows)], anchors[own[arm]] + directions[own[arm]] * distance))
 
             found[:, own] = refine(body, on_arms, *survey(body, variable, on_arms, np.log(lengths[own])))
         total = add(*(Number(*half[:3]) for half in np.split(found, 2, axis=1)))
@@ -203,13 +232,13 @@ def _quadrature(formula, values, far_ends):
         return total._replace(value=total.value * np.sign(end - start)), size
 
     @cache
-    def parts(body, variable):
+    def parts(body: sp.Basic, variable: sp.Symbol) -> list[sp.Basic]:
         """Those that vary, outside any inner integral or root."""
         if variable not in names(body) or isinstance(body, (sp.Integral, sp.Lambda)):
             return []
         return list({body: 0, **{part: 0 for argument in body.args for part in parts(argument, variable)}})
 
-    def guides(body, variable, known):
+    def guides(body: sp.Basic, variable: sp.Symbol, known: Known) -> Iterator[tuple[Array, Array]]:
         """Functions, each with its noise, that peak where a term takes the lead, a divisor is least, or a step is."""
         for part in parts(body, variable):
             own, arguments = (
@@ -223,17 +252,17 @@ def _quadrature(formula, values, far_ends):
             elif part.func in (sp.erf, sp.erfc, sp.tanh, sp.atan, sp.sign, sp.Abs):
                 yield -abs(plain(arguments[0]).value), plain(arguments[0]).error
 
-    def by_arm(function, start, arm, numbers, count):
+    def by_arm(function: np.ufunc, start: Array, arm: Array, numbers: Array, count: int) -> Array:
         result = np.full(count, start)
         function.at(result, arm, numbers)
         return result
 
-    def survey(body, variable, on_arms, tops):
+    def survey(body: sp.Basic, variable: sp.Symbol, on_arms: Function, tops: Array) -> tuple[Array, ...]:
         """Panels that hold each arm's mass with no peak or kink inside, the arm's scale, and the mass out of reach."""
         count, kinks = len(tops), [part.args[0] for part in parts(body, variable) if part.func in (sp.Abs, sp.sign)]
         is_nested = body.has(sp.Integral)
 
-        def look(arm, t):
+        def look(arm: Array, t: Array) -> Array:
             known = on_arms(arm, np.exp(t))
             f = integrand(body, known)
             height = np.log(abs(f.value) + f.error) + f.scale + t
@@ -241,7 +270,9 @@ def _quadrature(formula, values, far_ends):
             is_sound = (height == -np.inf) | (np.isfinite(height) & (relative(f) < 0.1 + 1e-6 * abs(f.scale)))
             whole = np.where(height < np.inf, height, -np.inf), np.fmin(relative(f), 1e300) * (height > -np.inf)
             # Cancellation blurs a logarithm far less than rounding in an exponent, or an inner integral, can.
-            blur = reduce(np.fmax, [known[part].error for part in parts(body, variable) if part.func == sp.exp], 0)
+            blur: Array = reduce(
+                np.fmax, [known[part].error for part in parts(body, variable) if part.func == sp.exp], 0
+            )
             most = np.inf if is_nested else blur + 3
             pairs = [(level, np.fmin(noise, most)) for level, noise in [whole, *guides(body, variable, known)]]
             blur = np.where(is_sound, 0, np.fmin(relative(f), blur))
@@ -300,7 +331,7 @@ def _quadrature(formula, values, far_ends):
         for kink, sign in zip(kinks, table[4:]):
             if len(cut := np.flatnonzero(sign[cells] * sign[cells + 1] < 0)):
 
-                def sign_at(t, kink=kink, arm=arm[cut]):
+                def sign_at(t: Array, kink: sp.Basic = kink, arm: Array = arm[cut]) -> Array:
                     return np.sign(walk(kink, on_arms(arm, np.exp(t))).value)
 
                 before, after = bisect(sign_at, low[cut], high[cut], 42)
@@ -308,7 +339,9 @@ def _quadrature(formula, values, far_ends):
                 high[cut] = before
         return arm, low, high, scale, beyond
 
-    def refine(body, on_arms, arm, low, high, scale, error):
+    def refine(
+        body: sp.Basic, on_arms: Function, arm: Array, low: Array, high: Array, scale: Array, error: Array
+    ) -> tuple[Array, ...]:
         """Halves the panels until they are smooth. Gives each arm's value, error, scale and size."""
         count, value, size = len(scale), 0 * scale, 0 * scale
         for turn in range(48):
@@ -337,11 +370,12 @@ def _quadrature(formula, values, far_ends):
             arm, low, high = np.tile(arm[splits], 2), np.r_[low[splits], middle], np.r_[middle, high[splits]]
         return value, error, scale, size
 
-    formula, doubtful = sp.sympify(formula), []
-    if missing := formula.free_symbols - values.keys():
+    whole = sp.sympify(formula)
+    doubtful: list[sp.Basic] = []
+    if missing := whole.free_symbols - values.keys():
         raise TypeError(f"no value is given for {', '.join(map(str, missing))}")
     with np.errstate(all="ignore"):
-        result = plain(constant(formula))
+        result = plain(constant(whole))
     # An integral with no digits of its own must not matter, or else leave nothing but rounding noise.
     size = abs(result.value)
     if not (result.error <= 1e-5 * np.maximum(size, not doubtful) < np.inf or size <= result.error <= 1e-9):
