@@ -142,8 +142,8 @@ impl Integrand {
             let (x, slope) = axis.point(v);
             let sides: Vec<Interval> = arguments.iter().chain([&x]).map(|x| Interval::at(*x)).collect();
             let [scale, rest] = self.bounds.each_ref().map(|bounds| bounds.over(&sides));
-            let [doubt, size] =
-                [rest.width(), rest.abs().high].map(|part| (scale.high + slope.ln() + part.ln() - height).exp());
+            let [doubt, size] = [rest.width(), rest.abs().high]
+                .map(|part| (scale.high + (slope / axis.scale).ln() + part.ln() - height).exp());
             (doubt + size * scale.width(), size)
         });
         // The peak's own height is 1, in case both points miss it.
@@ -370,7 +370,8 @@ impl Run<'_> {
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
             total => Ok(Integral {
                 mass: total.unwrap_or(sums.mass),
-                error: if rounding.is_some() { error } else { error + sums.size },
+                // An estimate that leaves few digits is itself not to be trusted.
+                error: if rounding.is_some() && error < 1e-3 * sums.size { error } else { error + sums.size },
                 is_settled: error <= (tolerance::STALLED + 30.0 * noise) * sums.size,
                 size: sums.size,
                 height,

@@ -7,17 +7,49 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::{Bounds, Evaluator, Finding, Grounds, Landmarks, Wanted};
-use crate::expr::{Expr, Func, Name, Values};
+use crate::expr::{Expr, Func, Name, Node, Values};
 use crate::format::significant;
 use crate::numeric::Interval;
 
-/// What one claim may spend: boxes, and points that need more digits than floating point has.
+/// What bounds may spend on one claim.
 const MAX_BOXES: usize = 600;
-const MAX_PRECISE: usize = 160;
 /// Derivatives sharpen the bounds of an expression up to this size.
 const MAX_SHARPENED: usize = 300;
 /// The points come in rounds of this many, from the ordinary ones outward.
 const ROUND: usize = 16;
+
+/// How many points a claim is tried at.
+#[derive(Clone, Copy)]
+struct Effort {
+    probes: usize,
+    around_marks: usize,
+    /// Toward each end.
+    steps: i32,
+    decades_a_step: f64,
+    /// Of each coordinate but the first.
+    others: usize,
+    /// Along each coordinate, with the others ever farther out.
+    passes: usize,
+    /// Around each landmark.
+    scales: usize,
+    /// The points that bounds leave open, and those of them that may turn out to have no value.
+    precise: usize,
+    lost: usize,
+}
+
+impl Effort {
+    #[rustfmt::skip]
+    fn for_one(expr: &Expr) -> Self {
+        let is_nested = |part: &Expr| matches!(part.node(), Node::Bind(_, _, [body, ..]) if !body.is_closed_form());
+        if expr.is_closed_form() {
+            Self { probes: 15, around_marks: 5, steps: 60, decades_a_step: 0.25, others: usize::MAX, passes: 3, scales: 12, precise: 160, lost: usize::MAX }
+        } else if expr.find(is_nested).is_empty() {
+            Self { probes: 15, around_marks: 1, steps: 6, decades_a_step: 1.0, others: usize::MAX, passes: 1, scales: 3, precise: 320, lost: 80 }
+        } else {
+            Self { probes: 7, around_marks: 1, steps: 2, decades_a_step: 2.0, others: 4, passes: 1, scales: 3, precise: 64, lost: 8 }
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Coordinate {
@@ -49,20 +81,18 @@ impl Coordinate {
     }
 
     /// Values from the usual ones outward: all over the middle, at the marks, and on a logarithmic scale toward both ends.
-    fn values(&self, marks: &[f64], is_dense: bool) -> Vec<f64> {
-        let (range, decades) = (self.range, if is_dense { 60 } else { 2 });
-        let powers = (1..=decades)
-            .flat_map(|step| [step, -step])
-            .map(|step| 10f64.powf(f64::from(step) * if is_dense { 0.25 } else { 2.0 }));
+    fn values(&self, marks: &[f64], effort: Effort) -> Vec<f64> {
+        let (range, Effort { steps, decades_a_step, .. }) = (self.range, effort);
+        let powers =
+            (1..=steps).flat_map(|step| [step, -step]).map(|step| 10f64.powf(f64::from(step) * decades_a_step));
         let far = powers.flat_map(|power| match range == Interval::LINE {
             true => vec![power, -power],
             false => vec![range.point(power.ln()).0],
         });
-        let around = |mark: &f64| {
-            [*mark, mark * 1.1, mark * 0.9, mark + 1.0, mark - 1.0].into_iter().take(if is_dense { 5 } else { 1 })
-        };
+        let around =
+            |mark: &f64| [*mark, mark * 1.1, mark * 0.9, mark + 1.0, mark - 1.0].into_iter().take(effort.around_marks);
         let marks = marks.iter().flat_map(around).flat_map(|mark| [mark + 0.0, 0.0 - mark]);
-        let probes = range.probes().take(if is_dense { 15 } else { 7 });
+        let probes = range.probes().take(effort.probes);
         let all = self.usual.iter().copied().chain(probes).chain(marks).chain(far);
         let all = all.map(|value| if self.is_whole { value.round() } else { value });
         all.filter(|value| range.contains(*value)).unique_by(|value| value.to_bits()).collect()
@@ -82,7 +112,7 @@ impl Region {
             search.value(point, true).filter(|value| *value != 0.0).map(|value| value.signum() as i64)
         };
         sign(&search.coordinates.iter().map(|own| own.first()).collect())
-            .or_else(|| search.points().iter().take(MAX_PRECISE).find_map(sign))
+            .or_else(|| search.points().iter().take(Effort::for_one(expr).precise).find_map(sign))
     }
 
     /// The sign that the expression keeps, unless it takes both or neither was seen.
@@ -164,20 +194,19 @@ impl<'a> Search<'a> {
 
     /// Each coordinate runs through its values and its landmarks, with the others at their first values or at random.
     fn points(&self) -> Vec<Vec<f64>> {
-        let is_dense = self.expr.is_closed_form();
-        let lists = self.coordinates.iter().map(|own| own.values(&self.region.marks, is_dense)).collect_vec();
+        let effort = Effort::for_one(self.expr);
+        let lists = self.coordinates.iter().map(|own| own.values(&self.region.marks, effort)).collect_vec();
         let mut generator = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(3);
         let mut points = Vec::new();
-        let passes = if is_dense && lists.len() > 1 { 3 } else { 1 };
-        for (along, pass) in itertools::iproduct!(0..lists.len().min(if is_dense { 6 } else { 3 }), 0..passes) {
+        let passes = if lists.len() > 1 { effort.passes } else { 1 };
+        for (along, pass) in itertools::iproduct!(0..lists.len().min(6), 0..passes) {
             let mut elsewhere = |index: usize| {
                 let choices =
                     if pass == 0 && index < ROUND / 2 && lists.len() < 4 { 1 } else { ROUND << (pass * pass) };
                 lists.iter().map(|list| list[generator.random_range(0..choices.min(list.len()))]).collect_vec()
             };
-            // Integrals are costly, so only the first coordinate runs through all its values for them.
             for (index, value) in
-                lists[along].iter().enumerate().take(if is_dense || along == 0 { usize::MAX } else { 4 })
+                lists[along].iter().enumerate().take(if along == 0 { usize::MAX } else { effort.others })
             {
                 let mut point = elsewhere(index);
                 point[along] = *value;
@@ -187,10 +216,9 @@ impl<'a> Search<'a> {
             let landmarks = Landmarks::new(self.expr, own.name, &[], &self.values(&base), own.range).at(&[], own.range);
             // A bump's slope is 0 at its top, so points on its sides are tried too, at every scale.
             let scales = (0..12)
-                .step_by(if is_dense { 1 } else { 4 })
+                .step_by(12 / effort.scales)
                 .flat_map(|power| [1.0, -1.0].map(|side| side * 0.1 / 4f64.powi(power)));
-            for (landmark, share) in
-                itertools::iproduct!(landmarks.iter().take(if is_dense { 24 } else { 3 }), scales.chain([0.0]))
+            for (landmark, share) in itertools::iproduct!(landmarks.iter().take(2 * effort.scales), scales.chain([0.0]))
             {
                 let mut point = base.clone();
                 point[along] = landmark * (1.0 + share);
@@ -206,10 +234,10 @@ impl<'a> Search<'a> {
             return proved;
         }
         // A failure among the ordinary points is the better one to show.
-        let (mut seen, mut spent, mut lost) = (Interval::NONE, 0, 0);
+        let (effort, mut seen, mut spent, mut lost) = (Effort::for_one(self.expr), Interval::NONE, 0, 0);
         for round in self.points().chunks(ROUND) {
             let mut values = round.iter().map(|point| self.value(point, false)).collect_vec();
-            if spent < MAX_PRECISE && (lost < ROUND / 2 || self.expr.is_closed_form()) {
+            if spent < effort.precise && lost < effort.lost {
                 let open = values.iter_mut().zip(round).filter(|(value, _)| value.is_none()).collect_vec();
                 spent += open.len();
                 open.into_par_iter().for_each(|(value, point)| *value = self.value(point, true));

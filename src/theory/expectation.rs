@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Theory;
 use crate::algebra::Domain;
 use crate::expr::{Expr, Func, Name, Node};
+use crate::kernel::Grounds;
 use crate::model::{Draw, Equation, Family};
 
 const MAX_TERMS: usize = 600;
@@ -55,8 +56,22 @@ impl Theory<'_> {
             return None;
         }
         let (sign, grounds) = equation.outcomes.crossed().over(frame.free_constants()).sign(expr)?;
+        if grounds != Grounds::Proved && equation.draws.len() <= 2 && self.strays(equation, &(expr * sign)) {
+            return None;
+        }
         self.rely_on(grounds);
         Some(sign)
+    }
+
+    /// Whether a function of the data is negative with a chance that quadrature can see, at a study point.
+    fn strays(&self, equation: &Equation, expr: &Expr) -> bool {
+        let below = (-expr.call(Func::Sign) + 1) * expr.call(Func::Sign).abs();
+        let chance = equation
+            .draws
+            .iter()
+            .rev()
+            .fold(below.with_all(&equation.generated), |body, draw| as_integral(&body, draw, &equation.domain));
+        self.model.points().into_iter().take(5).any(|theta| chance.value(&self.model.frame.values_at(theta)) > 1e-12)
     }
 }
 

@@ -86,6 +86,20 @@ fn an_absolute_value_keeps_its_point_mass_in_two_dimensions() {
 }
 
 #[test]
+fn a_slope_that_changes_sign_only_far_in_a_tail_keeps_its_absolute_value() {
+    let hidden = "exp(-((x - t) / (1 + t / 4))^2 / 2) / ((1 + t / 4) * sqrt(2 * pi)) * (sin(x)^2 + sin(x + pi / 2)^2)";
+    let [closed, numeric] =
+        ["law.x = 'normal(t, 1 + t / 4)'".into(), format!("density.x = '{hidden}'\nsupport.x = [-inf, inf]")].map(
+            |model: String| {
+                open(&format!("parameter.t = [0, inf]\n[model]\n{model}\n[candidate.own]"), &[1.0], "")
+                    .derive(2)
+                    .unwrap()
+            },
+        );
+    assert_abs_diff_eq!(deltas(&closed, "own")[..], deltas(&numeric, "own")[..], epsilon = 1e-7);
+}
+
+#[test]
 fn two_plain_models_have_their_known_terms() {
     let known = [
         ("equicorrelation", 0.4, "euclid", [-0.931_944_2, 0.043_075_4]),
