@@ -350,8 +350,8 @@ impl Run<'_> {
         // No goal is set below the integrand's own rounding.
         let rounding = self.integrand.noise(&self.arguments, axis, height);
         let noise = rounding.unwrap_or(0.0);
-        let panels =
-            if is_nested || !self.arguments.is_empty() { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
+        let is_inner = !self.arguments.is_empty() || self.integrand.binder != Binder::Integral;
+        let panels = if is_nested || is_inner { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
         let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3)), 0.0);
         let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate_within(
             &breaks,
