@@ -4,6 +4,7 @@ use super::nested::Nested;
 use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
+use crate::numeric::chebyshev::POINTS;
 use crate::numeric::lanes::{exp_row, log_row};
 use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
@@ -292,11 +293,12 @@ impl Run<'_> {
         };
         let (sizes, errors) = (weighted(factor), weighted(&error));
         rows[0].update(|lane, rest| sizes[lane].copysign(rest * 1f64.copysign(factor[lane])));
-        let further = machine
-            .outputs()
-            .skip(1)
-            .copied()
-            .chain([Row::from_fn(|lane| if sizes[lane].is_finite() { errors[lane] } else { 0.0 })]);
+        let mut errors = Row::from_fn(|lane| if sizes[lane].is_finite() { errors[lane] } else { 0.0 });
+        // A panel may end on a jump, which the least error flips, but only over a width as small.
+        for panel in errors.as_chunks_mut::<POINTS>().0 {
+            (panel[0], panel[POINTS - 1]) = (panel[1], panel[POINTS - 2]);
+        }
+        let further = machine.outputs().skip(1).copied().chain([errors]);
         rows[self.body.outputs().count() - 1..].iter_mut().zip(further).for_each(|(row, own)| *row = own);
     }
 
