@@ -147,8 +147,10 @@ impl Survey {
         seen.dedup_by(|a, b| a.0 == b.0);
 
         let mut peaks = climb_all(&seen, &mut scan);
-        let height = peaks.first()?.height;
         let heaviest = peaks.iter().map(Peak::mass).fold(f64::NEG_INFINITY, f64::max);
+        // Right on a jump, rounding can raise a spike that is a few numbers wide and weighs nothing.
+        peaks.retain(|peak| peak.width > 1e3 * f64::EPSILON * peak.position.abs() || peak.mass() >= heaviest - 25.0);
+        let height = peaks.first()?.height;
         peaks.retain(|peak| peak.height >= height - NEGLIGIBLE || peak.mass() >= heaviest - NEGLIGIBLE);
         let lowest = peaks[peaks.len() - 1].height.min(height - NEGLIGIBLE);
         let has_mass = |t: &f64| seen.get(seen.partition_point(|at| at.0 < *t)).is_some_and(|at| at.1 > lowest);

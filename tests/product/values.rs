@@ -110,3 +110,9 @@ fn two_plain_models_have_their_known_terms() {
         assert_abs_diff_eq!(deltas(&report, candidate)[..], known, epsilon = 1e-7);
     }
 }
+
+#[test]
+fn jumps_within_a_double_integral_leave_its_digits() {
+    let report = open("correlation", &[0.9], "simple").derive(3).unwrap();
+    assert_abs_diff_eq!(value(&report, Quantity::Delta3a, "simple"), -0.307_958, epsilon = 1e-6);
+}
