@@ -4,8 +4,10 @@ use itertools::Itertools;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::Derivation;
+use super::values::value_of;
 use crate::error::{Error, Result, quoted};
 use crate::expr::{Expr, Name};
+use crate::kernel::Evaluator;
 use crate::model::{Candidate, Form, Settings, Terms};
 use crate::report::{Command, Quantity, Record, Report, Status};
 use crate::spec::{Block, Spec};
@@ -75,10 +77,10 @@ impl Derivation {
             "the class is every transformation with {sum} = 0, each weight taken at its statistic's limit"
         ));
         if let Some(ratio) = &class.ratio {
-            let row = |theta: f64| {
-                Record::new(Quantity::WeightRatio, name, Some(theta), ratio.value(&self.model.frame.values_at(theta)))
-            };
-            report.results.extend(self.model.points().into_iter().map(row));
+            for theta in self.model.points() {
+                let value = value_of(ratio, 0.0, &mut Evaluator::new(self.model.frame.values_at(theta)));
+                report.add_value(Record::new(Quantity::WeightRatio, name, Some(theta), f64::NAN), ratio, value);
+            }
         }
         let member: Member = match class.member {
             Ok(member) => member,
