@@ -21,7 +21,7 @@ pub fn with_error(value: f64, error: f64) -> String {
     let place = error.log10().floor() - 1.0;
     if !place.is_finite() || !value.is_finite() {
         significant(value, 6)
-    } else if place < -8.0 && value.abs() < 1e-4 && value.abs() > 100.0 * error || place > 6.0 {
+    } else if place < -8.0 && value.abs() < 1e-4 && (value == 0.0 || value.abs() > 100.0 * error) || place > 6.0 {
         format!(
             "{} ± {error:.1e}",
             significant(value, (value.abs().log10().floor() - place + 1.0).clamp(1.0, 10.0) as usize)
