@@ -87,8 +87,17 @@ vectorized! {
         let (cos, sin) = (Row(angles.map(f64::cos)), Row(angles.map(f64::sin)));
         let (mut re, mut im) = (Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).cos()), Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).sin()));
         for value in values {
-            let [real, imaginary] = [&re, &im].map(|row| (0..8).map(|first| (0..8).fold(0.0, |sum, part| sum + row[first + 8 * part])).sum());
-            *value += Complex::new(real, imaginary);
+            // Plain loops: an iterator's sum may be compiled apart, without the wide instructions.
+            let (mut real, mut imaginary) = ([0.0; 8], [0.0; 8]);
+            for part in 0..LANES / 8 {
+                for first in 0..8 {
+                    real[first] += re[8 * part + first];
+                    imaginary[first] += im[8 * part + first];
+                }
+            }
+            for first in 0..8 {
+                *value += Complex::new(real[first], imaginary[first]);
+            }
             for lane in 0..LANES {
                 (re[lane], im[lane]) = (re[lane] * cos[lane] - im[lane] * sin[lane], re[lane] * sin[lane] + im[lane] * cos[lane]);
             }
