@@ -66,14 +66,14 @@ impl Likelihood {
         let row = |part: fn(&Peak) -> f64| Row::padded(&peaks.iter().map(part).collect_vec());
         let slopes = self.slopes.as_mut().expect("the maximum was asked for");
         let (own, width) = (slopes.load(data), if self.has_kinks { 1e-12 } else { 1e-8 });
-        let tops = roots::rising(&row(|peak| peak.position), &row(|peak| peak.width / 4.0), width, |theta| {
+        let starts = row(|peak| peak.position);
+        let tops = roots::rising(&starts, &row(|peak| peak.width / 4.0), width, |theta| {
             let values = slopes.at(&own, theta);
             [0, 1].map(|order| {
                 Row::from_fn(|lane| if range.contains(theta[lane]) { -values[order][lane] } else { f64::NAN })
             })
         });
-        let tops =
-            Row::from_fn(|lane| if range.contains(tops[lane]) { tops[lane] } else { row(|peak| peak.position)[lane] });
+        let tops = Row::from_fn(|lane| if range.contains(tops[lane]) { tops[lane] } else { starts[lane] });
         let readings = Landscape::unbounded(self, data).read(&tops[..peaks.len()]);
         let better = |((peak, position), at): ((&Peak, f64), Vec<Reading>)| match at[0].is_sound()
             && at[0].most() >= peak.height - 1e-6
