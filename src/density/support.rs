@@ -46,9 +46,7 @@ impl Support {
         let (mut open, mut allowed) = (vec![(range, gaps)], Vec::new());
         for _ in 0..MAX_BOXES {
             let Some((side, gaps)) = open.pop() else {
-                let joined = allowed
-                    .into_iter()
-                    .coalesce(|a: Interval, b| if a.high == b.low { Ok(a.hull(b)) } else { Err((a, b)) });
+                let joined = Interval::joined(allowed.into_iter());
                 return Some(joined.filter(|part| part.width() > 16.0 * f64::EPSILON * part.abs().low).collect());
             };
             let halves = side.split().filter(|_| side.abs().high > 1e-290 && side.abs().low < 1e60);

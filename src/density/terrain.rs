@@ -76,8 +76,7 @@ fn weights(readings: &[Reading], width: f64) -> Vec<f64> {
 
 fn between_poles(range: Interval, cells: &[Cell]) -> Vec<Interval> {
     let sides = cells.iter().filter(|cell| cell.fate == Fate::Pole).map(|cell| cell.side);
-    let joined = sides.coalesce(|a, b| if a.high == b.low { Ok(a.hull(b)) } else { Err((a, b)) });
-    let inner = joined.filter(|side| range.contains(side.low) && range.contains(side.high));
+    let inner = Interval::joined(sides).filter(|side| range.contains(side.low) && range.contains(side.high));
     let poles = inner.map(|side| if side.abs().low == 0.0 { 0.0 } else { side.middle() });
     let ends = [range.low].into_iter().chain(poles).chain([range.high]);
     ends.tuple_windows().map(|(low, high)| Interval::new(low, high)).collect()

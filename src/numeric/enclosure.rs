@@ -47,6 +47,11 @@ impl Interval {
         Self::new(self.low.min(other.low), self.high.max(other.high))
     }
 
+    /// Intervals in order, with those that touch made one.
+    pub fn joined(parts: impl Iterator<Item = Self>) -> impl Iterator<Item = Self> {
+        itertools::Itertools::coalesce(parts, |a, b| if a.high == b.low { Ok(a.hull(b)) } else { Err((a, b)) })
+    }
+
     /// What two enclosures of the same thing leave.
     pub fn within(self, other: Self) -> Self {
         Self::new(self.low.max(other.low).min(other.high), self.high.min(other.high).max(other.low))
