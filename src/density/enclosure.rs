@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 use itertools::Itertools;
 
 use super::plan::Data;
-use super::separate::{Slots, hoist};
-use crate::expr::{Expr, Func, Name, Values};
+use crate::expr::{Expr, Func, Name, Slots, Values, hoist};
 use crate::kernel::{Bounds, Program};
 use crate::numeric::Interval;
 

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 
 use super::function::Function;
-use super::separate::{Pairs, Separator, Slots};
-use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::expr::{Expr, Func, Name, Node, Pairs, Separator, Slots, Values};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::model::{Equation, Frame, Generator, Sampler, mle_name};
 use crate::numeric::lanes::{Operand, vectorized};

@@ -6,6 +6,7 @@ mod envelope;
 mod latex;
 mod parse;
 mod print;
+mod separate;
 #[cfg(test)]
 pub mod tests;
 mod walk;
@@ -21,6 +22,7 @@ use xxhash_rust::xxh3::xxh3_128;
 pub use latex::{Latex, as_greek, escape_latex, spelled_out};
 pub use parse::{Parsed, SyntaxError, is_identifier, parse, parse_call};
 pub use print::{Level, Notation};
+pub use separate::{Pairs, Separator, Slots, hoist};
 
 pub type Name = ustr::Ustr;
 pub type Rational = num_rational::BigRational;

@@ -5,8 +5,7 @@ use std::num::NonZeroUsize;
 use gauss_quad::GaussLegendre;
 
 use crate::algebra::Domain;
-use crate::density::Separator;
-use crate::expr::{Expr, Name, Values};
+use crate::expr::{Expr, Name, Separator, Values};
 use crate::numeric::Interval;
 
 /// log f = natural(θ)·statistic(x) + normalizer(θ) + a term free of θ.

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 
-use crate::expr::{Expr, Func, Name, Node};
+use super::{Expr, Func, Name, Node};
 
 const MAX_TERMS: usize = 24;
 
