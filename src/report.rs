@@ -1,12 +1,13 @@
 //! What every command returns. Its JSON is the product's output, and the published schema is generated from it.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Measure, Route, Share};
 use crate::expr::{Expr, Name};
-use crate::model::Model;
+use crate::model::{Interest, Model};
 use crate::theory::{Order, Term};
 use crate::verdict::Verdict;
 
@@ -79,6 +80,10 @@ pub struct Inputs {
     pub digest: String,
     /// Each parameter's values.
     pub at: IndexMap<String, Vec<f64>>,
+    /// The combinations of those values that were studied. Empty where every parameter was an interest.
+    pub points: Vec<Vec<f64>>,
+    /// Each interest's true value at each of those points.
+    pub interests: IndexMap<String, Vec<f64>>,
     /// The values of the constants, and of the unknowns that were set.
     pub set: IndexMap<String, f64>,
     /// The candidates that were served.
@@ -112,6 +117,7 @@ pub struct Inputs {
 pub enum Quantity {
     FisherInformation,
     M3,
+    InterestVariance,
     Jacobian,
     Delta1,
     Delta2,
@@ -184,7 +190,7 @@ pub struct Record {
     pub quantity: Quantity,
     /// Whose it is.
     pub candidate: Option<String>,
-    /// The value of the parameter.
+    /// The true value of the interest. In `fit`, where H is taken.
     pub theta: Option<f64>,
     /// The sample size. In `check`, the largest that was used.
     pub n: Option<usize>,
@@ -206,9 +212,12 @@ pub struct Record {
     /// In `check`: how the value was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,
-    /// Which parameter it is about.
+    /// Which interest or parameter it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameter: Option<String>,
+    /// The true value of every parameter.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub point: IndexMap<String, f64>,
     /// In `solve`: the unknown's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -240,9 +249,26 @@ impl Record {
             could_hide: None,
             route: None,
             parameter: None,
+            point: IndexMap::new(),
             name: None,
             solution: None,
             reason: None,
+        }
+    }
+
+    /// A row with no value yet, on an interest at a point.
+    pub(crate) fn at(
+        quantity: Quantity,
+        candidate: Option<&str>,
+        model: &Model,
+        interest: &Interest,
+        point: &[f64],
+    ) -> Self {
+        let names = model.frame.parameters.iter().map(|own| own.name.to_string());
+        Self {
+            parameter: model.label(interest),
+            point: names.zip(point.iter().copied()).collect(),
+            ..Self::new(quantity, candidate, finite(interest.at(&model.frame, point)), f64::NAN)
         }
     }
 }
@@ -254,6 +280,9 @@ pub struct Formula {
     pub candidate: Option<String>,
     /// What it is.
     pub quantity: Quantity,
+    /// Which interest it is about, where there could be several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
     /// In `solve`: the statistic or the unknown that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
@@ -279,6 +308,9 @@ impl Formula {
 pub struct Standing {
     /// Its name.
     pub candidate: String,
+    /// Which interest it is about, where there could be several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
     /// Its order.
     pub matching: Order,
     /// Why, and whether that was proved or seen numerically.
@@ -292,6 +324,9 @@ pub struct Comparison {
     pub candidate: Option<String>,
     /// What it is.
     pub quantity: Quantity,
+    /// Which interest it is about, where there could be several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
     /// Whether the two are the same function.
     pub verdict: Verdict,
     /// How that was found, with the worst counterexample if there is one.
@@ -312,16 +347,20 @@ const MAX_PRINTED: usize = 100_000;
 impl Report {
     pub(crate) fn new(command: Command, model: &Model) -> Self {
         let frame = &model.frame;
-        let at: IndexMap<String, Vec<f64>> = frame
-            .parameters
-            .iter()
-            .map(|parameter| (parameter.name.to_string(), parameter.points_or_default()))
-            .collect();
+        let values =
+            |index: usize| frame.points.iter().map(|point| point[index]).unique_by(|value| value.to_bits()).collect();
+        let at =
+            frame.parameters.iter().enumerate().map(|(index, own)| (own.name.to_string(), values(index))).collect();
+        let points = if model.studies_every_parameter() { Vec::new() } else { frame.points.clone() };
+        let truths = |own: &Interest| (own.name.to_string(), points.iter().map(|point| own.at(frame, point)).collect());
+        let interests = model.studied_interests().into_iter().filter(|_| !points.is_empty()).map(truths).collect();
         let inputs = Inputs {
             file: model.source.name.clone(),
             digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),
             set: frame.values.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
             at,
+            points,
+            interests,
             ..Inputs::default()
         };
         Self {
@@ -337,8 +376,10 @@ impl Report {
             comparisons: Vec::new(),
             notes: Vec::new(),
             partial: None,
-            positive: [frame.theta(), frame.truth]
-                .into_iter()
+            positive: frame
+                .parameters
+                .iter()
+                .flat_map(|own| [own.name, own.truth])
                 .chain(frame.constant_names())
                 .filter(|name| frame.domain.sign(&Expr::sym(*name)) == Some(1))
                 .collect(),
@@ -357,6 +398,7 @@ impl Report {
         self.formulas.push(Formula {
             candidate,
             quantity,
+            parameter: None,
             name,
             expr: expr.to_string(),
             latex: expr.to_latex(),

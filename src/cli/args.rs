@@ -158,15 +158,18 @@ pub enum Format {
 pub struct File {
     /// A derivation file, or the name of a built-in
     pub file: String,
-    /// Values of the parameter, in place of the study's. In `fit`, where to give H
+    /// Values of the first parameter, in place of the study's. In `fit`, where to give H of the first interest
     #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_parser = number, value_name = "VALUES")]
     pub at: Vec<f64>,
-    /// The value of a constant or an unknown; may be repeated
+    /// The value of a constant, an unknown or a later parameter; may be repeated
     #[arg(long, value_parser = pair, value_name = "NAME=VALUE")]
     pub set: Vec<(String, String)>,
     /// Only these candidates
-    #[arg(long, value_delimiter = ',', value_parser = |name: &str| Ok::<_, String>(name.trim().to_string()), value_name = "NAMES")]
+    #[arg(long, value_delimiter = ',', value_parser = trimmed, value_name = "NAMES")]
     pub candidate: Vec<String>,
+    /// Only these interests or parameters [default: the file's interests, or else its first parameter; all in `fit`]
+    #[arg(long, value_delimiter = ',', value_parser = trimmed, value_name = "NAMES")]
+    pub interest: Vec<String>,
 }
 
 #[derive(Args)]
@@ -265,9 +268,19 @@ pub struct Fit {
     pub output: Output,
 }
 
+fn trimmed(name: &str) -> Result<String, String> {
+    Ok(name.trim().into())
+}
+
 impl File {
     pub fn settings(&self) -> Settings {
-        Settings { at: self.at.clone(), set: self.set.clone(), candidates: self.candidate.clone(), sizes: Vec::new() }
+        Settings {
+            at: self.at.clone(),
+            set: self.set.clone(),
+            candidates: self.candidate.clone(),
+            interests: self.interest.clone(),
+            sizes: Vec::new(),
+        }
     }
 }
 

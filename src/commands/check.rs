@@ -71,8 +71,8 @@ impl Derivation {
             (Some(options.precision), options.reps, Some(options.seed));
 
         let mut jobs: Vec<(f64, Job)> = Vec::new();
-        for theta in model.points() {
-            let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(theta)), Vec::new());
+        for theta in model.thetas() {
+            let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(&[theta])), Vec::new());
             for (index, (candidate, recipe)) in candidates.iter().zip(&recipes).enumerate() {
                 let values = values_at(&theory, candidate, &expansions[index], theta, &mut at, &mut report);
                 let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
@@ -126,14 +126,14 @@ impl Derivation {
         };
         let (rows, testimonies) = rayon::join(
             || jobs.par_iter().map(run).collect::<Result<Vec<_>>>(),
-            || model.points().par_iter().flat_map_iter(|theta| witness(model, *theta, &jobs)).collect(),
+            || model.thetas().par_iter().flat_map_iter(|theta| witness(model, *theta, &jobs)).collect(),
         );
         report.results.extend(rows?.concat());
         report.add_testimonies(testimonies);
         let place = |row: &Record| {
             (
                 report.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name)),
-                model.points().iter().position(|theta| row.theta == Some(*theta)),
+                model.thetas().iter().position(|theta| row.theta == Some(*theta)),
             )
         };
         report.results = report.results.iter().cloned().sorted_by_cached_key(place).collect();
@@ -168,7 +168,13 @@ impl Report {
                 Testimony::Holds => {}
                 Testimony::Differs(reason) => {
                     let (candidate, quantity) = (Some(name.clone()), Quantity::Jacobian);
-                    self.comparisons.push(Comparison { candidate, quantity, verdict: Verdict::Disagree, reason });
+                    self.comparisons.push(Comparison {
+                        candidate,
+                        quantity,
+                        parameter: None,
+                        verdict: Verdict::Disagree,
+                        reason,
+                    });
                     self.status = Status::Refuted;
                 }
                 Testimony::Unavailable(reason) => self.note(format!(

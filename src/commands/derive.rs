@@ -30,8 +30,8 @@ impl Derivation {
             .filter(|formula| formula.candidate.is_none())
             .filter_map(|formula| Some((formula.quantity, formula.tree.clone()?)))
             .collect_vec();
-        for theta in model.points() {
-            let mut at = Evaluator::new(model.frame.values_at(theta));
+        for theta in model.thetas() {
+            let mut at = Evaluator::new(model.frame.values_at(&[theta]));
             // m3 counts against the information, which comes first.
             let mut floor = 0.0;
             for (quantity, expr) in &own {
@@ -133,7 +133,13 @@ impl Derivation {
                     compared(&theory, candidate, [&new, &saved, &floor], what)
                 }
             };
-            report.compare(Comparison { candidate: old.candidate.clone(), quantity: old.quantity, verdict, reason });
+            report.compare(Comparison {
+                parameter: None,
+                candidate: old.candidate.clone(),
+                quantity: old.quantity,
+                verdict,
+                reason,
+            });
         }
         let added = report
             .inputs
@@ -188,7 +194,12 @@ pub(super) fn describe(
     for candidate in candidates {
         let (name, expansion, matching) =
             (candidate.name.as_str(), theory.expansion_to(candidate, order)?, theory.matching(candidate)?);
-        report.candidates.push(Standing { candidate: name.into(), matching: matching.order, reason: matching.reason });
+        report.candidates.push(Standing {
+            parameter: None,
+            candidate: name.into(),
+            matching: matching.order,
+            reason: matching.reason,
+        });
         expansion
             .jacobian
             .iter()
@@ -199,7 +210,7 @@ pub(super) fn describe(
             let (verdict, reason) = expansion.term(term).map_or_else(missing, |derived| {
                 compared(theory, Some(candidate), [derived, expected, &1.into()], "expected formula")
             });
-            report.compare(Comparison { candidate: Some(name.into()), quantity, verdict, reason });
+            report.compare(Comparison { parameter: None, candidate: Some(name.into()), quantity, verdict, reason });
         }
         expansions.push(expansion);
     }

@@ -19,7 +19,7 @@ pub use simulate::SimulateOptions;
 
 use crate::error::{Error, Result, Source};
 use crate::methods::{self, Recipe};
-use crate::model::{Candidate, Kind, Model, Settings, Target};
+use crate::model::{Candidate, Kind, Model, Settings};
 use crate::spec::{Method, read_derivation};
 use crate::theory::Theory;
 
@@ -83,7 +83,7 @@ pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
         Kind::Jacobian(_) => Recipe::Jacobian(theory.target(candidate)?),
         // In a location family, p* is the exact fiducial distribution.
         Kind::Method(Method::Pstar, _) if let Some(jacobian) = theory.group_jacobian() => {
-            Recipe::Jacobian(Target { jacobian, estimate: None })
+            Recipe::Jacobian(jacobian.into())
         }
         Kind::Method(Method::Expansion, side) => {
             Recipe::Method(Method::Expansion, side, model.frame.settle(&theory.information()).log_diff(model.theta()))

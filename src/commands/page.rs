@@ -63,7 +63,7 @@ fn drawn(term: &Expr, values: Values) -> f64 {
 impl Derivation {
     /// Checks, simulates and tabulates, for [`Page::to_html`].
     pub fn page(&self, options: &CheckOptions) -> Result<Page> {
-        let (model, points) = (&self.model, self.model.points());
+        let (model, points) = (&self.model, self.model.thetas());
         let served = model.select(&mut Vec::new(), |candidate| candidate.lacks_values())?;
         let jacobians = served
             .iter()
@@ -105,7 +105,7 @@ impl Derivation {
             check.iter().flat_map(|check| &check.formulas).filter(|formula| formula.quantity != Quantity::Jacobian);
         let along = |tree: &Expr| {
             let thetas = around(&points, model.frame.range(), if tree.is_closed_form() { 120 } else { 24 });
-            thetas.into_iter().map(|theta| (theta, drawn(tree, model.frame.values_at(theta)))).collect()
+            thetas.into_iter().map(|theta| (theta, drawn(tree, model.frame.values_at(&[theta])))).collect()
         };
         let terms = formulas
             .filter_map(|formula| Some((formula.candidate.clone()?, formula.quantity, along(formula.tree.as_ref()?))))
@@ -128,12 +128,12 @@ impl Derivation {
             let first = tree(quantities[0]).filter(|tree| tree.has(constant.name))?;
             let count = if first.is_closed_form() { 70 } else { 12 };
             let (thetas, values) = (
-                around(&self.model.points(), frame.range(), count),
+                around(&self.model.thetas(), frame.range(), count),
                 around(&[frame.values[&constant.name]], constant.range?, count),
             );
             let surface = |quantity: Quantity| {
                 let (tree, at) = (tree(quantity)?, |theta: f64, value: f64| {
-                    frame.values_at(theta).into_iter().chain([(constant.name, value)]).collect()
+                    frame.values_at(&[theta]).into_iter().chain([(constant.name, value)]).collect()
                 });
                 Some((
                     quantity,

@@ -77,8 +77,8 @@ impl Derivation {
             "the class is every transformation with {sum} = 0, each weight taken at its statistic's limit"
         ));
         if let Some(ratio) = &class.ratio {
-            for theta in self.model.points() {
-                let value = value_of(ratio, 0.0, &mut Evaluator::new(self.model.frame.values_at(theta)));
+            for theta in self.model.thetas() {
+                let value = value_of(ratio, 0.0, &mut Evaluator::new(self.model.frame.values_at(&[theta])));
                 report.add_value(Record::new(Quantity::WeightRatio, name, Some(theta), f64::NAN), ratio, value);
             }
         }

@@ -61,7 +61,7 @@ impl Fiducial {
         Self {
             kinked: jacobians
                 .iter()
-                .map(|jacobian| jacobian.kinks(plan.theta).iter().any(Expr::is_closed_form))
+                .map(|jacobian| jacobian.kinks(plan.theta()).iter().any(Expr::is_closed_form))
                 .collect(),
             continued,
             jacobians: plan.function(&jacobians),

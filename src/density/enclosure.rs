@@ -61,7 +61,7 @@ impl Forms {
 impl Formulas {
     pub fn new(plan: &super::Plan, outputs: &[Expr], means: Vec<(Name, Expr)>, features: &[Name]) -> Self {
         let mut constants = Slots::new("constant");
-        let is_fixed = |part: &Expr| !part.has(plan.theta) && means.iter().all(|mean| !part.has(mean.0));
+        let is_fixed = |part: &Expr| !part.has_any(&plan.parameters) && means.iter().all(|mean| !part.has(mean.0));
         let mut stand_in = |part: &Expr| if part.has_any(features) { constants.stand_in(part) } else { part.clone() };
         Self {
             outputs: outputs.iter().map(|output| hoist(output, &is_fixed, &mut stand_in)).collect(),
@@ -70,7 +70,7 @@ impl Formulas {
             means,
             features: features.to_vec(),
             columns: plan.columns.clone(),
-            theta: plan.theta,
+            theta: plan.theta(),
             range: plan.range,
             known: plan.known.clone(),
             enclosures: Default::default(),

@@ -72,7 +72,11 @@ impl Function {
             let (body, scale) = output.split_factors(|factor| factor.has_any(features) || factor.has_any(&sum_names));
             scales.push(c.index(&scale));
             bodies.push(hoist(&body, &is_form, &mut |part| {
-                if part.has_any(features) || part.has(plan.theta) { forms.stand_in(part) } else { part.clone() }
+                if part.has_any(features) || part.has_any(&plan.parameters) {
+                    forms.stand_in(part)
+                } else {
+                    part.clone()
+                }
             }));
         }
         let pairs = |form: &Expr| {
@@ -84,7 +88,7 @@ impl Function {
         Self {
             per_sample: plan.compile(features, &a.exprs).machine(),
             per_theta: plan
-                .compile(&[plan.theta], &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>())
+                .compile(&plan.parameters, &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>())
                 .machine(),
             combine: Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known).machine(),
             formulas: Arc::new(Formulas::new(plan, outputs, means, features)),
@@ -138,15 +142,20 @@ impl Function {
         loaded
     }
 
-    /// The outputs, with a value of θ for each lane.
+    /// The outputs, with a value of the one parameter for each lane.
     pub fn at<T: Lane>(&mut self, loaded: &Loaded<T>, theta: &Row) -> &[Row] {
-        let c = self.per_theta.call(std::slice::from_ref(theta));
+        self.at_points(loaded, std::slice::from_ref(theta))
+    }
+
+    /// The same, with a row for each parameter.
+    pub fn at_points<T: Lane>(&mut self, loaded: &Loaded<T>, points: &[Row]) -> &[Row] {
+        let c = self.per_theta.call(points);
         for (index, (sum, parts)) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
             *self.combine.input(index) = match parts {
                 Parts::Each(parts, weights)
                     if let Some(parts) = T::as_one(parts).filter(|_| weights.is_empty() && self.size > MANY) =>
                 {
-                    sum.mean_of_many(parts, theta, c)
+                    sum.mean_of_many(parts, points, c)
                 }
                 Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
                 Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
@@ -226,7 +235,7 @@ vectorized! {
 
 impl Sum {
     fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
-        let (columns, theta) = (&plan.columns, plan.theta);
+        let (columns, parameters) = (&plan.columns, &plan.parameters[..]);
         let (mut parts, mut factors) = (Slots::new("part"), Slots::new("factor"));
         let fold = as_fold(plan, term);
         let term = &plan.without_overflow(term);
@@ -235,11 +244,11 @@ impl Sum {
                 (parts.stand_in(constant) + parts.stand_in(slope) * factors.stand_in(factor)).abs()
             }
             None => {
-                let in_parts = hoist(term, &|part| !part.has(theta), &mut |part| {
+                let in_parts = hoist(term, &|part| !part.has_any(parameters), &mut |part| {
                     if part.has_any(columns) { parts.stand_in(part) } else { part.clone() }
                 });
                 hoist(&in_parts, &|part| !part.has_any(&parts.names()), &mut |part| {
-                    if part.has(theta) { factors.stand_in(part) } else { part.clone() }
+                    if part.has_any(parameters) { factors.stand_in(part) } else { part.clone() }
                 })
             }
         };
@@ -253,13 +262,13 @@ impl Sum {
         let typical = held.first().and_then(|column| plan.hint(&columns[*column].into()));
         Self {
             typical: if let Some(Hint::Column(typical)) = typical {
-                Some((typical.clone(), plan.anchor()))
+                Some((typical.clone(), plan.anchor()[0]))
             } else {
                 None
             },
             is_fold: fold.is_some() && parts.exprs.len() == 2,
-            univariate: (held.len() == 1 && matches!(typical, Some(Hint::Column(_))))
-                .then(|| (held[0], plan.compile(&[columns[held[0]], theta], std::slice::from_ref(term)))),
+            univariate: (held.len() == 1 && parameters.len() == 1 && matches!(typical, Some(Hint::Column(_))))
+                .then(|| (held[0], plan.compile(&[columns[held[0]], parameters[0]], std::slice::from_ref(term)))),
             parts: plan.compile(columns, &parts.exprs).machine(),
             term: plan.compile_with(&inputs, &[body], &hints).machine(),
             factors: factors.exprs.iter().map(|factor| c.index(factor)).collect(),
@@ -284,10 +293,10 @@ impl Sum {
     }
 
     /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.
-    fn mean_of_many(&mut self, parts: &[f64], theta: &Row, c: &Machine) -> Row {
+    fn mean_of_many(&mut self, parts: &[f64], points: &[Row], c: &Machine) -> Row {
         let width = self.term.inputs() - self.factors.len();
-        let fresh: Vec<usize> =
-            (0..LANES).filter(|lane| *lane == 0 || theta[*lane].to_bits() != theta[lane - 1].to_bits()).collect();
+        let differs = |lane: usize| points.iter().any(|theta| theta[lane].to_bits() != theta[lane - 1].to_bits());
+        let fresh: Vec<usize> = (0..LANES).filter(|lane| *lane == 0 || differs(*lane)).collect();
         if fresh.len() > LANES / 2 {
             let mut total = Compensated::default();
             parts.chunks(256 * width).for_each(|run| total.add(&self.mean(run, &[], 1, |factor| c.output(factor))));
@@ -322,12 +331,12 @@ impl Sum {
 
 /// Reads |a + b·c(θ)|, where c vanishes at the anchor.
 fn as_fold(plan: &Plan, term: &Expr) -> Option<[Expr; 3]> {
-    let (outside, inside) = term.split_factors(|factor| !factor.has(plan.theta));
+    let (outside, inside) = term.split_factors(|factor| !factor.has_any(&plan.parameters));
     let separator = plan.separator(&plan.columns);
     let (fixed, varying): (Vec<_>, Vec<_>) = separator
         .centred(separator.separate(inside.argument_of(Func::Abs)?)?)
         .into_iter()
-        .partition(|(_, c)| !c.has(plan.theta));
+        .partition(|(_, c)| !c.has_any(&plan.parameters));
     let [(slope, factor)] = &varying[..] else { return None };
     let is_size = outside.is_one() || outside.factors().iter().all(|factor| factor.argument_of(Func::Abs).is_some());
     is_size.then(|| [fixed.into_iter().map(|(a, c)| a * c).sum::<Expr>() * &outside, slope * outside, factor.clone()])

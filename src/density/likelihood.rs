@@ -34,17 +34,18 @@ pub struct Likelihood {
 
 impl Likelihood {
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame, needs_maximum: bool) -> Self {
-        let terms = plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta, 2);
+        let terms = plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta(), 2);
         let value = plan.function(&[plan.total(&terms[0])]);
         let size = plan.size as i64;
         let slopes = needs_maximum.then(|| plan.function(&[terms[1].mean() * size, terms[2].mean() * size]));
         let single = (!value.is_separable()).then(|| {
-            Program::of_names(&[&plan.columns[..], &[plan.theta]].concat(), &terms[1..], &plan.known).machine()
+            Program::of_names(&[&plan.columns[..], &[plan.theta()]].concat(), &terms[1..], &plan.known).machine()
         });
         plan.keeps_raw |= equation.support_moves;
-        let support =
-            equation.support_moves.then(|| Support::new(&equation.constraints, &plan.columns, plan.theta, &plan.known));
-        let guess = Axis { range: frame.range(), centre: frame.range().to_line(plan.anchor()), scale: 1.0 };
+        let support = equation
+            .support_moves
+            .then(|| Support::new(&equation.constraints, &plan.columns, plan.theta(), &plan.known));
+        let guess = Axis { range: frame.range(), centre: frame.range().to_line(plan.anchor()[0]), scale: 1.0 };
         Self {
             value,
             slopes,

@@ -104,7 +104,9 @@ impl Data<Row> {
 /// Collects the needs of every function of one kind of data.
 pub struct Plan {
     pub columns: Vec<Name>,
-    pub theta: Name,
+    pub parameters: Vec<Name>,
+    /// Each with the name of its value at the anchor.
+    anchors: Vec<(Name, Expr)>,
     /// The constants, `n`, the anchor and a typical observation.
     pub known: Values,
     /// Observations in a data set: n, or 1 for statistics.
@@ -122,8 +124,8 @@ pub struct Plan {
     features: Slots,
 }
 
-fn anchor_name() -> Name {
-    "@anchor".into()
+fn anchor_name(index: usize) -> Name {
+    if index == 0 { "@anchor".into() } else { Name::from(&format!("@anchor {index}")) }
 }
 
 fn typical_name(column: Name) -> Name {
@@ -132,13 +134,19 @@ fn typical_name(column: Name) -> Name {
 
 impl Plan {
     /// Sums lose no digits near the `anchor`, a value of θ, and the `typical` observations, given column by column.
-    pub fn new(equation: &Equation, frame: &Frame, n: usize, size: usize, anchor: f64, typical: &[Vec<f64>]) -> Self {
-        let (columns, theta, range, mut known) =
-            (&equation.columns, frame.theta(), frame.range(), frame.values_with_size(n));
+    pub fn new(
+        equation: &Equation,
+        frame: &Frame,
+        n: usize,
+        size: usize,
+        anchor: &[f64],
+        typical: &[Vec<f64>],
+    ) -> Self {
+        let (columns, range, mut known) = (&equation.columns, frame.range(), frame.values_with_size(n));
         let hint = |(column, values): (&Name, &Vec<f64>)| {
             (*column, Hint::Column(Typical::new(equation.domain.range(&Expr::sym(*column)), values)))
         };
-        known.insert(anchor_name(), anchor);
+        known.extend(anchor.iter().enumerate().map(|(index, value)| (anchor_name(index), *value)));
         known.extend(columns.iter().zip(typical).map(|(column, values)| (typical_name(*column), values[0])));
         let mut features = Slots::new("feature");
         features.index(&mle_name().into());
@@ -146,10 +154,17 @@ impl Plan {
             .iter()
             .zip(typical)
             .map(hint)
-            .chain([theta, features.names()[0]].map(|name| (name, Hint::Parameter(range))));
+            .chain(frame.parameters.iter().map(|own| (own.name, Hint::Parameter(own.range))))
+            .chain([(features.names()[0], Hint::Parameter(range))]);
         Self {
             columns: columns.to_vec(),
-            theta,
+            parameters: frame.parameter_names(),
+            anchors: frame
+                .parameters
+                .iter()
+                .enumerate()
+                .map(|(index, own)| (own.name, anchor_name(index).into()))
+                .collect(),
             known,
             size,
             keeps_raw: false,
@@ -182,8 +197,13 @@ impl Plan {
         if is_slow { expr.clone() } else { safe }
     }
 
-    pub fn anchor(&self) -> f64 {
-        self.known[&anchor_name()]
+    /// The first parameter.
+    pub fn theta(&self) -> Name {
+        self.parameters[0]
+    }
+
+    pub fn anchor(&self) -> Vec<f64> {
+        (0..self.parameters.len()).map(|index| self.known[&anchor_name(index)]).collect()
     }
 
     /// An empty plan for the same data with one more column, which holds a value of θ.
@@ -192,7 +212,7 @@ impl Plan {
         let hints = self
             .hints
             .iter()
-            .filter(|(name, _)| *name == self.theta || self.columns.contains(name))
+            .filter(|(name, _)| self.parameters.contains(name) || self.columns.contains(name))
             .cloned()
             .chain([(column, Hint::Parameter(self.range))]);
         Self {
@@ -200,13 +220,15 @@ impl Plan {
             known: self.known.clone(),
             hints: hints.collect(),
             has_cancelled: self.has_cancelled.clone(),
+            parameters: self.parameters.clone(),
+            anchors: self.anchors.clone(),
             features,
             ..*self
         }
     }
 
-    pub fn separator<'a>(&self, data: &'a [Name]) -> Separator<'a> {
-        Separator { data, theta: self.theta, anchor: Some(anchor_name()) }
+    pub fn separator<'a>(&'a self, data: &'a [Name]) -> Separator<'a> {
+        Separator { data, parameters: &self.parameters, anchor: &self.anchors }
     }
 
     /// Asks for an expression in the sample that is free of θ. Returns its index.
@@ -238,15 +260,16 @@ impl Plan {
     pub fn total(&self, term: &Expr) -> Expr {
         let separator = self.separator(&self.columns);
         let (pairs, rest) = self.take_apart(term);
-        let varying = separator.centred(pairs).into_iter().filter(|(_, c)| c.has(self.theta));
+        let varying = separator.centred(pairs).into_iter().filter(|(_, c)| c.has_any(&self.parameters));
         (varying.map(|(a, c)| a.mean() * c).sum::<Expr>() + rest.mean()) * self.size as i64
     }
 
     /// The separable terms, and the sum of the others.
     fn take_apart(&self, term: &Expr) -> (Pairs, Expr) {
         let separator = self.separator(&self.columns);
-        let (separable, rest) =
-            term.split_terms(|term| !term.has(self.theta) || (self.separates && separator.separate(term).is_some()));
+        let (separable, rest) = term.split_terms(|term| {
+            !term.has_any(&self.parameters) || (self.separates && separator.separate(term).is_some())
+        });
         let by_terms = || separable.terms().iter().filter_map(|term| separator.separate(term)).flatten().collect();
         (separator.separate(&separable).unwrap_or_else(by_terms), rest)
     }

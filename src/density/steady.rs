@@ -47,20 +47,20 @@ impl Plan {
             part.argument_of(Func::Mean).cloned().or(part.argument_of(Func::Sd).map(|_| 1.into()))
         });
         let mut known = self.known.clone();
-        for name in one_observation.names().into_iter().filter(|name: &Name| *name != self.theta) {
+        for name in one_observation.names().into_iter().filter(|name: &Name| *name != self.theta()) {
             known.entry(name).or_insert(if let Some(Hint::Column(typical)) = self.hint(&name.into()) {
                 typical.values[0]
             } else {
-                self.anchor()
+                self.anchor()[0]
             });
         }
-        let mut machine = Program::of_names(&[self.theta], &[one_observation], &known).machine();
+        let mut machine = Program::of_names(&[self.theta()], &[one_observation], &known).machine();
         // The distance from an infinite end is 1 over that from the other end.
         let ends = [(self.range.low, self.range.high), (self.range.high, self.range.low)]
             .map(|(end, other)| if end.is_finite() { (end, 1) } else { (other, -1) });
         ends.into_iter().filter(|(origin, _)| origin.is_finite()).fold(expr.clone(), |expr, (origin, direction)| {
             let mut hold_from = |back: i32| {
-                let offset = |step: usize| (self.anchor() - origin) * RATIO.powi(direction * (step as i32 - back));
+                let offset = |step: usize| (self.anchor()[0] - origin) * RATIO.powi(direction * (step as i32 - back));
                 let thetas =
                     Row::from_fn(|lane| origin + offset(lane / 3) * (1.0 + JITTER * [0.0, 1.0, -UNEVEN][lane % 3]));
                 let values = self.range.contains(thetas[0]).then(|| *machine.call(&[thetas]).output(0))?;
@@ -75,10 +75,10 @@ impl Plan {
             let Some((last, power)) = backs.iter().find_map(|back| hold_from(*back)) else { return expr };
             self.has_cancelled.set(true);
             let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(last), i64::from(direction));
-            let distance = ((Expr::sym(self.theta) - &origin) / &last).pow(direction);
+            let distance = ((Expr::sym(self.theta()) - &origin) / &last).pow(direction);
             let held = (distance.pow(4) + 1).sqrt().sqrt();
             let from = |held: &Expr| {
-                expr.with(self.theta, &(held.pow(direction) * &last + &origin))
+                expr.with(self.theta(), &(held.pow(direction) * &last + &origin))
                     * (&distance / held).pow(Expr::decimal(power))
             };
             if is_sloped { from(&held) * 2 - from(&(&held * 2 - &distance)) } else { from(&held) }

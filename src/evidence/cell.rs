@@ -135,7 +135,7 @@ impl Cell {
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         let mut generator = stream(&[truth[0].to_bits(), n as u64]);
         let typical = sampler.draw(&mut generator).outputs().map(|row| row.to_vec()).collect_vec();
-        let mut plan = Plan::new(equation, &model.frame, n, rows, truth[0], &typical);
+        let mut plan = Plan::new(equation, &model.frame, n, rows, truth, &typical);
         let extras = extras.iter().map(|term| plan.feature(&term.mean())).collect();
         let limit = |keeps_raw: bool| match keeps_raw && rows > MAX_KEPT_SIZE {
             true => Err(Error::new(format!(

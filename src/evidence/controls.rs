@@ -22,7 +22,7 @@ pub struct Pilot<'a> {
 impl<'a> Pilot<'a> {
     pub fn new(model: &'a Model, truth: f64) -> Self {
         let (equation, known, mut generator) =
-            (&*model.equation, model.frame.values_at(truth), stream(&[truth.to_bits()]));
+            (&*model.equation, model.frame.values_at(&[truth]), stream(&[truth.to_bits()]));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         Self {
             columns: (0..16).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect(),

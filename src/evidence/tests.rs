@@ -106,7 +106,7 @@ fn by_definition(model: &Model, recipe: &Recipe, columns: &[Vec<f64>], theta: f6
             .map(|(theta, stretch)| {
                 stretch
                     * density
-                        .value(&model.frame.values_at(theta).into_iter().chain([(size_name(), n as f64)]).collect())
+                        .value(&model.frame.values_at(&[theta]).into_iter().chain([(size_name(), n as f64)]).collect())
             })
             .sum::<f64>()
     };
@@ -124,7 +124,7 @@ fn the_staged_functions_give_the_density_of_the_definition() {
     for (name, candidates, theta) in cases {
         let derivation = open(name, candidates);
         let (model, equation) = (&derivation.model, &derivation.model.equation);
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &model.frame.values_at(theta));
+        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &model.frame.values_at(&[theta]));
         let columns = sampler.draw(&mut stream(&[11])).outputs().map(|row| row[..12].to_vec()).collect_vec();
         let sample = Sample::Columns(equation.columns.iter().map(ToString::to_string).zip(columns.clone()).collect());
         let (report, _) = derivation.fit(&sample, &FitOptions { at: vec![theta], ..FitOptions::default() }).unwrap();
@@ -153,7 +153,7 @@ fn pstar_is_exact_in_a_location_family() {
     // With more, it is Pitman's distribution: the normalized likelihood.
     let model =
         Derivation::from_text("test.toml", &text.replace("cauchy", "logistic"), &Settings::default()).unwrap().model;
-    let pitman = Recipe::Jacobian(Target { jacobian: 1.into(), estimate: None });
+    let pitman = Recipe::Jacobian(Target::from(crate::expr::Expr::int(1)));
     let contest = Contest::on_raw_data(&model, &[contest.recipes[0].clone(), pitman]);
     let mut cell = Cell::new(&contest, &[1.0], 4, Accuracy::SIMULATION, &[], &[]).unwrap();
     cell.draw(16, &mut stream(&[3]));

@@ -95,7 +95,7 @@ fn on_sample(expr: &Expr, known: &Values, sample: &[Values]) -> Interval {
 
 impl<'a> Witness<'a> {
     pub fn new(model: &'a Model, truth: f64) -> Self {
-        let (equation, known, range) = (&model.equation, model.frame.values_at(truth), model.frame.range());
+        let (equation, known, range) = (&model.equation, model.frame.values_at(&[truth]), model.frame.range());
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         let columns = sampler.draw(&mut stream(&[truth.to_bits()])).outputs().copied().collect_vec();
         let observation =
@@ -122,7 +122,7 @@ impl<'a> Witness<'a> {
 
     /// The constants, n and θ.
     fn known(&self, theta: f64) -> Values {
-        let mut known = self.model.frame.values_at(theta);
+        let mut known = self.model.frame.values_at(&[theta]);
         known.insert(size_name(), SIZE as f64);
         known
     }
@@ -264,7 +264,7 @@ impl<'a> Witness<'a> {
         let mut examples = Vec::new();
         for (point, motion) in motions.iter().enumerate() {
             let mut rows = self.possible(equation, point);
-            for (column, slope) in equation.columns.iter().zip(&equation.slopes) {
+            for (column, slope) in equation.columns.iter().zip(equation.slopes.iter().flatten()) {
                 for (at, moved) in rows.iter_mut().zip(motion.slopes(&Expr::sym(*column))) {
                     let Some(at) = at else { continue };
                     let derived = loosely(at.enclosure(slope));
@@ -359,7 +359,7 @@ mod tests {
     fn a_planted_slope_is_caught() {
         for model in ["model.law.x = 'normal(t, sqrt(t))'", "model.law.x = 'beta(t, 2)'"] {
             let mut equation = open(model, "prior = '1'").model.equation;
-            let slope = &mut Arc::get_mut(&mut equation).unwrap().slopes[0];
+            let slope = &mut Arc::get_mut(&mut equation).unwrap().slopes[0][0];
             *slope = &*slope * Expr::sym("t").pow(Expr::ratio(1, 100));
             let report = check_planted(open(model, ""), |terms| {
                 (terms.terms, terms.equation) = (equation.slopes.clone(), equation);
@@ -372,7 +372,7 @@ mod tests {
     fn a_planted_jacobian_is_caught() {
         let model = "model.law.x = 'normal(t, 1)'\nmodel.law.y = 'exponential(t)'";
         let plants: [fn(&mut Terms); 2] =
-            [|terms| terms.terms[0] = &terms.terms[0] * 2, |terms| drop(terms.terms.pop())];
+            [|terms| terms.terms[0][0] = &terms.terms[0][0] * 2, |terms| drop(terms.terms.pop())];
         for plant in plants {
             let report = check_planted(open(model, "transform.y = 'log(y)'"), plant);
             assert!(report.comparisons[0].reason.contains("finite differences of the equation give"), "{report}");
@@ -383,7 +383,7 @@ mod tests {
     fn jeffreys_prior_is_held_to_the_variance_of_the_score() {
         let model = open("model.law.x = 'normal(t, sqrt(t))'", "prior = 'jeffreys'").model;
         let examine = |prior: &str| {
-            let target = Target { jacobian: crate::expr::parse(prior).ok().unwrap().expr, estimate: None };
+            let target = crate::expr::parse(prior).ok().unwrap().expr.into();
             Witness::new(&model, 2.0).examine(model.candidates[0].jacobian().unwrap(), &target)
         };
         assert!(matches!(examine("7 * sqrt(1 / t + 1 / (2 * t^2))"), Testimony::Holds));
@@ -406,7 +406,7 @@ mod tests {
             let own = open(model, candidate).model;
             let candidate = own.candidates[0].jacobian().unwrap();
             let jacobian = candidate.expr(Expr::clone).unwrap_or_else(|| Expr::sym("t").recip());
-            match Witness::new(&own, *truth).examine(candidate, &Target { jacobian, estimate: None }) {
+            match Witness::new(&own, *truth).examine(candidate, &jacobian.into()) {
                 Testimony::Holds => {}
                 Testimony::Unavailable(reason) => assert!(index >= cases.len(), "{model}: {reason}"),
                 Testimony::Differs(example) => panic!("{model}: {example}"),

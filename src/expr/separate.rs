@@ -4,16 +4,14 @@ use itertools::iproduct;
 
 use super::{Expr, Func, Name, Node};
 
-const MAX_TERMS: usize = 24;
-
 /// Pairs of a(data) and c(θ).
 pub type Pairs = Vec<(Expr, Expr)>;
 
 pub struct Separator<'a> {
     pub data: &'a [Name],
-    pub theta: Name,
+    pub parameters: &'a [Name],
     /// Sums are centred here before they are multiplied out, so that (x − θ)² loses no digits when x is large.
-    pub anchor: Option<Name>,
+    pub anchor: &'a [(Name, Expr)],
 }
 
 impl Separator<'_> {
@@ -22,12 +20,12 @@ impl Separator<'_> {
             |part: &Expr| self.separate(part).and_then(|pairs| <[_; 1]>::try_from(pairs).ok()).map(|[pair]| pair);
         let pairs = match expr.node() {
             _ if !expr.has_any(self.data) => vec![(1.into(), expr.clone())],
-            _ if !expr.has(self.theta) => vec![(expr.clone(), 1.into())],
+            _ if !expr.has_any(self.parameters) => vec![(expr.clone(), 1.into())],
             Node::Add(terms) => terms.iter().map(|term| self.separate(term)).collect::<Option<Vec<_>>>()?.concat(),
             Node::Mul(factors) => {
                 self.multiply(factors.iter().map(|factor| self.separate(factor)).collect::<Option<_>>()?)?
             }
-            Node::Pow([base, power]) if !power.has(self.theta) && !power.has_any(self.data) => {
+            Node::Pow([base, power]) if !power.has_any(self.parameters) && !power.has_any(self.data) => {
                 match (single(base), power.as_integer()) {
                     (Some((a, c)), Some(_)) => vec![(a.pow(power), c.pow(power))],
                     (Some((a, c)), None) => vec![(a.abs().pow(power), c.abs().pow(power))],
@@ -46,13 +44,18 @@ impl Separator<'_> {
             },
             Node::Call(Func::Exp, inner) => {
                 let (in_data, in_theta): (Pairs, Pairs) =
-                    self.centred(self.separate(inner)?).into_iter().partition(|(_, c)| !c.has(self.theta));
+                    self.centred(self.separate(inner)?).into_iter().partition(|(_, c)| !c.has_any(self.parameters));
                 let [a, c] = [in_data, in_theta].map(|pairs| pairs.into_iter().map(|(a, c)| a * c).sum::<Expr>().exp());
                 (!c.has_any(self.data)).then(|| vec![(a, c)])?
             }
             _ => return None,
         };
-        Some(self.merged(pairs)).filter(|pairs| pairs.len() <= MAX_TERMS)
+        Some(self.merged(pairs)).filter(|pairs| pairs.len() <= self.max_terms())
+    }
+
+    /// The square of a sum with a term for each parameter must fit.
+    fn max_terms(&self) -> usize {
+        (self.parameters.len() + 3) * (self.parameters.len() + 5)
     }
 
     fn multiply(&self, factors: Vec<Pairs>) -> Option<Pairs> {
@@ -60,17 +63,19 @@ impl Separator<'_> {
         factors.into_iter().try_fold(vec![(1.into(), 1.into())], |product: Pairs, factor| {
             let factor = if sums > 1 && factor.len() > 1 { self.centred(factor) } else { factor };
             Some(self.merged(iproduct!(&product, &factor).map(|(x, y)| (&x.0 * &y.0, &x.1 * &y.1)).collect()))
-                .filter(|pairs| pairs.len() <= MAX_TERMS)
+                .filter(|pairs| pairs.len() <= self.max_terms())
         })
     }
 
     /// The same sum, as its value at the anchor and terms that vanish there.
     pub fn centred(&self, pairs: Pairs) -> Pairs {
-        let Some(anchor) = self.anchor else { return pairs };
-        let at_anchor = |c: &Expr| c.with(self.theta, &anchor.into());
+        if self.anchor.is_empty() {
+            return pairs;
+        }
+        let at_anchor = |c: &Expr| c.with_all(self.anchor);
         // The logarithm of a ratio keeps more digits than a difference of logarithms.
         let change = |term: &Expr| {
-            let (varying, fixed) = term.split_factors(|factor| factor.has(self.theta));
+            let (varying, fixed) = term.split_factors(|factor| factor.has_any(self.parameters));
             varying
                 .argument_of(Func::Log)
                 .map_or_else(|| term - at_anchor(term), |inner| fixed * (inner / at_anchor(inner)).log())
@@ -87,7 +92,7 @@ impl Separator<'_> {
     /// Joins the terms that share their c, and then those that share their a.
     fn merged(&self, pairs: Pairs) -> Pairs {
         let by_theta = Expr::gather(pairs.into_iter().filter(|(_, c)| !c.is_zero()).map(|(a, c)| {
-            let (c, fixed) = c.split_factors(|factor| factor.has(self.theta));
+            let (c, fixed) = c.split_factors(|factor| factor.has_any(self.parameters));
             (c, a * fixed)
         }));
         Expr::gather(by_theta.into_iter().map(|(c, a)| {

@@ -24,7 +24,7 @@ impl ExponentialFamily {
     pub fn recognize(log_density: &Expr, columns: &[Name], theta: Name, domain: &Domain) -> Option<Self> {
         let varying = log_density.split_terms(|term| term.has(theta)).0;
         let mut pairs = Vec::new();
-        for (a, c) in (Separator { data: columns, theta, anchor: None }).separate(&varying)? {
+        for (a, c) in (Separator { data: columns, parameters: &[theta], anchor: &[] }).separate(&varying)? {
             pairs.extend(
                 domain.simplify(&a).expand_in(columns, 64)?.into_iter().map(|(part, factor)| (part, factor * &c)),
             );

@@ -62,13 +62,14 @@ impl Recipe {
                 .map(|expr| model.frame.settle(&expr))
         };
         match self {
-            Self::Jacobian(Target { jacobian, estimate }) => {
+            Self::Jacobian(Target { volume: Some(_), .. }) if equation.of_statistics => None,
+            Self::Jacobian(Target { jacobian, volume, estimate }) => {
                 let estimate = estimate
                     .as_ref()
                     .map(|(name, estimate)| convert(estimate).map(|estimate| (*name, estimate)).ok_or(()))
                     .transpose()
                     .ok()?;
-                Some(Self::Jacobian(Target { jacobian: convert(jacobian)?, estimate }))
+                Some(Self::Jacobian(Target { jacobian: convert(jacobian)?, volume: volume.clone(), estimate }))
             }
             Self::Method(Method::Rstar | Method::Pstar, ..) if equation.of_statistics => {
                 family_of(equation, &model.frame).map(|_| self.clone())
@@ -115,14 +116,14 @@ impl Lineup {
         };
         let list = recipes.iter().filter_map(compile).collect_vec();
         let derivatives = if has_methods {
-            plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta, 3)
+            plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta(), 3)
         } else {
             Vec::new()
         };
         let shape =
             has_methods.then(|| plan.function(&[2, 3].map(|order| derivatives[order].mean() * plan.size as i64)));
         let (reader, known) =
-            (plan.reader(), plan.known.clone().into_iter().chain([(plan.theta, plan.anchor())]).collect());
+            (plan.reader(), plan.known.clone().into_iter().chain([(plan.theta(), plan.anchor()[0])]).collect());
         let methods = shape.map(|shape| Methods {
             list,
             shape,
@@ -149,7 +150,7 @@ impl Compiled {
             Method::Root => return Self::Asymptotic(Asymptotic::Root),
             Method::Expansion => {
                 return Self::Asymptotic(Asymptotic::Expansion(
-                    plan.compile(&[plan.theta], std::slice::from_ref(growth)).machine(),
+                    plan.compile(&[plan.theta()], std::slice::from_ref(growth)).machine(),
                 ));
             }
             Method::Rstar => {

@@ -41,14 +41,14 @@ impl Pstar {
     pub const ACCURACY: f64 = 1e-9;
 
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame) -> Self {
-        let names: Vec<Name> = [plan.theta].into_iter().chain(equation.draws.iter().map(|draw| draw.name)).collect();
+        let names: Vec<Name> = [plan.theta()].into_iter().chain(equation.draws.iter().map(|draw| draw.name)).collect();
         let inverse: Vec<Expr> = names[1..].iter().map(|name| Expr::sym(*name).with_all(&equation.inverse)).collect();
         let law = |(index, draw): (usize, &crate::model::Draw)| {
             names.iter().any(|name| draw.has(*name)).then(|| Conditional::new(draw, &names[..=index], &plan.known))
         };
         Self {
-            inverse: Program::of_names(&[&plan.columns[..], &[plan.theta]].concat(), &inverse, &plan.known).machine(),
-            forward: Sampler::new(&equation.draws, &equation.generated, &[plan.theta], &plan.known),
+            inverse: Program::of_names(&[&plan.columns[..], &[plan.theta()]].concat(), &inverse, &plan.known).machine(),
+            forward: Sampler::new(&equation.draws, &equation.generated, &[plan.theta()], &plan.known),
             moving: equation.draws.iter().enumerate().map(law).collect(),
             tangent: Tangent::new(plan, equation, frame),
         }

@@ -18,17 +18,17 @@ impl Tangent {
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame) -> Self {
         let fixed = Name::from("@fixed");
         let along = |(column, slope): (&Name, &Expr)| {
-            equation.log_density.diff(*column) * slope.with(plan.theta, &fixed.into())
+            equation.log_density.diff(*column) * slope.with(plan.theta(), &fixed.into())
         };
-        let term = frame.settle(&equation.columns.iter().zip(&equation.slopes).map(along).sum());
+        let term = frame.settle(&equation.columns.iter().zip(equation.slopes.iter().flatten()).map(along).sum());
         let mut own = plan.with_column(fixed);
-        let function = own.function(&[own.total(&term), term.diff(plan.theta).mean() * plan.size as i64]);
+        let function = own.function(&[own.total(&term), term.diff(plan.theta()).mean() * plan.size as i64]);
         plan.keeps_raw = true;
         Self { reader: Some(own.reader()), width: plan.columns.len(), function }
     }
 
     pub fn natural(plan: &mut Plan, natural: &Expr) -> Self {
-        Self { reader: None, width: 0, function: plan.function(&natural.derivatives(plan.theta, 1)) }
+        Self { reader: None, width: 0, function: plan.function(&natural.derivatives(plan.theta(), 1)) }
     }
 
     pub fn load<T: Lane>(&mut self, data: &Data<T>, fixed: &Row) -> Loaded<T> {

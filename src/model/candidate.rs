@@ -121,7 +121,8 @@ fn read_one(
         frame.values.get(&name).map_or(Ok(()), |value| inside(name, *value, range, Some(reader.place(key))))?;
         unknowns.push((name, range));
     }
-    let allowed: Vec<Name> = [frame.theta()]
+    let allowed: Vec<Name> = frame
+        .parameter_names()
         .into_iter()
         .chain(frame.constant_names())
         .chain(unknowns.iter().map(|(name, _)| *name))
@@ -130,11 +131,6 @@ fn read_one(
         .map(|formula| formula.as_ref().map(|formula| reader.pointwise(formula, &allowed)).transpose());
     let kind = match &block.method {
         Some(method) => Kind::Method(method.value, block.side.as_ref().map(|side| side.value).unwrap_or_default()),
-        None if frame.parameters.len() > 1 => {
-            return Err(place
-                .error("a Jacobian needs a model with one parameter")
-                .help("for several parameters, use method = \"fisher\" or \"wald\""));
-        }
         None if equation.is_discrete() => {
             return Err(place
                 .error("a discrete law has no Jacobian")

@@ -25,8 +25,8 @@ pub struct Equation {
     pub log_density: Expr,
     /// Each is positive on the support.
     pub constraints: Vec<Expr>,
-    /// One for each column. A discrete law has none.
-    pub slopes: Vec<Expr>,
+    /// For each column, its slope in each parameter. A discrete law has none.
+    pub slopes: Vec<Vec<Expr>>,
     pub domain: Domain,
     pub outcomes: Outcomes,
     /// What its support, its smoothness, its slopes and its agreement with the model rest on.
@@ -101,9 +101,12 @@ impl Equation {
             support_moves: false,
             likelihood_has_kinks: false,
         };
-        if frame.parameters.len() == 1 && !equation.is_discrete() {
-            equation.study_shape(frame.theta());
-            equation.find_slopes(frame.theta());
+        if !equation.is_discrete() {
+            let parameters = frame.parameter_names();
+            equation.study_shape(&parameters);
+            let slopes: Vec<Vec<Expr>> = parameters.iter().map(|theta| equation.slopes_in(*theta)).collect();
+            let of_column = |column: usize| slopes.iter().map(|own| own[column].clone()).collect();
+            equation.slopes = (0..equation.columns.len()).map(of_column).collect();
         }
         Ok(equation)
     }
@@ -141,21 +144,24 @@ impl Equation {
     }
 
     /// Sees whether data drawn at one value of the parameter are impossible at another, or lie across a kink.
-    fn study_shape(&mut self, theta: Name) {
+    fn study_shape(&mut self, parameters: &[Name]) {
         let crossed = self.outcomes.crossed();
-        let moving = self.constraints.iter().filter(|gap| gap.has(theta));
+        let moving = self.constraints.iter().filter(|gap| gap.has_any(parameters));
         let roots = self.inverse.iter().map(|(_, value)| value).filter(|value| !value.is_closed_form());
         let support = Finding::all(
-            moving.map(|gap| crossed.never_negative(gap)).chain(roots.map(|root| has_value(root, &crossed, theta))),
+            moving
+                .map(|gap| crossed.never_negative(gap))
+                .chain(roots.map(|root| has_value(root, &crossed, parameters[0]))),
         );
-        let kinks = self.log_density.diff(theta).kinks(theta);
+        let kinks: Vec<Expr> =
+            parameters.iter().flat_map(|theta| self.log_density.diff(*theta).kinks(*theta)).collect();
         let smooth: Option<Vec<_>> = kinks.iter().map(|kink| crossed.sign(kink)).collect();
         (self.support_moves, self.likelihood_has_kinks) = (matches!(support, Finding::Fails(_)), smooth.is_none());
         let grounds = smooth.into_iter().flatten().map(|(_, grounds)| grounds).chain(support.grounds());
         self.grounds = grounds.fold(self.grounds, Grounds::and);
     }
 
-    fn find_slopes(&mut self, theta: Name) {
+    fn slopes_in(&mut self, theta: Name) -> Vec<Expr> {
         let mut slopes: Vec<(Name, Expr)> = Vec::new();
         for (column, spare) in self.system.columns.iter().zip(&self.system.spare_names) {
             let along = |expr: &Expr| {
@@ -168,7 +174,7 @@ impl Equation {
             }
             slopes.push((column.name, self.domain.simplify(&own.with_all(&self.inverse))));
         }
-        self.slopes = slopes.into_iter().map(|(_, slope)| slope).collect();
+        slopes.into_iter().map(|(_, slope)| slope).collect()
     }
 
     /// How a draw moves to keep its distribution function fixed, while its law moves as `along` says.

@@ -5,8 +5,8 @@ use crate::expr::{Expr, Name};
 
 impl Jacobian {
     /// J_n without such factors. The normal form may leave a sign in one of them, and that is kept.
-    pub fn without_fixed_factors(&self, whole: &Expr, theta: Name) -> Expr {
-        let (varying, fixed) = whole.split_factors(|factor| factor.has(theta));
+    pub fn without_fixed_factors(&self, whole: &Expr, parameters: &[Name]) -> Expr {
+        let (varying, fixed) = whole.split_factors(|factor| factor.has_any(parameters));
         match self.domain.sign(&fixed).or_else(|| self.domain.sign(&varying)) {
             Some(sign) => varying * sign,
             None => varying.abs(),

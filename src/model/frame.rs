@@ -12,10 +12,16 @@ use crate::numeric::Interval;
 use crate::spec::{At, Spec};
 
 const MAX_MARKS: usize = 24;
+const MAX_PARAMETERS: usize = 12;
+
+/// A value for each parameter.
+pub type Point = Vec<f64>;
 
 #[derive(Clone)]
 pub struct Parameter {
     pub name: Name,
+    /// What formulas call its true value.
+    pub truth: Name,
     pub range: Interval,
     /// The range's ends, held exactly.
     pub ends: [Expr; 2],
@@ -50,8 +56,10 @@ pub struct Constant {
 #[derive(Clone)]
 pub struct Frame {
     pub parameters: Vec<Parameter>,
-    /// The true value of the first parameter.
-    pub truth: Name,
+    /// Each is positive on the parameter space, which is a part of the ranges' box.
+    pub conditions: Vec<Expr>,
+    /// Where results are wanted: the combinations of the parameters' values that lie in that space.
+    pub points: Vec<Point>,
     pub constants: Vec<Constant>,
     /// The numbers for the constants, and for the unknowns that have been set.
     pub values: Values,
@@ -70,7 +78,8 @@ impl Frame {
     pub fn read(spec: &Spec, reader: &mut Reader, settings: &Settings) -> Result<Self> {
         let mut frame = Self {
             parameters: Vec::new(),
-            truth: Name::default(),
+            conditions: Vec::new(),
+            points: Vec::new(),
             constants: Vec::new(),
             values: Values::new(),
             exact: Vec::new(),
@@ -88,7 +97,8 @@ impl Frame {
                 } else {
                     suggestion(name, settable)
                 };
-                return Err(Error::new(format!("--set: `{name}` is not a constant or an unknown")).help(help));
+                return Err(Error::new(format!("--set: `{name}` is not a constant, an unknown or a later parameter"))
+                    .help(help));
             }
             let value = expr::parse(text)
                 .ok()
@@ -124,6 +134,11 @@ impl Frame {
     }
 
     fn read_parameters(&mut self, spec: &Spec, reader: &mut Reader, settings: &Settings) -> Result<()> {
+        if let Some(key) = spec.parameter.keys().nth(MAX_PARAMETERS) {
+            return Err(reader
+                .place(key)
+                .error(format!("there are more parameters than the limit of {MAX_PARAMETERS}")));
+        }
         let Some(first) = spec.parameter.keys().next() else {
             return Err(reader
                 .place_of(0..0)
@@ -152,20 +167,25 @@ impl Frame {
             self.domain.insert(name, range);
             self.parameters.push(Parameter {
                 name,
+                truth: Name::default(),
                 range,
                 ends: reader.ends(ends, &self.values.keys().copied().collect_vec())?.map(|end| self.settle(&end)),
                 points: points.into_iter().map(|(value, _)| value).collect(),
             });
         }
-        self.truth = reader
-            .declare(&At { value: format!("{}0", first.value), span: first.span.clone() }, "the parameter's true value")
-            .map_err(|error| {
-                error.help(format!(
-                    "formulas call the true value `{}0`, so nothing else may have that name",
-                    first.value
-                ))
-            })?;
-        self.domain.insert(self.truth, self.range());
+        for (parameter, key) in self.parameters.iter_mut().zip(spec.parameter.keys()) {
+            let usual = format!("{}0", key.value);
+            // Several parameters are often numbered, as in b, b0 and b1.
+            let names = std::iter::successors(Some(usual.clone()), |name| Some(format!("{name}_")));
+            let is_free = |name: &String| spec.parameter.len() == 1 || spec.declared().all(|key| key.value != *name);
+            let value = names.into_iter().find(is_free).expect("a file has only so many names");
+            parameter.truth = reader
+                .declare(&At { value, span: key.span.clone() }, "the parameter's true value")
+                .map_err(|error| {
+                    error.help(format!("formulas call the true value `{usual}`, so nothing else may have that name"))
+                })?;
+            self.domain.insert(parameter.truth, parameter.range);
+        }
         Ok(())
     }
 
@@ -177,6 +197,19 @@ impl Frame {
 
     pub fn theta(&self) -> Name {
         self.parameters[0].name
+    }
+
+    pub fn truth(&self) -> Name {
+        self.parameters[0].truth
+    }
+
+    pub fn is_several(&self) -> bool {
+        self.parameters.len() > 1
+    }
+
+    /// Each parameter with its true value, to put in for it.
+    pub fn truths(&self) -> Vec<(Name, Expr)> {
+        self.parameters.iter().map(|own| (own.name, own.truth.into())).collect()
     }
 
     pub fn range(&self) -> Interval {
@@ -196,15 +229,16 @@ impl Frame {
         self.constants.iter().map(|constant| constant.name).collect()
     }
 
-    /// The parameters' ranges, with the constants at their values.
+    /// The parameter space, with the constants at their values.
     pub fn region(&self) -> Region {
-        let coordinate = |own: &Parameter| {
-            Coordinate::new(own.name, own.range, &own.points_or_default().into_iter().take(17).collect_vec())
+        let coordinate = |(index, own): (usize, &Parameter)| {
+            let usual = self.points.iter().map(|point| point[index]).unique_by(|value| value.to_bits());
+            Coordinate::new(own.name, own.range, &usual.take(17).collect_vec())
         };
         Region {
-            coordinates: self.parameters.iter().map(coordinate).collect(),
+            coordinates: self.parameters.iter().enumerate().map(coordinate).collect(),
             known: self.values.clone(),
-            conditions: Vec::new(),
+            conditions: self.conditions.clone(),
             marks: self.marks.clone(),
         }
     }
@@ -219,9 +253,10 @@ impl Frame {
         expr.with_all(&self.exact)
     }
 
-    /// The constants, with the parameter and its true value both at `theta`.
-    pub fn values_at(&self, theta: f64) -> Values {
-        self.values.clone().into_iter().chain([(self.theta(), theta), (self.truth, theta)]).collect()
+    /// The constants, with the parameters and their true values both at the point.
+    pub fn values_at(&self, point: &[f64]) -> Values {
+        let own = self.parameters.iter().zip(point).flat_map(|(own, value)| [(own.name, *value), (own.truth, *value)]);
+        self.values.clone().into_iter().chain(own).collect()
     }
 
     pub fn values_with_size(&self, n: usize) -> Values {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::reader::Reader;
-use super::{Equation, Model, size_name, validate};
+use super::{Equation, Model, Volume, size_name, validate};
 use crate::algebra::Domain;
 use crate::error::{Place, Result, suggestion};
 use crate::expr::{Expr, Name};
@@ -26,9 +26,11 @@ pub enum Form {
 
 pub struct Terms {
     pub equation: Arc<Equation>,
-    /// Each coordinate's weighted slope, with its sign.
-    pub terms: Vec<Expr>,
-    /// What each coordinate is once transformations that mix coordinates are applied, and the slope of that.
+    /// Each coordinate's weighted slope in each parameter, with its sign.
+    pub terms: Vec<Vec<Expr>>,
+    /// With several parameters, J_n: a plain expression, times any volume that is left.
+    pub split: Option<(Expr, Option<Volume>)>,
+    /// What each coordinate is once transformations that mix coordinates are applied, and the first slope of that.
     pub coordinates: Vec<(Expr, Expr)>,
     /// Each coordinate's transformation and weight, as the file gives them.
     pub stated: Vec<(Expr, Expr)>,
@@ -62,7 +64,7 @@ impl Jacobian {
             .map(|name| (*name, equation.domain.range(&Expr::sym(*name))));
         own.chain(unknowns.iter().copied()).for_each(|(name, range)| domain.insert(name, range));
         let unknowns: Vec<Name> = unknowns.iter().map(|(name, _)| *name).collect();
-        let with_theta = [&unknowns[..], &[model.theta()]].concat();
+        let with_theta = [&unknowns[..], &model.frame.parameter_names()].concat();
         let form = match (&block.jacobian, &block.prior) {
             (Some(formula), _) => Form::Given(model.read_sample_expr(reader, formula, &with_theta)?),
             (_, Some(formula)) if is_word(formula, "jeffreys") => Form::Jeffreys,
@@ -73,6 +75,9 @@ impl Jacobian {
             }
             _ => Form::Terms(Terms::read(block, reader, model, equation, &unknowns, &domain)?),
         };
+        if let Some(repair) = block.repair.as_ref().filter(|_| model.frame.is_several()) {
+            return Err(reader.place(repair).error("a repair needs a model with one parameter").help("with nuisance parameters its factor makes coverage worse in small samples; try a matching prior, or `rstar`"));
+        }
         let centre = |formula: &At<Formula>| -> Result<(Centre, Place)> {
             let centre = if is_word(formula, "mle") {
                 Centre::Mle
@@ -93,16 +98,24 @@ impl Jacobian {
 
     pub(super) fn has(&self, name: Name) -> bool {
         match &self.form {
-            Form::Terms(Terms { terms, .. }) => terms.iter().any(|term| term.has(name)),
+            Form::Terms(Terms { terms, .. }) => terms.iter().flatten().any(|term| term.has(name)),
             Form::Given(expr) => expr.has(name),
             Form::Jeffreys => false,
         }
     }
 
-    /// J_n before any repair, with `prepare` applied to its ingredients. None for Jeffreys' prior, which needs the theory.
+    /// The factor of J_n that `expr` leaves out, if there is one.
+    pub fn volume(&self) -> Option<&Volume> {
+        let Form::Terms(Terms { split, .. }) = &self.form else { return None };
+        split.as_ref()?.1.as_ref()
+    }
+
+    /// J_n before any repair and without its `volume`, with `prepare` applied to its ingredients.
+    /// None for Jeffreys' prior, which needs the theory.
     pub fn expr(&self, prepare: impl Fn(&Expr) -> Expr) -> Option<Expr> {
         let tidy = |expr: &Expr| self.domain.simplify(expr);
         let Terms { equation, terms, norm, .. } = match &self.form {
+            Form::Terms(Terms { split: Some((factor, _)), .. }) => return Some(tidy(&prepare(factor))),
             Form::Terms(terms) => terms,
             Form::Given(expr) => return Some(self.domain.resolve_signs(&prepare(expr))),
             Form::Jeffreys => return None,
@@ -112,8 +125,8 @@ impl Jacobian {
             fixed * if equation.of_statistics { varying } else { varying.mean() }
         };
         Some(match norm {
-            Norm::Linf => tidy(&terms.iter().map(|term| average(prepare(term).abs())).sum()),
-            Norm::L2 => tidy(&terms.iter().map(|term| average(prepare(term).pow(2))).sum::<Expr>().sqrt()),
+            Norm::Linf => tidy(&terms.iter().flatten().map(|term| average(prepare(term).abs())).sum()),
+            Norm::L2 => tidy(&terms.iter().flatten().map(|term| average(prepare(term).pow(2))).sum::<Expr>().sqrt()),
         })
     }
 }
@@ -155,9 +168,15 @@ impl Terms {
                 (block.transform.get(&key).map(read).transpose()?, block.weight.get(&key).map(read).transpose()?);
             let value = transform.as_ref().map_or_else(|| Expr::sym(*name), |(value, _)| value.clone());
             let mixes = columns.iter().any(|other| other != name && value.has(*other));
-            let mut term: Expr =
-                columns.iter().zip(&equation.slopes).map(|(other, slope)| value.diff(*other) * slope).sum();
-            coordinates.push(if mixes { (value.clone(), term.clone()) } else { (Expr::sym(*name), slope.clone()) });
+            let moved = |theta: usize| {
+                columns.iter().zip(&equation.slopes).map(|(other, own)| value.diff(*other) * &own[theta]).sum()
+            };
+            let mut term: Vec<Expr> = (0..slope.len()).map(moved).collect();
+            coordinates.push(if mixes {
+                (value.clone(), term[0].clone())
+            } else {
+                (Expr::sym(*name), slope[0].clone())
+            });
             stated.push((value.clone(), weight.as_ref().map_or(1.into(), |(weight, _)| weight.clone())));
             if let Some((weight, place)) = weight {
                 if transform.is_some() && !mixes {
@@ -166,29 +185,36 @@ impl Terms {
                         .help("the weight is the transformation's derivative, so give one of them"));
                 }
                 validate::steady_weight(&weight, equation, model, &place)?;
-                term = term * weight;
+                term.iter_mut().for_each(|entry| *entry = &*entry * &weight);
             }
             transforms.push((value, transform.map(|(_, place)| place)));
-            terms.push(domain.simplify(&term));
+            terms.push(term.iter().map(|entry| domain.simplify(entry)).collect());
         }
         validate::one_to_one(&transforms, equation, model)?;
-        Ok(Self {
-            equation: equation.clone(),
-            terms,
-            coordinates,
-            stated,
-            norm: block.norm.as_ref().map(|norm| norm.value).unwrap_or_default(),
-        })
+        let norm = block.norm.as_ref().map(|norm| norm.value).unwrap_or_default();
+        let split = model
+            .frame
+            .is_several()
+            .then(|| Volume { rows: terms.clone(), norm }.split(equation, &model.frame, domain));
+        Ok(Self { equation: equation.clone(), terms, split, coordinates, stated, norm })
     }
 }
 
 /// A Jacobian as the numeric layer takes it.
 #[derive(Clone)]
 pub struct Target {
-    /// In terms of the parameter, `n`, means, statistics, the MLE and the estimate.
+    /// In terms of the parameters, `n`, means, statistics, the MLE and the estimate.
     pub jacobian: Expr,
+    /// A further factor, which needs the raw data.
+    pub volume: Option<Volume>,
     /// The name and the definition of a repair's estimate.
     pub estimate: Option<(Name, Expr)>,
+}
+
+impl From<Expr> for Target {
+    fn from(jacobian: Expr) -> Self {
+        Self { jacobian, volume: None, estimate: None }
+    }
 }
 
 pub fn mle_name() -> Name {

@@ -36,11 +36,13 @@ pub struct Law {
     pub positive: Vec<(Expr, String)>,
 }
 
-const USAGE: [&str; 12] = [
+const USAGE: [&str; 14] = [
     "normal(mean, sd)",
+    "lognormal(mu, sigma)",
     "uniform(low, high)",
     "exponential(rate)",
     "gamma(shape, rate)",
+    "weibull(shape, scale)",
     "chisq(df)",
     "beta(a, b)",
     "student(df)",
@@ -59,6 +61,15 @@ impl Law {
         };
         let (family, shapes, value, positive) = match (law, arguments) {
             ("normal", [mean, sd]) => (Family::Normal, vec![], mean + sd * &u, vec![(sd.clone(), "sd")]),
+            ("lognormal", [mu, sigma]) => {
+                (Family::Normal, vec![], (mu + sigma * &u).exp(), vec![(sigma.clone(), "sigma")])
+            }
+            ("weibull", [shape, scale]) => (
+                Family::Gamma,
+                vec![1.into()],
+                scale * u.pow(shape.recip()),
+                vec![(shape.clone(), "shape"), (scale.clone(), "scale")],
+            ),
             ("uniform", [low, high]) => (Family::Uniform, vec![], low + (high - low) * &u, vec![(high - low, "width")]),
             ("exponential", [rate]) => (Family::Gamma, vec![1.into()], u / rate, vec![(rate.clone(), "rate")]),
             ("gamma", [shape, rate]) => {

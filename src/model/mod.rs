@@ -5,48 +5,56 @@ mod conditional;
 mod equation;
 mod factor;
 mod frame;
+mod interest;
 mod jacobian;
 mod law;
 mod outcomes;
 mod reader;
 mod sampler;
+mod space;
 mod standard;
 mod statistics;
 mod system;
 mod validate;
+mod volume;
 
 use std::sync::Arc;
 
 pub use candidate::{Candidate, Kind};
 pub use conditional::Conditional;
 pub use equation::Equation;
-pub use frame::{Frame, size_name};
+pub use frame::{Frame, Point, size_name};
+pub use interest::Interest;
 pub use jacobian::{Centre, Form, Jacobian, Target, Terms, mle_name};
 pub use law::{Draw, Family};
 pub use outcomes::Outcomes;
 pub use sampler::{Generator, Sampler};
 pub use statistics::hide_means;
+pub use volume::Volume;
 
 use crate::algebra::Domain;
 use crate::error::{Error, Result, Source};
 use crate::expr::{Expr, Name};
 use crate::spec::Spec;
 use reader::Reader;
+use space::MAX_POINTS;
 use system::System;
 
 const MAX_CANDIDATES: usize = 100;
-const MAX_POINTS: usize = 1000;
+const MAX_INTERESTS: usize = 100;
 pub const MAX_SIZE: usize = 1_000_000;
 
 /// What replaces the defaults of a derivation file.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Values of the parameter, in place of `study.at`.
+    /// Values of the first parameter, in place of `study.at`.
     pub at: Vec<f64>,
-    /// Names of constants or unknowns, each with a number or an expression for one.
+    /// Names of constants, unknowns or later parameters, each with a number or an expression for one.
     pub set: Vec<(String, String)>,
     /// Only these candidates.
     pub candidates: Vec<String>,
+    /// Only these interests or parameters.
+    pub interests: Vec<String>,
     /// Sample sizes, in place of `study.n`.
     pub sizes: Vec<usize>,
 }
@@ -60,6 +68,10 @@ pub struct Model {
     pub statistics: Vec<(Name, Expr)>,
     /// The ranges of the parameters, the constants, the columns and the statistics.
     pub domain: Domain,
+    /// The file's own, and then every parameter.
+    pub interests: Vec<Interest>,
+    /// The indices of those asked for by name.
+    asked: Vec<usize>,
     pub candidates: Vec<Candidate>,
     /// The candidates asked for by name.
     pub chosen: Vec<String>,
@@ -70,13 +82,15 @@ impl Model {
     pub fn new(source: Arc<Source>, settings: &Settings) -> Result<Self> {
         let spec = Spec::parse(&source)?;
         let mut reader = Reader::new(&source);
-        let frame = Frame::read(&spec, &mut reader, settings)?;
+        let mut frame = Frame::read(&spec, &mut reader, settings)?;
         validate::outline(&spec, &reader)?;
         if let Some(key) = spec.candidate.keys().nth(MAX_CANDIDATES) {
             return Err(reader
                 .place(key)
                 .error(format!("there are more candidates than the limit of {MAX_CANDIDATES}")));
-        } else if frame.parameters[0].points.len().max(settings.sizes.len()).max(spec.study.n.len()) > MAX_POINTS {
+        } else if let Some(key) = spec.interest.keys().nth(MAX_INTERESTS) {
+            return Err(reader.place(key).error(format!("there are more interests than the limit of {MAX_INTERESTS}")));
+        } else if settings.sizes.len().max(spec.study.n.len()) > MAX_POINTS {
             return Err(Error::new(format!("there are more points or sample sizes than the limit of {MAX_POINTS}")));
         }
         for key in spec.model.column_keys().collect::<indexmap::IndexSet<_>>() {
@@ -84,9 +98,17 @@ impl Model {
         }
         let statistic_names =
             spec.statistics.keys().map(|key| reader.declare(key, "a statistic")).collect::<Result<Vec<_>>>()?;
+        let interest_names =
+            spec.interest.keys().map(|key| reader.declare(key, "an interest")).collect::<Result<Vec<_>>>()?;
         let system = System::read(&spec.model, reader.clone(), &frame, &frame.constant_names())?;
+        frame.confine_to(&system)?;
         let equation = Arc::new(Equation::new(system, &frame, false)?);
         validate::informative(&equation, &frame)?;
+        let own = interest_names.into_iter().zip(spec.interest.values());
+        let interests = own
+            .map(|(name, formula)| Interest::read(name, formula, &reader, &frame))
+            .chain((0..frame.parameters.len()).map(|index| Ok(Interest::of_parameter(&frame, index))))
+            .collect::<Result<_>>()?;
 
         let title = spec.title.clone().unwrap_or_else(|| source.name.clone());
         let (domain, chosen) = (equation.domain.clone(), settings.candidates.clone());
@@ -97,6 +119,8 @@ impl Model {
             equation,
             statistics: Vec::new(),
             domain,
+            interests,
+            asked: Vec::new(),
             candidates: Vec::new(),
             chosen,
             sizes: sizes(&spec, &reader, settings)?,
@@ -105,6 +129,10 @@ impl Model {
             let definition = model.in_means(&model.read_sample_expr(&reader, formula, &[])?);
             model.domain.insert(name, model.domain.range(&definition));
             model.statistics.push((name, definition));
+        }
+        for name in itertools::Itertools::unique(settings.interests.iter()) {
+            let name = model.interest(name)?.name;
+            model.asked.extend(model.interests.iter().position(|own| own.name == name));
         }
         model.candidates = candidate::read_all(&spec, &reader, &model)?;
         model.chosen.iter().try_for_each(|name| model.candidate(name).map(drop))?;
@@ -115,8 +143,13 @@ impl Model {
         self.frame.theta()
     }
 
-    pub fn points(&self) -> Vec<f64> {
-        self.frame.parameters[0].points_or_default()
+    pub fn points(&self) -> &[Point] {
+        &self.frame.points
+    }
+
+    /// The points of a model with one parameter.
+    pub fn thetas(&self) -> Vec<f64> {
+        self.points().iter().map(|point| point[0]).collect()
     }
 
     /// The equations for statistics that the file states.

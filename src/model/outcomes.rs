@@ -1,9 +1,10 @@
 //! Claims on all that an equation can produce: at every value of the parameters, and of the noise.
 
 use itertools::Itertools;
+use rand::{RngExt, SeedableRng};
 
 use super::law::Draw;
-use super::{Frame, size_name};
+use super::{Frame, Generator, size_name};
 use crate::algebra::Domain;
 use crate::expr::{Expr, Func, Name, Values};
 use crate::format::significant;
@@ -24,6 +25,8 @@ pub struct Outcomes {
     meanings: Vec<(Name, Expr)>,
     columns: Vec<Name>,
     parameters: Vec<Name>,
+    /// An ordinary point of the parameter space that is none of the study's.
+    elsewhere: Vec<f64>,
 }
 
 impl Outcomes {
@@ -60,6 +63,7 @@ impl Outcomes {
             meanings,
             columns: columns.iter().map(|(name, _)| *name).collect(),
             parameters: frame.parameter_names(),
+            elsewhere: frame.probes().into_iter().nth(1).unwrap_or_default(),
         }
     }
 
@@ -71,7 +75,7 @@ impl Outcomes {
         crossed.meanings.iter_mut().for_each(|(_, value)| *value = value.with_all(&renamed));
         crossed.region.conditions.extend(self.region.conditions.iter().map(|need| need.with_all(&renamed)));
         for (place, own) in self.region.coordinates[..self.parameters.len()].iter().enumerate() {
-            let usual = own.range.probes().skip(1).take(1).chain(own.usual.iter().copied()).collect_vec();
+            let usual = self.elsewhere.get(place).into_iter().chain(&own.usual).copied().collect_vec();
             crossed
                 .region
                 .coordinates
@@ -179,18 +183,28 @@ impl Outcomes {
 
     /// A few observations that the equation can make at `known`, each beside those values.
     pub fn examples(&self, known: &Values) -> impl Iterator<Item = Values> {
-        (0..ROWS)
-            .map(|row| {
-                let noise = self.noise.iter().enumerate().map(|(index, own)| (own.name, usual(own, row, index)));
-                let noise: Values = known.clone().into_iter().chain(noise).collect();
-                known
-                    .clone()
-                    .into_iter()
-                    .chain(self.meanings.iter().map(|(name, value)| (*name, value.value(&noise))))
-                    .collect()
-            })
-            .collect_vec()
+        let example = |row: usize| self.observation(known, |index, own| usual(own, row, index));
+        (0..ROWS).map(example).collect_vec().into_iter()
+    }
+
+    /// More of them, from noise that is spread over the middle of its range.
+    pub fn scattered(&self, known: &Values, count: usize) -> Vec<Values> {
+        let mut generator = Generator::seed_from_u64(6);
+        let mut noise = |_: usize, own: &Coordinate| {
+            let value = own.range.point(generator.random_range(-2.0..2.5)).0;
+            if own.is_whole { value.ceil() } else { value }
+        };
+        (0..count).map(|_| self.observation(known, &mut noise)).collect()
+    }
+
+    fn observation(&self, known: &Values, mut value: impl FnMut(usize, &Coordinate) -> f64) -> Values {
+        let noise = self.noise.iter().enumerate().map(|(index, own)| (own.name, value(index, own)));
+        let noise: Values = known.clone().into_iter().chain(noise).collect();
+        known
+            .clone()
             .into_iter()
+            .chain(self.meanings.iter().map(|(name, value)| (*name, value.value(&noise))))
+            .collect()
     }
 
     /// The parameters at a point, for a message.

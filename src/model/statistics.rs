@@ -34,7 +34,9 @@ impl Model {
     fn unnested(&self, expr: &Expr) -> Option<Expr> {
         let mut possible = true;
         let plain = expr.rewrite(&mut |part| match part.node() {
-            Node::Call(Func::Sd, inner) if inner.has(self.theta()) || self.in_means(inner).aggregates() => {
+            Node::Call(Func::Sd, inner)
+                if inner.has_any(&self.frame.parameter_names()) || self.in_means(inner).aggregates() =>
+            {
                 self.unnested(&inner.sd_from_means()).or_else(|| {
                     possible = false;
                     None

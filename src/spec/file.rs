@@ -41,10 +41,13 @@ type JsonEnds = [Option<Formula>; 2];
 pub struct Spec {
     /// Free text.
     pub title: Option<String>,
-    /// The parameter and its open range. Several, in order of importance, only for a step-by-step model.
+    /// Each parameter and its open range.
     #[serde(default)]
     #[schemars(with = "Table<JsonEnds>")]
     pub parameter: Table<Ends>,
+    /// Functions of the parameters on which to make statements.
+    #[serde(default)]
+    pub interest: Table<At<Formula>>,
     /// Known numbers that stay symbols in formulas.
     #[serde(default)]
     pub constant: Table<Constant>,
@@ -122,7 +125,7 @@ pub struct Study {
     pub n: Vec<At<usize>>,
 }
 
-/// How the Jacobian adds its terms: absolute values, or the root of their squares.
+/// How the Jacobian adds its terms, or the minors for several parameters: absolute values, or the root of their squares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Norm {
@@ -163,6 +166,15 @@ impl Formula {
 }
 
 impl Spec {
+    /// Every key that gives something a name.
+    pub fn declared(&self) -> impl Iterator<Item = &At<String>> {
+        let blocks = [&self.model].into_iter().chain(self.candidate.values());
+        let in_blocks =
+            blocks.flat_map(|block| block.column_keys().chain(block.noise.keys()).chain(block.unknown.keys()));
+        let own = self.parameter.keys().chain(self.interest.keys()).chain(self.constant.keys());
+        own.chain(self.statistics.keys()).chain(in_blocks)
+    }
+
     pub fn parse(source: &Arc<Source>) -> Result<Self> {
         toml::from_str(&source.text).map_err(|error| {
             let place = Place { source: source.clone(), span: error.span().unwrap_or(0..0) };

@@ -64,7 +64,7 @@ impl Theory<'_> {
                 (felt.iter().map(|c| c.abs()).sum::<Expr>(), felt.iter().copied().cloned().sum::<Expr>());
             let by_search = || region.never_negative(&(size * Expr::decimal(1.0 - 1e-12) - total.abs())).failure();
             let product = || (felt.len() == 2).then(|| region.never_negative(&-(felt[0] * felt[1])).failure());
-            Some(frame.values_at(self.model.points()[0]))
+            Some(frame.values_at(&self.model.points()[0]))
                 .filter(has_one_sign)
                 .or_else(|| product().unwrap_or_else(by_search))
                 .filter(has_one_sign)

@@ -9,7 +9,7 @@ use crate::numeric::{Interval, tolerance};
 /// The ranges over which a formula must hold: of θ, θ0, the constants that have one, and the unknowns.
 pub fn whole_region(frame: &Frame, unknowns: &[(Name, Interval)]) -> Region {
     let mut region = frame.region();
-    let truth = Coordinate { name: frame.truth, ..region.coordinates[0].clone() };
+    let truth = Coordinate { name: frame.truth(), ..region.coordinates[0].clone() };
     let unknowns = unknowns.iter().map(|(name, range)| Coordinate::new(*name, *range, &[]));
     region.coordinates.extend([truth].into_iter().chain(frame.free_constants()).chain(unknowns));
     region
@@ -40,8 +40,7 @@ pub fn with_tails(expr: &Expr, frame: &Frame) -> Expr {
         let marked = with_tails(body, frame).rewrite(&mut |inner| {
             let Node::Bind(Binder::Integral, t, [body, low, high]) = inner.node() else { return None };
             let others = body.names().into_iter().map(|name| (name, range.point(0.3).0));
-            let mut at =
-                Evaluator::new(others.chain(frame.values_at(frame.parameters[0].points_or_default()[0])).collect());
+            let mut at = Evaluator::new(others.chain(frame.values_at(&frame.points[0])).collect());
             let mut whole = |body: &Expr| at.value(&body.integral(*t, from, to));
             (low == from && high.as_name() == Some(*u) && whole(body).abs() < 1e-9 * whole(&body.abs()))
                 .then(|| body.bind(Binder::Tail { end: End::new(range.high) }, *t, low, high))

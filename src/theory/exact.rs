@@ -70,6 +70,7 @@ impl Theory<'_> {
         let slopes = equation
             .slopes
             .iter()
+            .flatten()
             .map(|slope| equation.domain.simplify(&frame.settle(slope)))
             .filter(|slope| !slope.is_zero())
             .collect_vec();
@@ -116,7 +117,7 @@ impl Theory<'_> {
             return Some(Grounds::Proved);
         }
         let at = |distance: f64| {
-            Evaluator::new(frame.values_at(distance)).estimate(&share, Wanted::CLOSELY).ok().map(|share| share.value)
+            Evaluator::new(frame.values_at(&[distance])).estimate(&share, Wanted::CLOSELY).ok().map(|share| share.value)
         };
         let [far, farther, farthest] = [1e-20, 1e-40, 1e-80].map(at);
         (farther? >= 0.999 * far? && farthest? >= 0.999 * farther? && far? > 0.0).then(|| Grounds::Seen(frame.range()))
@@ -125,7 +126,9 @@ impl Theory<'_> {
     /// One sufficient statistic, whose distribution function runs monotonely from 1 to 0 or back as θ crosses its range.
     fn pivot_form(&self, equation: &Equation) -> Option<ExactForm> {
         let (frame, theta) = (&self.model.frame, self.model.theta());
-        let ([slope], [statistic], true) = (&equation.slopes[..], &equation.columns[..], equation.of_statistics) else {
+        let ([slope], [statistic], true) =
+            (&equation.slopes.concat()[..], &equation.columns[..], equation.of_statistics)
+        else {
             return None;
         };
         let (_, steady) = equation.outcomes.crossed().sign(slope).filter(|_| !self.jumps(equation))?;

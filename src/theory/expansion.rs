@@ -100,8 +100,8 @@ impl Theory<'_> {
             Some(limit) => {
                 let tidy = |expr: &Expr| self.tidy(expr, &jacobian.domain);
                 let slope = limit.log_diff(theta);
-                let on_diagonal = [slope.clone(), slope.diff(theta), slope.diff(frame.truth)]
-                    .map(|part| tidy(&part.with(frame.truth, &theta.into())));
+                let on_diagonal = [slope.clone(), slope.diff(theta), slope.diff(frame.truth())]
+                    .map(|part| tidy(&part.with(frame.truth(), &theta.into())));
                 let [first, published, second] =
                     coefficients(&self.information(), &self.m3(), &on_diagonal, |expr| tidy(&expr.diff(theta)))
                         .map(|term| tidy(&term));
@@ -129,8 +129,8 @@ impl Theory<'_> {
     /// The first study point at which an integral in the expression diverges.
     fn infinite_at(&self, expr: &Expr) -> Option<f64> {
         let diverges =
-            |theta: &f64| Evaluator::new(self.model.frame.values_at(*theta)).trouble(expr) == Some(Doubt::Diverges);
-        self.model.points().into_iter().find(diverges)
+            |theta: &f64| Evaluator::new(self.model.frame.values_at(&[*theta])).trouble(expr) == Some(Doubt::Diverges);
+        self.model.thetas().into_iter().find(diverges)
     }
 
     fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
@@ -177,7 +177,7 @@ impl Theory<'_> {
                     expansion.grounds = expansion.grounds.and(grounds);
                     None
                 }
-                other => Some(other.failure().map_or(self.model.points()[0], |point| point[&theta])),
+                other => Some(other.failure().map_or(self.model.thetas()[0], |point| point[&theta])),
             };
             if let Some(point) = missed {
                 let tends =
@@ -195,9 +195,9 @@ impl Theory<'_> {
         let domain = &candidate.jacobian().expect("a repair is of a Jacobian").domain;
         // A k that is only the noise of quadrature is left out.
         let bend = if is_needless { 0.into() } else { self.tidy(&(-self.information() * &second), domain) };
-        let at_truth = bend.with(theta, &frame.truth.into());
+        let at_truth = bend.with(theta, &frame.truth().into());
         let (size, sign) = (domain.simplify(&at_truth.abs()), domain.simplify(&at_truth.call(Func::Sign)));
-        expansion.jacobian = Some(limit * (size * (Expr::sym(theta) - frame.truth).pow(2) + 1).pow(sign));
+        expansion.jacobian = Some(limit * (size * (Expr::sym(theta) - frame.truth()).pow(2) + 1).pow(sign));
         // The factor adds 2k to ∂² log J and −2k to ∂0 ∂ log J.
         for (term, expr) in &mut expansion.terms {
             match term {
@@ -227,7 +227,7 @@ impl Theory<'_> {
             _ => {}
         }
         let limit = expansion.unrepaired.as_ref().map(|(_, limit)| limit)?;
-        let mut kinks = [frame.theta(), frame.truth].into_iter().flat_map(|name| limit.kinks(name));
+        let mut kinks = [frame.theta(), frame.truth()].into_iter().flat_map(|name| limit.kinks(name));
         if kinks.any(|kink| at.may_vanish(&kink)) {
             return Some("the Jacobian has a kink there".into());
         }
@@ -246,11 +246,15 @@ impl Theory<'_> {
         if matches!(jacobian.form, Form::Jeffreys) {
             self.check_information(jacobian, &candidate.place)?;
         }
-        let plain = jacobian.without_fixed_factors(&self.sample_form(jacobian, |expr| frame.settle(expr)), theta);
+        let plain = jacobian
+            .without_fixed_factors(&self.sample_form(jacobian, |expr| frame.settle(expr)), &frame.parameter_names());
         let Some(((centre, _), bend)) =
             jacobian.repair.as_ref().map(|repair| Ok((repair, self.expansion(candidate)?.bend))).transpose()?
         else {
-            return Ok(Target { jacobian: plain, estimate: None });
+            return Ok(Target {
+                volume: jacobian.volume().map(|volume| volume.map(|entry| frame.settle(entry))),
+                ..plain.into()
+            });
         };
         let bend = self.tidy(&frame.settle(&bend.unwrap_or(0.into())), &jacobian.domain);
         let at_mle = bend.with(theta, &mle_name().into());
@@ -261,6 +265,10 @@ impl Theory<'_> {
                 (name, bend.with(theta, &name.into()).or_else(&at_mle), Some((name, frame.settle(estimate))))
             }
         };
-        Ok(Target { jacobian: plain * (bend * (Expr::sym(theta) - name).pow(2)).call(Func::Bend), estimate })
+        Ok(Target {
+            jacobian: plain * (bend * (Expr::sym(theta) - name).pow(2)).call(Func::Bend),
+            volume: None,
+            estimate,
+        })
     }
 }

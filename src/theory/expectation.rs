@@ -71,7 +71,7 @@ impl Theory<'_> {
             .iter()
             .rev()
             .fold(below.with_all(&equation.generated), |body, draw| as_integral(&body, draw, &equation.domain));
-        self.model.points().into_iter().take(5).any(|theta| chance.value(&self.model.frame.values_at(theta)) > 1e-12)
+        self.model.thetas().into_iter().take(5).any(|theta| chance.value(&self.model.frame.values_at(&[theta])) > 1e-12)
     }
 }
 

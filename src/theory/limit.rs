@@ -67,11 +67,12 @@ impl Theory<'_> {
     pub(super) fn limit_jacobian(&self, jacobian: &Jacobian) -> Option<(Expr, Expr)> {
         let form =
             self.regular_form(&self.varying_part(&self.sample_form(jacobian, Expr::clone)), &jacobian.domain, true)?;
-        let limit = self.limit_of(&form, self.equation_of(jacobian), &self.model.frame.truth.into(), &jacobian.domain);
+        let limit =
+            self.limit_of(&form, self.equation_of(jacobian), &self.model.frame.truth().into(), &jacobian.domain);
         // The normal form may have left a minus sign in a factor that is dropped.
         let positive = |limit: Expr| {
             let is_negative =
-                limit.is_closed_form() && limit.value(&self.model.frame.values_at(self.model.points()[0])) < 0.0;
+                limit.is_closed_form() && limit.value(&self.model.frame.values_at(&self.model.points()[0])) < 0.0;
             if is_negative { -limit } else { limit }
         };
         (!divides_by_zero(&limit)).then(|| (form, positive(self.varying_part(&limit))))

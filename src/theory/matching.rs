@@ -91,7 +91,7 @@ impl Theory<'_> {
             .map_or_else(|| term.clone(), |term| domain.simplify(&term));
         if let Some(ambiguity) = self
             .model
-            .points()
+            .thetas()
             .into_iter()
             .chain(frame.range().probes().take(7))
             .find_map(|point| self.ambiguity(point))
@@ -99,8 +99,8 @@ impl Theory<'_> {
             return undefined(&ambiguity);
         }
         let mut obstacles = Vec::new();
-        let regular = self.model.points().into_iter().chain(frame.range().probes()).find_map(|point| {
-            let mut at = Evaluator::new(frame.values_at(point));
+        let regular = self.model.thetas().into_iter().chain(frame.range().probes()).find_map(|point| {
+            let mut at = Evaluator::new(frame.values_at(&[point]));
             let obstacle = self.obstacle_at(expansion, &mut at);
             obstacle.map(|obstacle| obstacles.push(obstacle)).is_none().then_some((point, at))
         });

@@ -126,8 +126,8 @@ impl<'a> Theory<'a> {
     /// Whether two formulas are plainly apart at one point.
     fn differ(&self, a: &Expr, b: &Expr) -> bool {
         let frame = &self.model.frame;
-        let mut values = frame.values_at(frame.range().point(0.37).0);
-        values.insert(frame.truth, frame.range().point(0.29).0);
+        let mut values = frame.values_at(&[frame.range().point(0.37).0]);
+        values.insert(frame.truth(), frame.range().point(0.29).0);
         let mut at = Evaluator::new(values);
         let (first, second) = (at.value(a), at.value(b));
         let allowed = 1e-6 * first.abs().min(second.abs());

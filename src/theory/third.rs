@@ -64,7 +64,7 @@ impl Theory<'_> {
         if let Some(value) = known.get(cumulant) {
             return value.clone();
         }
-        let (theta, truth) = (self.model.theta(), self.model.frame.truth);
+        let (theta, truth) = (self.model.theta(), self.model.frame.truth());
         let (form, limit) = expansion.unrepaired.as_ref().expect("checked by the caller");
         let mean = |expr: &Expr| self.expect(self.equation_of(jacobian), expr, &theta.into(), &jacobian.domain);
         let covariance = |a: &Expr, b: &Expr| mean(&(a * b)) - mean(a) * mean(b);

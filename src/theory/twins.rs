@@ -21,7 +21,7 @@ impl Theory<'_> {
 
     fn twin(&self, theta: f64) -> Option<f64> {
         let (frame, equation, name) = (&self.model.frame, &self.model.equation, self.model.theta());
-        let known = frame.values_at(theta);
+        let known = frame.values_at(&[theta]);
         // The law can only repeat where each function that it takes θ through does, up to its sign.
         let repeats = |part: &Expr| {
             let value = Expr::decimal(part.value(&known));

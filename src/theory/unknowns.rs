@@ -55,8 +55,8 @@ impl Theory<'_> {
             let witnesses = problem
                 .points
                 .iter()
-                .chain(&self.model.points())
-                .map(|theta| self.model.frame.values_at(*theta))
+                .chain(&self.model.thetas())
+                .map(|theta| self.model.frame.values_at(&[*theta]))
                 .collect_vec();
             let left = survivors(&problem.terms, &candidate.unknowns, &witnesses);
             if left.is_empty() {
@@ -136,7 +136,7 @@ impl Problem<'_> {
 
     fn terms_at(&self, values: &[(Name, f64)], theta: f64) -> Vec<f64> {
         let mut at = Evaluator::new(
-            self.theory.model.frame.values_at(theta).into_iter().chain(values.iter().copied()).collect(),
+            self.theory.model.frame.values_at(&[theta]).into_iter().chain(values.iter().copied()).collect(),
         );
         self.terms.iter().map(|term| at.value(term)).collect()
     }

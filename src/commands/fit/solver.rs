@@ -97,7 +97,7 @@ impl Derivation {
         let part = raw.chunks(width).step_by((raw.len() / width).div_ceil(64)).flatten().copied().collect_vec();
         let typical = (0..width).map(|column| part.iter().skip(column).step_by(width).copied().collect()).collect_vec();
         let plan = |raw: &[f64], anchor: f64| {
-            let mut plan = Plan::new(equation, frame, n, raw.len() / width, anchor, &typical);
+            let mut plan = Plan::new(equation, frame, n, raw.len() / width, &[anchor], &typical);
             plan.interpolates = false;
             plan
         };

@@ -73,7 +73,7 @@ pub fn sufficient(equation: &Equation, model: &Model) -> Result<Grounds> {
 /// A column whose draws differ from those of the statistic that it stands for, by a two-sample Kolmogorov test.
 fn wrong_law<'a>(equation: &'a Equation, model: &Model, n: usize) -> Option<&'a Column> {
     const ROUNDS: usize = 24;
-    let mut known = model.frame.values_at(model.points()[0]);
+    let mut known = model.frame.values_at(&model.points()[0]);
     known.insert(size_name(), n as f64);
     equation.check_at(&known).ok()?;
     let mut generator = Generator::seed_from_u64(2);

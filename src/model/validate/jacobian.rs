@@ -14,7 +14,8 @@ fn has_values(expr: &Expr, equation: &Equation, model: &Model) -> bool {
     let is_known = |name: &Name| {
         model.frame.values.contains_key(name)
             || equation.columns.contains(name)
-            || [size_name(), model.theta()].contains(name)
+            || *name == size_name()
+            || model.frame.parameter_names().contains(name)
     };
     expr.names().iter().all(is_known)
 }
@@ -112,7 +113,7 @@ pub fn positive_jacobian(jacobian: &Jacobian, model: &Model, place: &Place) -> R
         return Ok(());
     }
     let undefined = (!expr.aggregates()).then(|| outcomes.defined(&expr).failure()).flatten();
-    let zero = || (!outcomes.is_felt(&expr)).then(|| model.frame.values_at(model.points()[0]));
+    let zero = || (!outcomes.is_felt(&expr)).then(|| model.frame.values_at(&model.points()[0]));
     undefined.or_else(|| outcomes.never_negative(&expr).failure()).or_else(zero).map_or(Ok(()), |point| {
         Err(place
             .error(format!("this is not positive at {}", outcomes.describe(&point)))

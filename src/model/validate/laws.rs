@@ -7,20 +7,16 @@ use crate::format::significant;
 use crate::kernel::{Doubt, Evaluator, Finding, Grounds, Wanted};
 use crate::model::law::Family;
 use crate::model::system::{Column, System};
-use crate::model::{Draw, Equation, Frame, Outcomes};
+use crate::model::{Draw, Frame, Outcomes};
 use crate::numeric::Interval;
 
 const NARROW: &str = "correct it, or narrow the parameter's range";
 
 /// Shapes are in range, densities have mass 1, and the columns are numbers.
 pub fn laws(system: &System, outcomes: &Outcomes, domain: &Domain, frame: &Frame) -> Result<()> {
-    // Several parameters need not fill their box, so their laws are checked where they are used.
-    if frame.parameters.len() > 1 {
-        return Ok(());
-    }
     for (expr, what, place) in &system.positive {
         let is_zero = |point: &Values| Evaluator::new(point.clone()).enclosure(expr) == Interval::at(0.0);
-        let wanted = frame.parameters[0].points_or_default().into_iter().map(|theta| frame.values_at(theta));
+        let wanted = frame.points.iter().map(|point| frame.values_at(point));
         let negative = outcomes.defined(expr).and(|| outcomes.never_negative(expr)).failure();
         if let Some(point) = negative.or_else(|| wanted.into_iter().find(is_zero)) {
             return Err(place.error(format!("{what} is not positive at {}", outcomes.describe(&point))).help(NARROW));
@@ -90,11 +86,10 @@ pub fn invertible(
     outcomes: &Outcomes,
     frame: &Frame,
 ) -> Result<Grounds> {
-    if frame.parameters.len() > 1 {
-        return Ok(Grounds::Proved);
-    }
-    let is_random =
-        |factor: &Expr| factor.names().iter().any(|name| !frame.values.contains_key(name) && *name != frame.theta());
+    let parameters = frame.parameter_names();
+    let is_random = |factor: &Expr| {
+        factor.names().iter().any(|name| !frame.values.contains_key(name) && !parameters.contains(name))
+    };
     let varying = stretch.split_factors(is_random).0;
     let usual = |draw: &Draw| {
         let [low, high] = draw.ends().map(|end| end.value(&frame.values));
@@ -112,22 +107,9 @@ pub fn invertible(
     let point = match if stretch.is_zero() { Finding::Unknown } else { keeps_sign().and(returns) } {
         Finding::Holds(grounds) => return Ok(grounds),
         Finding::Fails(point) => point,
-        Finding::Unknown => frame.values_at(frame.parameters[0].points_or_default()[0]),
+        Finding::Unknown => frame.values_at(&frame.points[0]),
     };
     Err(place
         .error(format!("the equation is not one-to-one in its noise at {}", outcomes.describe(&point)))
         .help("it must be monotone in the noise; otherwise give the column by `density`"))
-}
-
-pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
-    for theta in frame.parameter_names() {
-        let is_flat = || frame.parameters.len() == 1 && !equation.outcomes.is_felt(&equation.log_density.diff(theta));
-        if !equation.support_moves && (!equation.log_density.has(theta) || is_flat()) {
-            return Err(equation
-                .place
-                .error(format!("the law of the data does not depend on `{theta}`, so they hold no information on it"))
-                .help("use the parameter in the model"));
-        }
-    }
-    Ok(())
 }

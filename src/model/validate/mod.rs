@@ -1,12 +1,14 @@
 //! Catches a wrong file before it gives a wrong answer. Each refusal rests on a point at which the claim fails.
 
 mod agreement;
+mod information;
 mod jacobian;
 mod laws;
 
 pub use agreement::{same_model, sufficient};
+pub use information::informative;
 pub use jacobian::{one_to_one, positive_jacobian, steady_weight};
-pub use laws::{informative, invertible, laws};
+pub use laws::{invertible, laws};
 
 use super::reader::Reader;
 use crate::error::Result;
