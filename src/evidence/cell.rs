@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::expr::{Expr, Values};
 use crate::format::significant;
 use crate::methods::{Lineup, Methods, Recipe, Request, Several};
-use crate::model::{Equation, Generator, Model, Sampler};
+use crate::model::{Equation, Generator, Interest, Model, Sampler};
 use crate::numeric::{LANES, Row, Tails};
 
 /// Where every observation must be kept, 64 data sets of this size take about 50 MB a column.
@@ -27,6 +27,7 @@ pub struct Contest<'a> {
     pub model: &'a Model,
     pub equation: &'a Equation,
     pub recipes: Vec<Recipe>,
+    pub interests: Vec<&'a Interest>,
 }
 
 impl<'a> Contest<'a> {
@@ -36,6 +37,7 @@ impl<'a> Contest<'a> {
             model,
             equation,
             recipes: recipes.iter().map(|recipe| recipe.in_columns_of(model, equation)).collect::<Option<_>>()?,
+            interests: model.studied_interests(),
         })
     }
 
@@ -62,7 +64,11 @@ impl<'a> Contest<'a> {
             .filter(|law| law.is_integrable())
             .chain([&model.equation])
             .unique_by(|law| Arc::as_ptr(law));
-        let mut routes = laws.map(|equation| (Self { model, equation, recipes: Vec::new() }, Vec::new())).collect_vec();
+        let mut routes = laws
+            .map(|equation| {
+                (Self { model, equation, recipes: Vec::new(), interests: model.studied_interests() }, Vec::new())
+            })
+            .collect_vec();
         for (index, recipe) in recipes.iter().enumerate() {
             let mut served =
                 routes.iter_mut().filter_map(|route| Some((recipe.in_columns_of(model, route.0.equation)?, route)));
@@ -71,6 +77,11 @@ impl<'a> Contest<'a> {
             members.push(index);
         }
         routes.into_iter().filter(|(_, members)| !members.is_empty()).collect()
+    }
+
+    /// On this interest alone.
+    pub fn about(self, interest: &'a Interest) -> Self {
+        Self { interests: vec![interest], ..self }
     }
 
     /// The observations in a data set.
@@ -130,7 +141,8 @@ impl Cell {
         levels: &[f64],
         extras: &[Expr],
     ) -> Result<Self> {
-        let (Contest { model, equation, recipes }, known, rows) = (contest, contest.known(truth, n), contest.rows(n));
+        let (Contest { model, equation, recipes, .. }, known, rows) =
+            (contest, contest.known(truth, n), contest.rows(n));
         equation.check_at(&known)?;
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         let mut generator = stream(&[truth[0].to_bits(), n as u64]);
