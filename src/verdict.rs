@@ -55,7 +55,7 @@ pub struct Judgement {
 /// The claims at one point, and the measurements so far.
 struct Trial<'a> {
     contest: &'a Contest<'a>,
-    truth: f64,
+    truth: &'a [f64],
     claims: &'a [Claim],
     goal: Goal,
     looks: Vec<Measurement>,
@@ -63,7 +63,7 @@ struct Trial<'a> {
 
 /// Measures, and measures again with fresh replicates and larger samples while any gap is doubtful.
 /// The first measurement comes back too.
-pub fn judge(contest: &Contest, truth: f64, goal: Goal, claims: &[Claim]) -> Result<(Vec<Judgement>, Measurement)> {
+pub fn judge(contest: &Contest, truth: &[f64], goal: Goal, claims: &[Claim]) -> Result<(Vec<Judgement>, Measurement)> {
     let mut trial = Trial { contest, truth, claims, goal, looks: vec![measure(contest, truth, goal)?] };
     let mut judgements = claims.iter().map(|claim| trial.decide(claim)).collect_vec();
     while judgements.iter().any(Option::is_none) {
@@ -210,14 +210,19 @@ impl Trial<'_> {
 }
 
 /// Tests whether the one recipe's H(θ0) is uniform at this sample size. Returns the p-value, and the verdict or why there is none.
-pub fn uniformity(contest: &Contest, truth: f64, n: usize, goal: Goal) -> Result<(f64, Result<Verdict, String>)> {
+pub fn uniformity(contest: &Contest, truth: &[f64], n: usize, goal: Goal) -> Result<(f64, Result<Verdict, String>)> {
     const ENOUGH: u64 = 40_000;
     const UNLIKELY: f64 = 1e-4;
     let layout = Layout::new(&(1..100).map(|step| f64::from(step) / 100.0).collect_vec(), &[Measure::Coverage]);
     let replicates = goal.budget.map_or(ENOUGH, |budget| budget.min(ENOUGH));
     let test = |seed: u64| -> Result<_> {
-        let study =
-            Study { contest: contest.clone(), cells: vec![(vec![truth], n)], layout: layout.clone(), replicates, seed };
+        let study = Study {
+            contest: contest.clone(),
+            cells: vec![(truth.to_vec(), n)],
+            layout: layout.clone(),
+            replicates,
+            seed,
+        };
         let tally = study.run(study.share(1, 1), |_| Ok(()))?.tallies.remove(0).remove(0);
         // The replicates with no answer are put wherever they bring H closest to uniform.
         let distance = |(hits, level): (&u64, &f64)| {
@@ -253,7 +258,7 @@ mod tests {
         let (contest, _) = Contest::by_route(&model, &recipes(&model)).remove(0);
         let goal = Goal { order, precision: 0.01, budget: None, seed: 1, attempt: 0, from: 0 };
         let claims = values.iter().map(|&(term, value)| Claim { recipe: 0, term, value, error: 1e-7 }).collect_vec();
-        judge(&contest, truth, goal, &claims).unwrap().0.into_iter().map(|judgement| judgement.verdict).collect()
+        judge(&contest, &[truth], goal, &claims).unwrap().0.into_iter().map(|judgement| judgement.verdict).collect()
     }
 
     #[test]

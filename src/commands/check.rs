@@ -13,7 +13,7 @@ use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness};
 use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
-use crate::model::{Candidate, Model};
+use crate::model::{Candidate, Frame, Model, Point};
 use crate::numeric::tolerance;
 use crate::report::{Command, Comparison, Quantity, Record, Report, Status, finite};
 use crate::theory::{Order, Term, Theory};
@@ -70,16 +70,16 @@ impl Derivation {
         (report.inputs.precision, report.inputs.reps, report.inputs.seed) =
             (Some(options.precision), options.reps, Some(options.seed));
 
-        let mut jobs: Vec<(f64, Job)> = Vec::new();
-        for theta in model.thetas() {
-            let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(&[theta])), Vec::new());
+        let mut jobs: Vec<(&Point, Job)> = Vec::new();
+        for point in model.points() {
+            let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(point)), Vec::new());
             for (index, (candidate, recipe)) in candidates.iter().zip(&recipes).enumerate() {
-                let values = values_at(&theory, candidate, &expansions[index], theta, &mut at, &mut report);
+                let values = values_at(&theory, candidate, &expansions[index], point[0], &mut at, &mut report);
                 let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
                 let blank = |quantity: Quantity, reason: String| Record {
                     reason: Some(reason),
                     verdict: Some(Verdict::Inconclusive),
-                    ..Record::new(quantity, Some(&candidate.name), Some(theta), f64::NAN)
+                    ..Record::at(quantity, Some(&candidate.name), model, model.studied_interests()[0], point)
                 };
                 if !values.is_empty() {
                     let expected = expectations(candidate)
@@ -97,7 +97,7 @@ impl Derivation {
                 } else if report.candidates[index].matching == Order::Exact {
                     // Exactness holds at every n, so no large one need be drawn.
                     let sizes = model.sizes.iter().map(|n| (*n).min(500)).unique().take(3);
-                    jobs.extend(sizes.map(|n| (theta, Job::Uniformity(entry(Vec::new()), n))));
+                    jobs.extend(sizes.map(|n| (point, Job::Uniformity(entry(Vec::new()), n))));
                 } else {
                     let obstacle = theory.obstacle_at(&expansions[index], &mut at).unwrap_or_default();
                     let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");
@@ -106,7 +106,7 @@ impl Derivation {
             }
             let routes = Contest::by_route(model, &entries.iter().map(|entry| entry.recipe.clone()).collect_vec());
             jobs.extend(routes.into_iter().map(|(contest, members)| {
-                (theta, Job::Measure(contest, members.iter().map(|member| entries[*member].clone()).collect()))
+                (point, Job::Measure(contest, members.iter().map(|member| entries[*member].clone()).collect()))
             }));
         }
 
@@ -120,20 +120,20 @@ impl Derivation {
         };
         let done = AtomicU64::new(0);
         (options.progress)(0, jobs.len() as u64);
-        let run = |(theta, job): &(f64, Job)| {
-            job.run(model, *theta, goal)
+        let run = |(point, job): &(&Point, Job)| {
+            job.run(model, point, goal)
                 .inspect(|_| (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64))
         };
         let (rows, testimonies) = rayon::join(
             || jobs.par_iter().map(run).collect::<Result<Vec<_>>>(),
-            || model.thetas().par_iter().flat_map_iter(|theta| witness(model, *theta, &jobs)).collect(),
+            || model.points().par_iter().flat_map_iter(|point| witness(model, point, &jobs)).collect(),
         );
         report.results.extend(rows?.concat());
-        report.add_testimonies(testimonies);
+        report.add_testimonies(&model.frame, testimonies);
         let place = |row: &Record| {
             (
                 report.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name)),
-                model.thetas().iter().position(|theta| row.theta == Some(*theta)),
+                model.points().iter().position(|point| row.point.values().eq(point)),
             )
         };
         report.results = report.results.iter().cloned().sorted_by_cached_key(place).collect();
@@ -146,24 +146,28 @@ impl Derivation {
 }
 
 /// What the witness says of each candidate that is measured at a point.
-fn witness<'a>(model: &Model, theta: f64, jobs: &[(f64, Job<'a>)]) -> Vec<(&'a Candidate, f64, Testimony)> {
-    let used = jobs.iter().filter(|(own, _)| *own == theta).flat_map(|(_, job)| match job {
+fn witness<'a>(
+    model: &Model,
+    point: &'a Point,
+    jobs: &[(&Point, Job<'a>)],
+) -> Vec<(&'a Candidate, &'a Point, Testimony)> {
+    let used = jobs.iter().filter(|(own, _)| *own == point).flat_map(|(_, job)| match job {
         Job::Measure(contest, entries) => entries.iter().zip(contest.recipes.clone()).collect(),
         Job::Uniformity(entry, _) => {
             vec![(entry, Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)).recipes.remove(0))]
         }
     });
-    let mut witness = Witness::new(model, theta);
+    let mut witness = Witness::new(model, point);
     let examine = |(entry, recipe): (&Entry<'a>, Recipe)| {
         let Recipe::Jacobian(target) = recipe else { return None };
-        Some((entry.candidate, theta, witness.examine(entry.candidate.jacobian()?, &target)))
+        Some((entry.candidate, point, witness.examine(entry.candidate.jacobian()?, &target)))
     };
     used.unique_by(|(entry, _)| &entry.candidate.name).filter_map(examine).collect()
 }
 
 impl Report {
-    fn add_testimonies(&mut self, testimonies: Vec<(&Candidate, f64, Testimony)>) {
-        for (Candidate { name, .. }, theta, testimony) in testimonies {
+    fn add_testimonies(&mut self, frame: &Frame, testimonies: Vec<(&Candidate, &Point, Testimony)>) {
+        for (Candidate { name, .. }, point, testimony) in testimonies {
             match testimony {
                 Testimony::Holds => {}
                 Testimony::Differs(reason) => {
@@ -178,8 +182,8 @@ impl Report {
                     self.status = Status::Refuted;
                 }
                 Testimony::Unavailable(reason) => self.note(format!(
-                    "the Jacobian of `{name}` has no independent witness at {} = {theta}: {reason}",
-                    self.parameter()
+                    "the Jacobian of `{name}` has no independent witness at {}: {reason}",
+                    frame.describe(point)
                 )),
             }
         }
@@ -203,15 +207,16 @@ impl Report {
 }
 
 impl Job<'_> {
-    fn run(&self, model: &Model, theta: f64, goal: Goal) -> Result<Vec<Record>> {
-        let record = |entry: &Entry, quantity: Quantity, value: f64| {
-            Record::new(quantity, Some(&entry.candidate.name), Some(theta), value)
+    fn run(&self, model: &Model, point: &[f64], goal: Goal) -> Result<Vec<Record>> {
+        let record = |entry: &Entry, quantity: Quantity, value: f64| Record {
+            value: finite(value),
+            ..Record::at(quantity, Some(&entry.candidate.name), model, model.studied_interests()[0], point)
         };
         let (contest, entries) = match self {
             Self::Measure(contest, entries) => (contest, entries),
             Self::Uniformity(entry, n) => {
                 let (p_value, verdict) =
-                    uniformity(&Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)), theta, *n, goal)?;
+                    uniformity(&Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)), point, *n, goal)?;
                 return Ok(vec![Record {
                     n: Some(*n),
                     verdict: Some(*verdict.as_ref().unwrap_or(&Verdict::Inconclusive)),
@@ -230,7 +235,7 @@ impl Job<'_> {
         let claims = all()
             .map(|(recipe, (_, term, value, error))| Claim { recipe, term: index(*term), value: *value, error: *error })
             .collect_vec();
-        let (judgements, measurement) = judge(contest, theta, goal, &claims)?;
+        let (judgements, measurement) = judge(contest, point, goal, &claims)?;
         let rows = all().zip(judgements).map(|((recipe, (quantity, _, derived, _)), judgement)| Record {
             n: Some(judgement.size),
             error: finite(judgement.measured.error()),

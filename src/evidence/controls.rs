@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use nalgebra::DVector;
 
-use super::Contest;
 use super::cell::stream;
 use super::cumulants::{Monomial, Monomials};
+use super::{Contest, keys_of};
 use crate::expr::{Expr, Func, Values};
 use crate::kernel::Program;
 use crate::methods::Recipe;
@@ -20,9 +20,9 @@ pub struct Pilot<'a> {
 }
 
 impl<'a> Pilot<'a> {
-    pub fn new(model: &'a Model, truth: f64) -> Self {
+    pub fn new(model: &'a Model, truth: &[f64]) -> Self {
         let (equation, known, mut generator) =
-            (&*model.equation, model.frame.values_at(&[truth]), stream(&[truth.to_bits()]));
+            (&*model.equation, model.frame.values_at(truth), stream(&keys_of(truth)));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         Self {
             columns: (0..16).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect(),

@@ -54,7 +54,7 @@ pub fn exact_figures(contest: &Contest, truth: &[f64], n: usize, layout: &Layout
         return by_summing(contest, truth, n, layout);
     }
     let lines = |accuracy: Accuracy| -> Result<Lines> {
-        let surface = Surface::new(contest, truth[0], n, accuracy, &layout.solved)?;
+        let surface = Surface::new(contest, truth, n, accuracy, &layout.solved)?;
         Ok(Lines { causes: vec![BTreeSet::new(); surface.cell.slots.len()], surface, layout, truth: truth[0] })
     };
     let (mut fast, mut slow) = (lines(ACCURACY)?, lines(ADAPTIVE)?);

@@ -106,7 +106,7 @@ fn failures_fade(lowest: f64, highest: f64) -> bool {
 }
 
 /// By integration if the contest is on statistics, and else by simulation.
-pub fn measure(contest: &Contest, truth: f64, goal: Goal) -> Result<Measurement> {
+pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measurement> {
     let pilot = Pilot::new(contest.model, truth);
     let (first, clearance) = pilot.outlook(contest.model);
     if contest.equation.of_statistics {
@@ -130,7 +130,7 @@ pub fn measure(contest: &Contest, truth: f64, goal: Goal) -> Result<Measurement>
     Ok(Measurement { readings, route: Route::Simulated, replicates, was_held, clearance, onset: controls.onset() })
 }
 
-fn by_integration(contest: &Contest, truth: f64, goal: Goal, first: usize) -> Result<Vec<Reading>> {
+fn by_integration(contest: &Contest, truth: &[f64], goal: Goal, first: usize) -> Result<Vec<Reading>> {
     let (count, mut sizes, mut rungs) = (goal.order + 2, Vec::new(), Vec::new());
     let mut best = contest.recipes.iter().map(|_| None::<Reading>).collect_vec();
     let first = first.min(MAX_INTEGRATED >> (count - 1));
@@ -170,7 +170,7 @@ fn by_integration(contest: &Contest, truth: f64, goal: Goal, first: usize) -> Re
 struct Climb<'a> {
     contest: &'a Contest<'a>,
     controls: &'a Controls,
-    truth: f64,
+    truth: &'a [f64],
     goal: Goal,
     /// The replicates that each rung's regression is fitted on.
     training: usize,
@@ -184,7 +184,7 @@ struct Climb<'a> {
 }
 
 impl<'a> Climb<'a> {
-    fn new(contest: &'a Contest<'a>, truth: f64, goal: Goal, first: usize, controls: &'a Controls) -> Self {
+    fn new(contest: &'a Contest<'a>, truth: &'a [f64], goal: Goal, first: usize, controls: &'a Controls) -> Self {
         let (ratio, count, training): (usize, u32, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
         let first = first.min(MAX_SIZE / ratio.pow(count - 1));
         let sizes = (0..count).map(|step| first * ratio.pow(step)).collect();

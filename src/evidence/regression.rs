@@ -10,7 +10,7 @@ use super::cell::stream;
 use super::controls::Controls;
 use super::failure::{Cause, EXAMINED};
 use super::series::{Mean, RESPONSES, responses};
-use super::{Cell, Contest};
+use super::{Cell, Contest, keys_of};
 use crate::density::Accuracy;
 use crate::error::Result;
 use crate::model::Generator;
@@ -44,15 +44,15 @@ impl<'a> Regression<'a> {
     pub fn new(
         contest: &Contest,
         controls: &'a Controls,
-        truth: f64,
+        truth: &[f64],
         n: usize,
         accuracy: Accuracy,
         keys: &[u64],
         training: usize,
     ) -> Result<Self> {
-        let cell = Cell::new(contest, &[truth], n, accuracy, &[], &controls.functions)?;
+        let cell = Cell::new(contest, truth, n, accuracy, &[], &controls.functions)?;
         let (expectations, keys) =
-            (controls.monomials.means_at(&controls.cumulants, n), [keys, &[truth.to_bits(), n as u64]].concat());
+            (controls.monomials.means_at(&controls.cumulants, n), [keys, &keys_of(truth), &[n as u64]].concat());
         let sums = vec![Default::default(); contest.recipes.len()];
         let mut regression = Self {
             cell,

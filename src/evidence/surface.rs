@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::model::{Conditional, Equation, Sampler};
 use crate::numeric::{LANES, Profile, Row, Tails};
 
+/// The normal score of each noise.
 pub type Point = [f64; 2];
 
 pub struct Surface {
@@ -30,8 +31,8 @@ impl Equation {
 }
 
 impl Surface {
-    pub fn new(contest: &Contest, truth: f64, n: usize, accuracy: Accuracy, levels: &[f64]) -> Result<Self> {
-        let (cell, known) = (Cell::new(contest, &[truth], n, accuracy, levels, &[])?, contest.known(&[truth], n));
+    pub fn new(contest: &Contest, truth: &[f64], n: usize, accuracy: Accuracy, levels: &[f64]) -> Result<Self> {
+        let (cell, known) = (Cell::new(contest, truth, n, accuracy, levels, &[])?, contest.known(truth, n));
         let profile = |draw| {
             Conditional::new(draw, &[], &known)
                 .profile(&[])

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::cell::stream;
 use super::cumulants::Monomials;
+use super::keys_of;
 use super::motion::Motion;
 use crate::expr::{Expr, Func, Name, Values};
 use crate::format::significant;
@@ -94,10 +95,11 @@ fn on_sample(expr: &Expr, known: &Values, sample: &[Values]) -> Interval {
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(model: &'a Model, truth: f64) -> Self {
-        let (equation, known, range) = (&model.equation, model.frame.values_at(&[truth]), model.frame.range());
+    pub fn new(model: &'a Model, point: &[f64]) -> Self {
+        let truth = point[0];
+        let (equation, known, range) = (&model.equation, model.frame.values_at(point), model.frame.range());
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
-        let columns = sampler.draw(&mut stream(&[truth.to_bits()])).outputs().copied().collect_vec();
+        let columns = sampler.draw(&mut stream(&keys_of(point))).outputs().copied().collect_vec();
         let observation =
             |lane: usize| equation.columns.iter().zip(&columns).map(|(name, row)| (*name, row[lane])).collect();
         let observations: Vec<Values> = (0..SETS * SIZE).map(observation).collect();
@@ -384,7 +386,7 @@ mod tests {
         let model = open("model.law.x = 'normal(t, sqrt(t))'", "prior = 'jeffreys'").model;
         let examine = |prior: &str| {
             let target = crate::expr::parse(prior).ok().unwrap().expr.into();
-            Witness::new(&model, 2.0).examine(model.candidates[0].jacobian().unwrap(), &target)
+            Witness::new(&model, &[2.0]).examine(model.candidates[0].jacobian().unwrap(), &target)
         };
         assert!(matches!(examine("7 * sqrt(1 / t + 1 / (2 * t^2))"), Testimony::Holds));
         assert!(matches!(examine("sqrt(1 / t + 1 / t^2)"), Testimony::Differs(_)));
@@ -406,7 +408,7 @@ mod tests {
             let own = open(model, candidate).model;
             let candidate = own.candidates[0].jacobian().unwrap();
             let jacobian = candidate.expr(Expr::clone).unwrap_or_else(|| Expr::sym("t").recip());
-            match Witness::new(&own, *truth).examine(candidate, &jacobian.into()) {
+            match Witness::new(&own, &[*truth]).examine(candidate, &jacobian.into()) {
                 Testimony::Holds => {}
                 Testimony::Unavailable(reason) => assert!(index >= cases.len(), "{model}: {reason}"),
                 Testimony::Differs(example) => panic!("{model}: {example}"),
