@@ -117,6 +117,7 @@ pub struct Inputs {
 pub enum Quantity {
     FisherInformation,
     M3,
+    Information,
     InterestVariance,
     Jacobian,
     Delta1,
@@ -154,7 +155,7 @@ impl Quantity {
     /// Its name in a table.
     pub fn label(self) -> String {
         let label = match self {
-            Self::FisherInformation => "I",
+            Self::FisherInformation | Self::Information => "I",
             Self::Jacobian => "J",
             Self::Delta2Published => "Δ2 published",
             Self::ExpectDelta1 => "Δ1 expected",
@@ -218,7 +219,7 @@ pub struct Record {
     /// The true value of every parameter.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub point: IndexMap<String, f64>,
-    /// In `solve`: the unknown's name.
+    /// In `solve`: the unknown's name. For `information`: the entry's two parameters, as in `mu,sigma`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// In `solve`: which solution it belongs to, from 1.
@@ -273,6 +274,20 @@ impl Record {
     }
 }
 
+/// Whose a formula is, and what it is about.
+#[derive(Clone, Default)]
+pub(crate) struct Topic {
+    pub candidate: Option<String>,
+    pub parameter: Option<String>,
+    pub name: Option<String>,
+}
+
+impl Topic {
+    pub fn of(candidate: &str, name: Option<&str>) -> Self {
+        Self { candidate: Some(candidate.into()), parameter: None, name: name.map(String::from) }
+    }
+}
+
 /// One formula.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Formula {
@@ -283,7 +298,7 @@ pub struct Formula {
     /// Which interest it is about, where there could be several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameter: Option<String>,
-    /// In `solve`: the statistic or the unknown that it belongs to.
+    /// In `solve`: the statistic or the unknown that it belongs to. For `information`: the entry's two parameters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// In the derivation file's syntax.
@@ -299,7 +314,9 @@ pub struct Formula {
 impl Formula {
     /// Its key in an export.
     pub(crate) fn key(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.quantity.key(), |name| format!("{}_{name}", self.quantity.key()))
+        self.name
+            .as_ref()
+            .map_or_else(|| self.quantity.key(), |name| format!("{}_{}", self.quantity.key(), name.replace(',', "_")))
     }
 }
 
@@ -339,6 +356,10 @@ pub struct Partial {
     /// The version of the format of shards and checkpoints.
     pub format: u32,
     pub(crate) share: Share,
+}
+
+pub(crate) fn owner(candidate: Option<&str>) -> String {
+    candidate.map_or("the model".into(), |name| format!("`{name}`"))
 }
 
 /// Longer formulas are evaluated but not written out.
@@ -386,19 +407,19 @@ impl Report {
         }
     }
 
-    pub(crate) fn add_formula(&mut self, quantity: Quantity, candidate: Option<&str>, name: Option<&str>, expr: &Expr) {
+    pub(crate) fn add_formula(&mut self, quantity: Quantity, topic: Topic, expr: &Expr) {
+        let Topic { candidate, parameter, name } = topic;
         if expr.size() > MAX_PRINTED {
             return self.note(format!(
-                "{} of `{}` is too long to write out, so only its values are given",
+                "{} of {} is too long to write out, so only its values are given",
                 quantity.label(),
-                candidate.unwrap_or("the model")
+                owner(candidate.as_deref())
             ));
         }
-        let (candidate, name) = (candidate.map(String::from), name.map(String::from));
         self.formulas.push(Formula {
             candidate,
             quantity,
-            parameter: None,
+            parameter,
             name,
             expr: expr.to_string(),
             latex: expr.to_latex(),

@@ -6,6 +6,7 @@ mod domain;
 mod fraction;
 mod integrate;
 mod isolate;
+mod matrix;
 mod normal_form;
 mod polynomial;
 mod present;
@@ -13,3 +14,4 @@ mod present;
 mod tests;
 
 pub use domain::Domain;
+pub use matrix::{Elimination, Matrix, dot, symmetric};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::derive::{describe, expectations, has_no_expansion};
+use super::describe::{describe, has_no_expansion};
 use super::values::{value_of, values_at};
 use super::{DEFAULT_SEED, Derivation, recipe};
 use crate::error::{Error, Result, quoted};
@@ -65,7 +65,7 @@ impl Derivation {
         let mut report = Report::new(Command::Check, model);
         let candidates = model
             .select(&mut report.notes, |candidate| has_no_expansion(candidate).or_else(|| candidate.lacks_values()))?;
-        let expansions = describe(&theory, &candidates, options.order, &mut report)?;
+        let derived = describe(&theory, &candidates, options.order, &mut report)?;
         let recipes: Vec<Recipe> = candidates.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?;
         (report.inputs.precision, report.inputs.reps, report.inputs.seed) =
             (Some(options.precision), options.reps, Some(options.seed));
@@ -74,7 +74,8 @@ impl Derivation {
         for point in model.points() {
             let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(point)), Vec::new());
             for (index, (candidate, recipe)) in candidates.iter().zip(&recipes).enumerate() {
-                let values = values_at(&theory, candidate, &expansions[index], point[0], &mut at, &mut report);
+                let own = &derived[index * model.studied_interests().len()];
+                let values = values_at(&theory, own, point, &mut at, &mut report);
                 let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
                 let blank = |quantity: Quantity, reason: String| Record {
                     reason: Some(reason),
@@ -82,7 +83,10 @@ impl Derivation {
                     ..Record::at(quantity, Some(&candidate.name), model, model.studied_interests()[0], point)
                 };
                 if !values.is_empty() {
-                    let expected = expectations(candidate)
+                    let expected = own
+                        .expected
+                        .iter()
+                        .copied()
                         .map(|(quantity, term, expr)| (quantity, term, value_of(expr, 1.0, &mut at)));
                     let mut claims = Vec::new();
                     for (quantity, term, value) in
@@ -94,12 +98,12 @@ impl Derivation {
                         }
                     }
                     entries.extend((!claims.is_empty()).then(|| entry(claims)));
-                } else if report.candidates[index].matching == Order::Exact {
+                } else if own.matching == Order::Exact {
                     // Exactness holds at every n, so no large one need be drawn.
                     let sizes = model.sizes.iter().map(|n| (*n).min(500)).unique().take(3);
                     jobs.extend(sizes.map(|n| (point, Job::Uniformity(entry(Vec::new()), n))));
                 } else {
-                    let obstacle = theory.obstacle_at(&expansions[index], &mut at).unwrap_or_default();
+                    let obstacle = theory.obstacle_at(&own.expansion, &mut at).unwrap_or_default();
                     let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");
                     report.results.extend([Quantity::Delta1, Quantity::Delta2].map(|term| blank(term, reason.clone())));
                 }

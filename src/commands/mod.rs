@@ -1,7 +1,9 @@
 //! The commands, as methods of a [`Derivation`].
 
+mod against;
 mod check;
 mod derive;
+mod describe;
 mod fit;
 mod page;
 mod shards;
@@ -85,9 +87,11 @@ pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
         Kind::Method(Method::Pstar, _) if let Some(jacobian) = theory.group_jacobian() => {
             Recipe::Jacobian(jacobian.into())
         }
-        Kind::Method(Method::Expansion, side) => {
-            Recipe::Method(Method::Expansion, side, model.frame.settle(&theory.information()).log_diff(model.theta()))
-        }
+        Kind::Method(Method::Expansion, side) => Recipe::Method(
+            Method::Expansion,
+            side,
+            model.frame.settle(&theory.fisher_information()).log_diff(model.theta()),
+        ),
         Kind::Method(method, side) => Recipe::Method(method, side, 0.into()),
     })
 }

@@ -8,8 +8,8 @@ use super::values::value_of;
 use crate::error::{Error, Result, quoted};
 use crate::expr::{Expr, Name};
 use crate::kernel::Evaluator;
-use crate::model::{Candidate, Form, Settings, Terms};
-use crate::report::{Command, Quantity, Record, Report, Status};
+use crate::model::{Candidate, Form, Interest, Settings, Terms};
+use crate::report::{Command, Quantity, Record, Report, Status, Topic};
 use crate::spec::{Block, Spec};
 use crate::theory::{Class, Member, NoSolution, Order, Theory};
 
@@ -22,6 +22,10 @@ impl Derivation {
     /// If there is a solution, also returns the derivation's text with it added as `[candidate.solved]`.
     pub fn solve(&self, order: usize) -> Result<(Report, Option<String>)> {
         let (model, theory) = (&self.model, Theory::new(&self.model));
+        if model.frame.is_several() {
+            return Err(Error::new("`solve` works only on a model with one parameter")
+                .help("`derive` gives Δ1 in terms of a candidate's unknowns; try values for them with --set"));
+        }
         let is_solvable = |candidate: &&Candidate| {
             !candidate.unknowns.is_empty() || candidate.terms().is_some_and(|terms| terms.equation.of_statistics)
         };
@@ -77,9 +81,10 @@ impl Derivation {
             "the class is every transformation with {sum} = 0, each weight taken at its statistic's limit"
         ));
         if let Some(ratio) = &class.ratio {
-            for theta in self.model.thetas() {
-                let value = value_of(ratio, 0.0, &mut Evaluator::new(self.model.frame.values_at(&[theta])));
-                report.add_value(Record::new(Quantity::WeightRatio, name, Some(theta), f64::NAN), ratio, value);
+            let only = Interest::of_parameter(&self.model.frame, 0);
+            for point in self.model.points() {
+                let value = value_of(ratio, 0.0, &mut Evaluator::new(self.model.frame.values_at(point)));
+                report.add_value(Record::at(Quantity::WeightRatio, name, &self.model, &only, point), ratio, value);
             }
         }
         let member: Member = match class.member {
@@ -96,7 +101,7 @@ impl Derivation {
         };
         let mut keys = vec![(vec!["from".into()], candidate.name.clone())];
         for (statistic, mixed, weight) in member {
-            report.add_formula(Quantity::Weight, name, Some(&statistic), &weight);
+            report.add_formula(Quantity::Weight, Topic::of(&candidate.name, Some(&statistic)), &weight);
             keys.extend(mixed.map(|mixed| (vec!["transform".into(), statistic.to_string()], mixed.to_string())));
             keys.push((vec!["weight".into(), statistic.to_string()], weight.to_string()));
         }
@@ -183,8 +188,8 @@ impl Report {
         class
             .condition
             .iter()
-            .for_each(|(statistic, c)| self.add_formula(Quantity::Condition, Some(candidate), Some(statistic), c));
-        class.ratio.iter().for_each(|ratio| self.add_formula(Quantity::WeightRatio, Some(candidate), None, ratio));
+            .for_each(|(statistic, c)| self.add_formula(Quantity::Condition, Topic::of(candidate, Some(statistic)), c));
+        class.ratio.iter().for_each(|ratio| self.add_formula(Quantity::WeightRatio, Topic::of(candidate, None), ratio));
     }
 }
 

@@ -1,11 +1,14 @@
 //! The values of derived formulas at a point: each to its stated accuracy, or null with the reason.
 
+use itertools::Itertools;
+
+use super::describe::Derived;
 use crate::expr::Expr;
+use crate::format::significant;
 use crate::kernel::{Doubt, Estimate, Evaluator, Wanted};
-use crate::model::Candidate;
 use crate::numeric::tolerance;
-use crate::report::{Record, Report, Status};
-use crate::theory::{Expansion, Term, Theory};
+use crate::report::{Record, Report, Status, owner};
+use crate::theory::{Term, Theory};
 
 pub(super) type Value = Result<Estimate, Doubt>;
 
@@ -25,8 +28,9 @@ impl Report {
                 Record { value: Some(value + 0.0), error: (!formula.is_closed_form()).then_some(error), ..row }
             }
             Err(doubt) => {
-                let owner = row.candidate.as_ref().map_or("the model".into(), |name| format!("`{name}`"));
-                let place = format!("{} = {}", self.parameter(), row.theta.unwrap_or(f64::NAN));
+                let owner = owner(row.candidate.as_deref());
+                let place =
+                    row.point.iter().map(|(name, value)| format!("{name} = {}", significant(*value, 15))).join(", ");
                 self.note(format!("{} of {owner} has no value at {place}: {doubt}", row.quantity.label()));
                 if matches!(doubt, Doubt::Inaccurate | Doubt::TooLarge) {
                     self.status = self.status.max(Status::Inconclusive);
@@ -41,19 +45,18 @@ impl Report {
 /// The terms that exist at a point. A note says why any does not.
 pub(super) fn values_at(
     theory: &Theory,
-    candidate: &Candidate,
-    expansion: &Expansion,
-    theta: f64,
+    Derived { candidate, expansion, .. }: &Derived,
+    point: &[f64],
     at: &mut Evaluator,
     report: &mut Report,
 ) -> Vec<(Term, Value)> {
-    let (name, parameter) = (&candidate.name, theory.model.theta());
+    let (name, place) = (&candidate.name, theory.model.frame.describe(point));
     if let Some(obstacle) = theory.obstacle_at(expansion, at) {
         if theory.irregularity().is_none() {
             report.note(if expansion.obstacle.is_some() {
                 format!("`{name}` has no expansion: {obstacle}")
             } else {
-                format!("`{name}` has no expansion at {parameter} = {theta}: {obstacle}")
+                format!("`{name}` has no expansion at {place}: {obstacle}")
             });
         }
         return Vec::new();
@@ -61,7 +64,9 @@ pub(super) fn values_at(
     let mut values: Vec<_> = expansion.terms.iter().map(|(term, expr)| (*term, value_of(expr, 1.0, at))).collect();
     let is_third = |term: &Term| matches!(term, Term::Delta3a | Term::Delta3b);
     if values.iter().any(|(term, value)| is_third(term) && matches!(value, Err(Doubt::Diverges | Doubt::Undefined))) {
-        report.note(format!("`{name}` has no third-order term at {parameter} = {theta}: a moment that it needs is infinite, or a kink is too sharp"));
+        report.note(format!(
+            "`{name}` has no third-order term at {place}: a moment that it needs is infinite, or a kink is too sharp"
+        ));
         values.retain(|(term, _)| !is_third(term));
     }
     values

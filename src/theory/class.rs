@@ -35,7 +35,7 @@ impl Theory<'_> {
         let limit = |expr: &Expr| self.statistic_limit(expr).ok_or_else(|| no_limit(expr));
         let limits: Vec<(Name, Expr)> =
             statistics.iter().map(|name| Ok((*name, limit(&Expr::sym(*name))?))).collect::<Result<_>>()?;
-        let growth = self.information().log_diff(theta) / 2;
+        let growth = self.fisher_information().log_diff(theta) / 2;
         let coefficient = |(_, slope): &(Expr, Expr)| {
             let size = if terms.norm == Norm::L2 { slope.pow(2) } else { slope.abs() };
             let own = size.diff(theta) / if terms.norm == Norm::L2 { 2 } else { 1 } - size * &growth;

@@ -9,9 +9,12 @@ use crate::numeric::{Interval, tolerance};
 /// The ranges over which a formula must hold: of θ, θ0, the constants that have one, and the unknowns.
 pub fn whole_region(frame: &Frame, unknowns: &[(Name, Interval)]) -> Region {
     let mut region = frame.region();
-    let truth = Coordinate { name: frame.truth(), ..region.coordinates[0].clone() };
+    let own = region.coordinates.iter().zip(&frame.parameters);
+    let truths: Vec<Coordinate> =
+        own.map(|(own, parameter)| Coordinate { name: parameter.truth, ..own.clone() }).collect();
+    region.conditions.extend(frame.conditions.iter().map(|condition| condition.with_all(&frame.truths())));
     let unknowns = unknowns.iter().map(|(name, range)| Coordinate::new(*name, *range, &[]));
-    region.coordinates.extend([truth].into_iter().chain(frame.free_constants()).chain(unknowns));
+    region.coordinates.extend(truths.into_iter().chain(frame.free_constants()).chain(unknowns));
     region
 }
 

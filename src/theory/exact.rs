@@ -24,6 +24,7 @@ impl Theory<'_> {
             let own = self.model.candidates.iter().filter_map(|candidate| Some(&candidate.terms()?.equation));
             let equations =
                 [&self.model.equation].into_iter().chain(own).unique_by(|equation| std::sync::Arc::as_ptr(equation));
+            let equations = equations.filter(|_| !self.model.frame.is_several());
             equations.filter_map(|equation| self.group_form(equation).or_else(|| self.pivot_form(equation))).collect()
         })
     }
@@ -45,7 +46,7 @@ impl Theory<'_> {
             let is_jeffreys = matches!(jacobian.form, Form::Jeffreys);
             if is_jeffreys && form.group.is_some() {
                 return Some((format!("{}, and Jeffreys' prior is |a|", form.reason), form.grounds));
-            } else if is_jeffreys && !self.information().is_closed_form() {
+            } else if is_jeffreys && !self.fisher_information().is_closed_form() {
                 return None;
             }
             let (own, relied) = self.tracked(|| self.sample_form(jacobian, |expr| model.frame.settle(expr)));

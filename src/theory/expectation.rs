@@ -10,19 +10,24 @@ use crate::model::{Draw, Equation, Family};
 
 const MAX_TERMS: usize = 600;
 
+/// Where the data are drawn.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DataAt {
+    Parameters,
+    /// At θ0, which stays apart from the θ in the expression.
+    Truth,
+}
+
 impl Theory<'_> {
-    /// The expectation of an expression in the equation's columns, for data drawn at `truth`.
-    pub(super) fn expect(&self, equation: &Equation, expr: &Expr, truth: &Expr, domain: &Domain) -> Expr {
-        let key = (expr.clone(), truth.clone(), std::ptr::from_ref(equation).addr());
-        let known = self.expectations.borrow().get(&key).cloned();
-        let (mean, grounds) = known.unwrap_or_else(|| self.tracked(|| self.expect_anew(equation, expr, truth, domain)));
-        self.expectations.borrow_mut().insert(key, (mean.clone(), grounds));
-        self.rely_on(grounds);
-        mean
+    /// The expectation of an expression in the equation's columns.
+    pub(super) fn expect(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
+        let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
+        self.remembered(&self.expectations, key, || self.expect_anew(equation, expr, data, domain))
     }
 
-    fn expect_anew(&self, equation: &Equation, expr: &Expr, truth: &Expr, domain: &Domain) -> Expr {
-        let (at_truth, domain) = ([(self.model.theta(), truth.clone())], domain.joined(&equation.domain));
+    fn expect_anew(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
+        let at_truth = if data == DataAt::Truth { self.model.frame.truths() } else { Vec::new() };
+        let domain = domain.joined(&equation.domain);
         let draws: Vec<Draw> = equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect();
         let columns: Vec<(Name, Expr)> =
             equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect();
@@ -71,7 +76,7 @@ impl Theory<'_> {
             .iter()
             .rev()
             .fold(below.with_all(&equation.generated), |body, draw| as_integral(&body, draw, &equation.domain));
-        self.model.thetas().into_iter().take(5).any(|theta| chance.value(&self.model.frame.values_at(&[theta])) > 1e-12)
+        self.model.points().iter().take(5).any(|point| chance.value(&self.model.frame.values_at(point)) > 1e-12)
     }
 }
 

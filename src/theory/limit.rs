@@ -1,9 +1,21 @@
 //! The limit Jacobian J(θ0, θ).
 
 use super::Theory;
+use super::expectation::DataAt;
 use crate::algebra::Domain;
-use crate::expr::{Expr, Name, Node};
-use crate::model::{Equation, Form, Jacobian, hide_means, size_name};
+use crate::expr::{Expr, Func, Name, Node};
+use crate::model::{Candidate, Equation, Form, Jacobian, hide_means, size_name};
+
+/// J_n and what it tends to, before any repair.
+#[derive(Clone)]
+pub struct Limit {
+    /// J_n as a regular form, without any volume.
+    pub form: Expr,
+    /// J(θ0, θ).
+    pub value: Expr,
+    /// Where one of these is 0, J_n or J has a kink.
+    pub kinks: Vec<Expr>,
+}
 
 /// Stands for 1/n.
 pub fn inverse_size() -> Name {
@@ -25,12 +37,15 @@ impl Theory<'_> {
 
     /// J_n before any repair, with `prepare` applied to its ingredients.
     pub(super) fn sample_form(&self, jacobian: &Jacobian, prepare: impl Fn(&Expr) -> Expr) -> Expr {
-        jacobian.expr(&prepare).unwrap_or_else(|| self.tidy(&prepare(&self.information()).sqrt(), &jacobian.domain))
+        jacobian.expr(&prepare).unwrap_or_else(|| {
+            let prior = prepare(&self.eliminated_information().determinant()).sqrt();
+            self.with_calculus(&jacobian.domain, |own| (own.tidy)(&prior))
+        })
     }
 
     /// Leaves out the factors that do not depend on θ.
     pub(super) fn varying_part(&self, expr: &Expr) -> Expr {
-        expr.split_factors(|factor| factor.has(self.model.theta())).0
+        expr.split_factors(|factor| factor.has_any(&self.parameters)).0
     }
 
     /// An expression in the sample, in terms of plain means and of 1/n. None if it has no finite form at 1/n = 0,
@@ -47,34 +62,54 @@ impl Theory<'_> {
             .filter(|form| !divides_by_zero(&at_limit(form)))
     }
 
-    /// What a regular form tends to, for data drawn at `truth`.
-    pub(super) fn limit_of(&self, form: &Expr, equation: &Equation, truth: &Expr, domain: &Domain) -> Expr {
+    /// What a regular form tends to.
+    pub(super) fn limit_of(&self, form: &Expr, equation: &Equation, data: DataAt, domain: &Domain) -> Expr {
         let (outer, means) = hide_means(&form.with(inverse_size(), &0.into()));
         let limits: Vec<(Name, Expr)> = means
             .iter()
-            .map(|(name, mean)| (*name, self.expect(equation, &mean.node().children()[0], truth, domain)))
+            .map(|(name, mean)| (*name, self.expect(equation, &mean.node().children()[0], data, domain)))
             .collect();
-        self.tidy(&outer.with_all(&limits), domain)
+        self.with_calculus(domain, |own| (own.tidy)(&outer.with_all(&limits)))
     }
 
     /// What a statistic or an estimate tends to, in terms of θ.
     pub(super) fn statistic_limit(&self, expr: &Expr) -> Option<Expr> {
         let (model, domain) = (self.model, &self.model.domain);
-        Some(self.limit_of(&self.regular_form(expr, domain, false)?, &model.equation, &model.theta().into(), domain))
+        Some(self.limit_of(&self.regular_form(expr, domain, false)?, &model.equation, DataAt::Parameters, domain))
     }
 
-    /// The regular form of J_n, and J(θ0, θ).
-    pub(super) fn limit_jacobian(&self, jacobian: &Jacobian) -> Option<(Expr, Expr)> {
-        let form =
-            self.regular_form(&self.varying_part(&self.sample_form(jacobian, Expr::clone)), &jacobian.domain, true)?;
-        let limit =
-            self.limit_of(&form, self.equation_of(jacobian), &self.model.frame.truth().into(), &jacobian.domain);
+    /// Otherwise why there is none.
+    pub(super) fn limit_jacobian(&self, candidate: &Candidate) -> Result<Limit, String> {
+        let jacobian = candidate.jacobian().expect("only a Jacobian has a limit");
+        self.remembered(&self.limits, candidate.name.clone(), || self.find_limit(jacobian))
+    }
+
+    fn find_limit(&self, jacobian: &Jacobian) -> Result<Limit, String> {
+        const NO_LIMIT: &str = "the Jacobian has no limit that could be found";
+        let (equation, domain) = (self.equation_of(jacobian), &jacobian.domain);
+        let form = self.varying_part(&self.sample_form(jacobian, Expr::clone));
+        let form = self.regular_form(&form, domain, true).ok_or(NO_LIMIT)?;
+        let volume = jacobian.volume().map(|volume| self.volume_limit(volume, equation, domain)).transpose()?;
+        let limit = self.limit_of(&form, equation, DataAt::Truth, domain) * volume.unwrap_or(1.into());
+        if divides_by_zero(&limit) {
+            return Err(NO_LIMIT.into());
+        }
         // The normal form may have left a minus sign in a factor that is dropped.
-        let positive = |limit: Expr| {
-            let is_negative =
-                limit.is_closed_form() && limit.value(&self.model.frame.values_at(&self.model.points()[0])) < 0.0;
-            if is_negative { -limit } else { limit }
-        };
-        (!divides_by_zero(&limit)).then(|| (form, positive(self.varying_part(&limit))))
+        let value = self.varying_part(&limit);
+        let is_negative =
+            value.is_closed_form() && value.value(&self.model.frame.values_at(&self.model.points()[0])) < 0.0;
+        let value = if is_negative { -value } else { value };
+        let names = self.model.frame.parameters.iter().flat_map(|own| [own.name, own.truth]);
+        let kinks = names.flat_map(|name| value.kinks(name)).chain(self.lost_kinks(&form, equation, domain)).collect();
+        Ok(Limit { form, value, kinks })
+    }
+
+    /// The limit does not show the kink of a term that tends to 0 at every θ, such as |mean(x) − mean(y)|.
+    fn lost_kinks(&self, form: &Expr, equation: &Equation, domain: &Domain) -> Vec<Expr> {
+        let (outer, means) = hide_means(form);
+        let folded = outer.arguments_of(&[Func::Abs]).into_iter().map(|inner| inner.with_all(&means));
+        let limits =
+            folded.filter(Expr::aggregates).map(|inner| self.limit_of(&inner, equation, DataAt::Truth, domain));
+        limits.filter(Expr::is_zero).collect()
     }
 }

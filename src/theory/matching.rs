@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::format::significant;
 use crate::kernel::{Evaluator, Finding, Grounds, Wanted};
-use crate::model::Candidate;
+use crate::model::{Candidate, Interest, Point};
 use crate::numeric::tolerance;
 
 /// How closely coverage matches its level, for all θ.
@@ -37,16 +37,16 @@ pub struct Matching {
 enum Vanishing {
     Yes(Grounds),
     /// A value and its point.
-    No(f64, f64),
+    No(f64, Point),
     Undefined(String),
 }
 
 impl Theory<'_> {
-    pub fn matching(&self, candidate: &Candidate) -> Result<Matching> {
-        let expansion = self.expansion(candidate)?;
+    pub fn matching(&self, candidate: &Candidate, interest: &Interest) -> Result<Matching> {
+        let expansion = self.expansion(candidate, interest)?;
         Ok(match (self.exactness(candidate), candidate.lacks_values()) {
             (Some((reason, grounds)), _) => {
-                Matching { order: Order::Exact, reason: format!("{reason} ({})", grounds.describe(self.model.theta())) }
+                Matching { order: Order::Exact, reason: format!("{reason} ({})", self.describe(grounds)) }
             }
             (_, Some(reason)) => Matching { order: Order::Unknown, reason },
             _ => self.order_of(&expansion, &self.model.domain),
@@ -54,10 +54,9 @@ impl Theory<'_> {
     }
 
     pub(super) fn order_of(&self, expansion: &Expansion, domain: &Domain) -> Matching {
-        let theta = self.model.theta();
-        let how = |grounds: Grounds| grounds.and(expansion.grounds).describe(theta);
-        let witness = |name: &str, value: f64, point: f64| {
-            format!("{name} = {} at {theta} = {}", significant(value, 3), significant(point, 15))
+        let how = |grounds: Grounds| self.describe(grounds.and(expansion.grounds));
+        let witness = |name: &str, value: f64, point: Point| {
+            format!("{name} = {} at {}", significant(value, 3), self.model.frame.describe(&point))
         };
         let (order, reason) = match self.vanishing(expansion, Term::Delta1, domain) {
             Vanishing::Undefined(obstacle) => (Order::Unknown, obstacle),
@@ -79,7 +78,7 @@ impl Theory<'_> {
     }
 
     fn vanishing(&self, expansion: &Expansion, which: Term, domain: &Domain) -> Vanishing {
-        let (frame, theta) = (&self.model.frame, self.model.theta());
+        let frame = &self.model.frame;
         let undefined = |obstacle: &str| {
             Vanishing::Undefined(format!("there is no expansion: {}", obstacle.replace(" there", " throughout")))
         };
@@ -89,32 +88,28 @@ impl Theory<'_> {
         let term = Some(frame.settle(term))
             .filter(|settled| settled != term)
             .map_or_else(|| term.clone(), |term| domain.simplify(&term));
-        if let Some(ambiguity) = self
-            .model
-            .thetas()
-            .into_iter()
-            .chain(frame.range().probes().take(7))
-            .find_map(|point| self.ambiguity(point))
+        if let Some(ambiguity) =
+            frame.points.iter().chain(self.probes.iter().take(7)).find_map(|point| self.ambiguity(point))
         {
             return undefined(&ambiguity);
         }
         let mut obstacles = Vec::new();
-        let regular = self.model.thetas().into_iter().chain(frame.range().probes()).find_map(|point| {
-            let mut at = Evaluator::new(frame.values_at(&[point]));
+        let regular = frame.points.iter().chain(&self.probes).find_map(|point| {
+            let mut at = Evaluator::new(frame.values_at(point));
             let obstacle = self.obstacle_at(expansion, &mut at);
             obstacle.map(|obstacle| obstacles.push(obstacle)).is_none().then_some((point, at))
         });
         let Some((point, mut at)) = regular else { return undefined(&obstacles[0]) };
         let wanted = Wanted { share: 1e-4, floor: 1e3 * tolerance::ZERO, is_thorough: false };
         if let Some(own) = at.estimate(&term, wanted).ok().filter(|own| own.value.abs() > tolerance::ZERO + own.error) {
-            return Vanishing::No(own.value, point);
+            return Vanishing::No(own.value, point.clone());
         }
         match compare(&Expr::int(0), &term, &1.into(), &frame.region(), frame, domain) {
             Finding::Holds(grounds) => Vanishing::Yes(grounds),
             Finding::Fails(point) => {
                 let mut at = Evaluator::new(point.clone());
                 let value = at.estimate(&term, wanted).or_else(|_| at.estimate(&term, Wanted::SIGN));
-                Vanishing::No(value.map_or(f64::NAN, |own| own.value), point[&theta])
+                Vanishing::No(value.map_or(f64::NAN, |own| own.value), self.point_in(&point))
             }
             Finding::Unknown => {
                 Vanishing::Undefined("rounding and quadrature leave too few digits to tell the next term from 0".into())

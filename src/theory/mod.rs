@@ -2,18 +2,23 @@
 
 mod class;
 mod compare;
+mod contraction;
 mod exact;
 mod exclusion;
 mod expansion;
 mod expectation;
+mod information;
 mod limit;
 mod matching;
+mod repair;
 mod series;
 mod third;
 mod twins;
 mod unknowns;
+mod volume;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
@@ -23,10 +28,15 @@ pub use expansion::{Expansion, Term};
 pub use matching::Order;
 pub use third::size_needed;
 
-use crate::algebra::Domain;
-use crate::expr::Expr;
+use crate::algebra::{Domain, Elimination, Matrix};
+use crate::expr::{Expr, Name, Node, Values};
 use crate::kernel::{Evaluator, Grounds};
-use crate::model::{Form, Jacobian, Model};
+use crate::model::{Form, Jacobian, Model, Point};
+use contraction::{Calculus, Geometry};
+use expectation::DataAt;
+
+/// No normal form is tried for a step of the formulas that holds more integrals than this.
+const MAX_TIDIED_INTEGRALS: usize = 16;
 
 /// Why `solve` has nothing to give.
 pub struct NoSolution {
@@ -35,37 +45,59 @@ pub struct NoSolution {
     pub is_proved: bool,
 }
 
-/// An expression, the true value, and the address of the equation that makes the data.
-type Averaged = (Expr, Expr, usize);
+/// Results, each with what it rests on.
+type Memory<Key, Value> = RefCell<FxHashMap<Key, (Value, Grounds)>>;
 
 /// Derives each thing when it is first asked for.
 pub struct Theory<'a> {
     pub model: &'a Model,
-    /// One observation's log-likelihood and its derivatives.
-    likelihood: RefCell<Vec<Expr>>,
-    expectations: RefCell<FxHashMap<Averaged, (Expr, Grounds)>>,
+    parameters: Vec<Name>,
+    probes: Vec<Point>,
     /// What the work under way has relied on.
     relied: Cell<Grounds>,
+    scores: Memory<Vec<usize>, Expr>,
+    /// By the expression, and the address of the equation that makes the data.
+    expectations: Memory<(Expr, DataAt, usize), Expr>,
+    elimination: Memory<(), Elimination>,
+    inverse: Memory<(), Matrix>,
+    variances: Memory<Name, Expr>,
+    geometries: Memory<Expr, Geometry>,
+    limits: Memory<String, Result<limit::Limit, String>>,
+    twins: Memory<Vec<u64>, Option<Point>>,
     exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
-    expansions: RefCell<FxHashMap<String, Expansion>>,
+    expansions: RefCell<FxHashMap<(String, Name), Expansion>>,
     exact_forms: OnceCell<Vec<exact::ExactForm>>,
-    folds: OnceCell<Vec<Expr>>,
-    twins: RefCell<FxHashMap<u64, Option<f64>>>,
+    folds: Memory<Name, Vec<Expr>>,
 }
 
 impl<'a> Theory<'a> {
     pub fn new(model: &'a Model) -> Self {
         Self {
             model,
-            likelihood: vec![model.equation.log_density.clone()].into(),
-            expectations: RefCell::default(),
+            parameters: model.frame.parameter_names(),
+            probes: model.frame.probes(),
             relied: Grounds::Proved.into(),
+            scores: Memory::default(),
+            expectations: Memory::default(),
+            elimination: Memory::default(),
+            inverse: Memory::default(),
+            variances: Memory::default(),
+            geometries: Memory::default(),
+            limits: Memory::default(),
+            twins: Memory::default(),
             exactness: RefCell::default(),
             expansions: RefCell::default(),
             exact_forms: OnceCell::new(),
-            folds: OnceCell::new(),
-            twins: RefCell::default(),
+            folds: Memory::default(),
         }
+    }
+
+    fn remembered<K: Eq + Hash, V: Clone>(&self, memory: &Memory<K, V>, key: K, work: impl FnOnce() -> V) -> V {
+        let known = memory.borrow().get(&key).cloned();
+        let (value, grounds) = known.unwrap_or_else(|| self.tracked(work));
+        memory.borrow_mut().insert(key, (value.clone(), grounds));
+        self.rely_on(grounds);
+        value
     }
 
     fn rely_on(&self, grounds: Grounds) {
@@ -84,39 +116,40 @@ impl<'a> Theory<'a> {
         own.and(self.model.equation.grounds)
     }
 
-    /// The derivative of this order of one observation's log-likelihood.
-    fn score(&self, order: usize) -> Expr {
-        let mut known = self.likelihood.borrow_mut();
-        while known.len() <= order {
-            let next = known[known.len() - 1].diff(self.model.theta());
-            known.push(next);
+    /// The parameters among some values.
+    fn point_in(&self, values: &Values) -> Point {
+        self.parameters.iter().map(|name| values.get(name).copied().unwrap_or(f64::NAN)).collect()
+    }
+
+    /// What a claim for all θ rests on, for a message.
+    pub fn describe(&self, grounds: Grounds) -> String {
+        match (&self.parameters[..], grounds) {
+            ([_, _, ..], Grounds::Seen(_)) => "seen numerically at points across the parameter space".into(),
+            _ => grounds.describe(self.parameters[0]),
         }
-        known[order].clone()
     }
 
-    /// The expectation under the model, at the parameter itself.
-    fn mean_of(&self, expr: &Expr) -> Expr {
-        self.expect(&self.model.equation, expr, &self.model.theta().into(), &self.model.domain)
+    /// Once a step is over the algebra's budget, no longer one is tried.
+    fn with_calculus<T>(&self, domain: &Domain, work: impl FnOnce(&Calculus) -> T) -> T {
+        let too_long = Cell::new(usize::MAX);
+        let tidy = |expr: &Expr| {
+            let integrals = || expr.find(|part| matches!(part.node(), Node::Bind(..))).len();
+            if expr.size() >= too_long.get() || (self.model.frame.is_several() && integrals() > MAX_TIDIED_INTEGRALS) {
+                return expr.clone();
+            }
+            let tidy = domain.try_simplify(expr);
+            tidy.is_none().then(|| too_long.set(expr.size().max(1000)));
+            tidy.map_or(expr.clone(), |tidy| self.better(expr, tidy))
+        };
+        work(&Calculus { parameters: &self.parameters, tidy: &tidy })
     }
 
-    /// Why the model has no expansion, if so.
-    pub fn irregularity(&self) -> Option<String> {
-        let (equation, theta) = (&self.model.equation, self.model.theta());
-        let moving = equation.support_moves.then(|| format!("the support moves with {theta}"));
-        moving.or(equation.likelihood_has_kinks.then(|| format!("the likelihood has kinks in {theta}")))
-    }
-
-    pub fn information(&self) -> Expr {
-        self.mean_of(&if self.model.equation.likelihood_has_kinks { self.score(1).pow(2) } else { -self.score(2) })
-    }
-
-    pub fn m3(&self) -> Expr {
-        self.mean_of(&self.score(3))
+    fn tidy(&self, expr: &Expr, domain: &Domain) -> Expr {
+        self.better(expr, domain.simplify(expr))
     }
 
     /// The normal form, unless it is longer for a formula with integrals or fails a numeric comparison.
-    fn tidy(&self, expr: &Expr, domain: &Domain) -> Expr {
-        let tidy = domain.simplify(expr);
+    fn better(&self, expr: &Expr, tidy: Expr) -> Expr {
         if !tidy.is_closed_form() {
             return if tidy.size() <= expr.size() { tidy } else { expr.clone() };
         }
@@ -126,8 +159,9 @@ impl<'a> Theory<'a> {
     /// Whether two formulas are plainly apart at one point.
     fn differ(&self, a: &Expr, b: &Expr) -> bool {
         let frame = &self.model.frame;
-        let mut values = frame.values_at(&[frame.range().point(0.37).0]);
-        values.insert(frame.truth(), frame.range().point(0.29).0);
+        let mut values = frame.values_at(self.probes.first().unwrap_or(&frame.points[0]));
+        let truth = self.probes.get(4).unwrap_or(&frame.points[0]);
+        values.extend(frame.parameters.iter().zip(truth).map(|(own, value)| (own.truth, *value)));
         let mut at = Evaluator::new(values);
         let (first, second) = (at.value(a), at.value(b));
         let allowed = 1e-6 * first.abs().min(second.abs());

@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::limit::inverse_size;
+use super::expectation::DataAt;
+use super::limit::{Limit, inverse_size};
 use super::series::{Coverage, Cumulant, Member};
 use super::{Expansion, Term, Theory};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::{Expr, Name};
-use crate::model::{Candidate, Centre, Jacobian, hide_means};
+use crate::model::{Candidate, Centre, Interest, Jacobian, hide_means};
 use crate::numeric::special::{normal_density, normal_quantile};
 
 static COVERAGE: LazyLock<Coverage> = LazyLock::new(|| Coverage::to_order(3));
@@ -23,9 +24,17 @@ struct Slope {
 }
 
 impl Theory<'_> {
+    pub fn check_order(&self, order: usize) -> Result<()> {
+        if order > 2 && self.model.frame.is_several() {
+            return Err(Error::new("the third order is derived only for a model with one parameter")
+                .help("leave out --order 3; `simulate` shows what the first two terms miss"));
+        }
+        Ok(())
+    }
+
     /// The expansion to this order, which is 2 or 3.
-    pub fn expansion_to(&self, candidate: &Candidate, order: usize) -> Result<Expansion> {
-        let mut expansion = self.expansion(candidate)?;
+    pub fn expansion_to(&self, candidate: &Candidate, interest: &Interest, order: usize) -> Result<Expansion> {
+        let mut expansion = self.expansion(candidate, interest)?;
         if order < 3 || expansion.terms.is_empty() {
             return Ok(expansion);
         }
@@ -33,14 +42,16 @@ impl Theory<'_> {
         let mut known = FxHashMap::default();
         let mut value = |cumulant: &Cumulant| {
             self.cumulant(cumulant, jacobian, &expansion, &mut known)
-                / self.information().sqrt().pow(cumulant.weight() as i64)
+                / self.fisher_information().sqrt().pow(cumulant.weight() as i64)
         };
+        // A falling interest turns H into 1 − H, which flips the odd terms.
+        let sign = self.direction(interest).unwrap_or(1);
         let is_exact = self.exactness(candidate).is_some();
         let terms = [(Term::Delta3a, 0), (Term::Delta3b, 2)].map(|(term, power)| {
             let derived = expansion
                 .unrepaired
                 .is_some()
-                .then(|| self.tidy(&COVERAGE.coefficient(3, power, &mut value), &jacobian.domain));
+                .then(|| self.tidy(&(COVERAGE.coefficient(3, power, &mut value) * sign), &jacobian.domain));
             (
                 term,
                 derived
@@ -65,8 +76,8 @@ impl Theory<'_> {
             return value.clone();
         }
         let (theta, truth) = (self.model.theta(), self.model.frame.truth());
-        let (form, limit) = expansion.unrepaired.as_ref().expect("checked by the caller");
-        let mean = |expr: &Expr| self.expect(self.equation_of(jacobian), expr, &theta.into(), &jacobian.domain);
+        let Limit { form, value: limit, .. } = expansion.unrepaired.as_ref().expect("checked by the caller");
+        let mean = |expr: &Expr| self.expect(self.equation_of(jacobian), expr, DataAt::Parameters, &jacobian.domain);
         let covariance = |a: &Expr, b: &Expr| mean(&(a * b)) - mean(a) * mean(b);
         let at_limit = |expr: Expr, slope: &Slope| {
             let limits =
@@ -84,10 +95,10 @@ impl Theory<'_> {
                     known,
                 )
                 .diff(theta),
-            ([Member::Likelihood(k)], 0) => self.mean_of(&self.score(*k)),
+            ([Member::Likelihood(k)], 0) => self.mean_of(&self.score(&vec![0; *k])),
             ([Member::Likelihood(j), Member::Likelihood(k)], 0) => {
-                self.mean_of(&(self.score(*j) * self.score(*k)))
-                    - self.mean_of(&self.score(*j)) * self.mean_of(&self.score(*k))
+                self.mean_of(&(self.score(&vec![0; *j]) * self.score(&vec![0; *k])))
+                    - self.mean_of(&self.score(&vec![0; *j])) * self.mean_of(&self.score(&vec![0; *k]))
             }
             ([Member::Jacobian(k)], 0) => {
                 let repair = expansion.bend.iter().filter(|_| *k == 2).map(|bend| bend * 2).sum::<Expr>();
@@ -99,7 +110,9 @@ impl Theory<'_> {
                     .means
                     .iter()
                     .map(|(name, inner)| {
-                        weighted(at_limit(slope.outer.diff(*name), &slope), &|| covariance(inner, &self.score(*k)))
+                        weighted(at_limit(slope.outer.diff(*name), &slope), &|| {
+                            covariance(inner, &self.score(&vec![0; *k]))
+                        })
                     })
                     .sum()
             }
@@ -127,7 +140,7 @@ impl Theory<'_> {
                 }
                 // Two terms of the MLE's expansion around θ0.
                 Centre::Mle => {
-                    let [first, second, third] = [1, 2, 3].map(|order| self.score(order).mean());
+                    let [first, second, third] = [1, 2, 3].map(|order| self.score(&vec![0; order]).mean());
                     -&first / &second - third * first.pow(2) / second.pow(3) / 2
                 }
             };

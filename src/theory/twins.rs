@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::Theory;
-use crate::expr::{Expr, Node};
+use crate::expr::{Expr, Name, Node};
 use crate::format::significant;
 use crate::kernel::Bounds;
+use crate::model::Point;
 use crate::numeric::Interval;
 
 /// A function of θ is searched on at most this many boxes.
@@ -13,22 +14,32 @@ const MAX_BOXES: usize = 200;
 
 impl Theory<'_> {
     /// Why no expansion holds at θ, if it has a twin.
-    pub(super) fn ambiguity(&self, theta: f64) -> Option<String> {
-        let twin = (*self.twins.borrow_mut().entry(theta.to_bits()).or_insert_with(|| self.twin(theta)))?;
-        let [name, own, twin] = [self.model.theta().to_string(), significant(theta, 6), significant(twin, 6)];
-        Some(format!("{name} = {own} and {name} = {twin} give the data the same law, so they cannot be told apart"))
+    pub(super) fn ambiguity(&self, point: &[f64]) -> Option<String> {
+        let along =
+            |index: usize| Some([&point[..index], &[self.twin_along(index, point)?], &point[index + 1..]].concat());
+        let search = || (0..point.len()).find_map(along);
+        let twin: Point = self.remembered(&self.twins, point.iter().map(|value| value.to_bits()).collect(), search)?;
+        let [own, twin] = [point, &twin].map(|point| {
+            let each =
+                self.parameters.iter().zip(point).map(|(name, value)| format!("{name} = {}", significant(*value, 6)));
+            if point.len() > 1 { format!("({})", each.format(", ")) } else { each.collect() }
+        });
+        Some(format!("{own} and {twin} give the data the same law, so they cannot be told apart"))
     }
 
-    fn twin(&self, theta: f64) -> Option<f64> {
-        let (frame, equation, name) = (&self.model.frame, &self.model.equation, self.model.theta());
-        let known = frame.values_at(&[theta]);
+    /// Another value of one parameter, with the others held.
+    fn twin_along(&self, index: usize, point: &[f64]) -> Option<f64> {
+        let (frame, equation) = (&self.model.frame, &self.model.equation);
+        let (name, theta, known) = (self.parameters[index], point[index], frame.values_at(point));
         // The law can only repeat where each function that it takes θ through does, up to its sign.
         let repeats = |part: &Expr| {
             let value = Expr::decimal(part.value(&known));
-            [part - &value, part + value]
-                .map(|gap| Bounds::new(&gap, &[name], &known).zeros_within(&[], frame.range(), MAX_BOXES))
+            [part - &value, part + value].map(|gap| {
+                Bounds::new(&gap, &[name], &known).zeros_within(&[], frame.parameters[index].range, MAX_BOXES)
+            })
         };
-        let others = self.folds.get_or_init(|| self.find_folds()).iter().flat_map(repeats).flatten();
+        let folds = self.remembered(&self.folds, name, || self.find_folds(name));
+        let others = folds.iter().flat_map(repeats).flatten();
         let mut others = others.filter(|other| (other - theta).abs() > 1e-6 * theta.abs().max(1e-9)).peekable();
         others.peek()?;
         let laws = equation
@@ -46,12 +57,13 @@ impl Theory<'_> {
             let between = gaps(theta + 0.37 * (other - theta)).map(|gap| gap.abs().low).fold(0.0, f64::max);
             gaps(*other).count() > 1 && gaps(*other).all(|gap| gap.abs().low == 0.0 && gap.width() < 1e-6 * between)
         };
-        others.filter(is_twin).min_by(|a, b| (a - theta).abs().total_cmp(&(b - theta).abs()))
+        let is_inside = |other: &f64| frame.contains(&[&point[..index], &[*other], &point[index + 1..]].concat());
+        others.filter(is_inside).filter(is_twin).min_by(|a, b| (a - theta).abs().total_cmp(&(b - theta).abs()))
     }
 
     /// The largest parts of the log density that hold θ and no data, unless they plainly keep rising or falling and keep their sign.
-    fn find_folds(&self) -> Vec<Expr> {
-        let (equation, theta) = (&self.model.equation, self.model.theta());
+    fn find_folds(&self, theta: Name) -> Vec<Expr> {
+        let equation = &self.model.equation;
         let is_free = |part: &Expr| !part.has_any(&equation.columns);
         let parts = equation.log_density.find(|part| !is_free(part)).into_iter().flat_map(|part| match part.node() {
             Node::Add(_) => vec![part.split_terms(is_free).0],

@@ -35,7 +35,7 @@ const ROUNDS: usize = 4;
 impl Theory<'_> {
     /// Every solution found.
     pub fn solve_unknowns(&self, candidate: &Candidate, order: usize) -> Result<Result<Vec<Solution>, NoSolution>> {
-        let expansion = self.expansion(candidate)?;
+        let expansion = self.expansion(candidate, &self.model.interests[0])?;
         if let Some(obstacle) = &expansion.obstacle {
             return Err(candidate.place.error(format!("there is no Δ1 to solve for: {obstacle}")));
         }

@@ -130,7 +130,7 @@ mod tests {
     use super::*;
     use crate::algebra::Domain;
     use crate::numeric::Interval;
-    use crate::theory::expansion::coefficients;
+    use crate::theory::contraction::Calculus;
 
     /// I, m3 and J(θ0, θ) as Taylor polynomials with a free symbol for every coefficient that can matter.
     #[test]
@@ -142,7 +142,9 @@ mod tests {
         let on_diagonal = |expr: Expr| expr.with(truth, &Expr::sym(theta));
         let slope = log_jacobian.diff(theta);
         let parts = [slope.clone(), slope.diff(theta), slope.diff(truth)].map(on_diagonal);
-        let [first, published, second] = coefficients(&information, &m3, &parts, |expr| expr.diff(theta));
+        let calculus = Calculus { parameters: &[theta], tidy: &Expr::clone };
+        let geometry = calculus.geometry(&vec![vec![information.recip()]], &|_| m3.clone(), &Expr::sym(theta));
+        let [first, published, second] = calculus.terms(&geometry, &log_jacobian, &[truth]);
 
         let value = |cumulant: &Cumulant| {
             let function = match (&cumulant.members[..], cumulant.correction) {

@@ -1,0 +1,142 @@
+//! What the likelihood alone gives: the information, and the geometry of an interest.
+
+use itertools::Itertools;
+
+use super::Theory;
+use super::contraction::Geometry;
+use super::expectation::DataAt;
+use crate::algebra::{Elimination, Matrix, symmetric};
+use crate::error::{Place, Result};
+use crate::expr::Expr;
+use crate::kernel::{Doubt, Evaluator, Wanted};
+use crate::model::{Form, Interest, Jacobian};
+
+impl Theory<'_> {
+    /// One observation's log-likelihood, differentiated in the parameters with these indices.
+    pub(super) fn score(&self, indices: &[usize]) -> Expr {
+        let indices = indices.iter().copied().sorted().collect_vec();
+        let Some((last, before)) = indices.split_last() else { return self.model.equation.log_density.clone() };
+        self.remembered(&self.scores, indices.clone(), || self.score(before).diff(self.parameters[*last]))
+    }
+
+    /// The expectation under the model, at the parameters themselves.
+    pub(super) fn mean_of(&self, expr: &Expr) -> Expr {
+        self.expect(&self.model.equation, expr, DataAt::Parameters, &self.model.domain)
+    }
+
+    /// Why the model has no expansion, if so.
+    pub fn irregularity(&self) -> Option<String> {
+        let equation = &self.model.equation;
+        let theta = self.parameters.iter().exactly_one().map_or("the parameters", |only| only.as_str());
+        let moving = equation.support_moves.then(|| format!("the support moves with {theta}"));
+        moving.or(equation.likelihood_has_kinks.then(|| format!("the likelihood has kinks in {theta}")))
+    }
+
+    pub fn information(&self) -> Matrix {
+        symmetric(self.parameters.len(), |j, r| {
+            self.mean_of(&match self.model.equation.likelihood_has_kinks {
+                true => self.score(&[j]) * self.score(&[r]),
+                false => -self.score(&[j, r]),
+            })
+        })
+    }
+
+    /// The information on the only parameter.
+    pub fn fisher_information(&self) -> Expr {
+        self.information().concat().into_iter().exactly_one().expect("there is one parameter")
+    }
+
+    pub fn m3(&self) -> Expr {
+        self.mean_of(&self.score(&[0; 3]))
+    }
+
+    pub(super) fn eliminated_information(&self) -> Elimination {
+        let eliminate =
+            || self.with_calculus(&self.model.domain, |own| Elimination::new(&self.information(), own.tidy));
+        self.remembered(&self.elimination, (), eliminate)
+    }
+
+    fn inverse_information(&self) -> Matrix {
+        let invert = || self.with_calculus(&self.model.domain, |own| self.eliminated_information().inverse(own.tidy));
+        self.remembered(&self.inverse, (), invert)
+    }
+
+    /// n times the asymptotic variance of the interest's MLE.
+    pub fn interest_variance(&self, interest: &Interest) -> Expr {
+        self.remembered(&self.variances, interest.name, || {
+            self.with_calculus(&self.model.domain, |own| own.variance(&self.inverse_information(), &interest.value).0)
+        })
+    }
+
+    /// 1 or −1 as an interest rises or falls with the only parameter. None where there are several.
+    pub(super) fn direction(&self, interest: &Interest) -> Option<i64> {
+        let (frame, theta) = (&self.model.frame, self.parameters.iter().exactly_one().ok()?);
+        frame.region().first_sign(&frame.settle(&interest.value.diff(*theta)))
+    }
+
+    pub(super) fn geometry(&self, interest: &Interest) -> Geometry {
+        // No Δ changes when the interest is mapped upward.
+        let value =
+            self.direction(interest).map_or(interest.value.clone(), |sign| Expr::int(sign) * self.parameters[0]);
+        let third = |indices: [usize; 3]| self.mean_of(&self.score(&indices));
+        self.remembered(&self.geometries, value.clone(), || {
+            self.with_calculus(&self.model.domain, |own| own.geometry(&self.inverse_information(), &third, &value))
+        })
+    }
+
+    /// The first study point at which an integral in the expression diverges.
+    pub(super) fn infinite_at(&self, expr: &Expr) -> Option<String> {
+        let frame = &self.model.frame;
+        let diverges =
+            |point: &&Vec<f64>| Evaluator::new(frame.values_at(point)).trouble(expr) == Some(Doubt::Diverges);
+        frame.points.iter().find(diverges).map(|point| frame.describe(point))
+    }
+
+    pub(super) fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
+        let is_jeffreys = matches!(jacobian.form, Form::Jeffreys);
+        if let Some(reason) = self.irregularity().filter(|_| self.model.equation.support_moves) {
+            let error =
+                || place.error(format!("there is no Jeffreys' prior, since {reason}")).help("write a prior out");
+            return if is_jeffreys { Err(error()) } else { Ok(()) };
+        }
+        match self.information().iter().enumerate().find_map(|(j, row)| self.infinite_at(&row[j])) {
+            Some(point) if is_jeffreys || self.exact_forms().is_empty() => {
+                let message = format!("the Fisher information is an infinite expectation at {point}");
+                let error = self.model.equation.place.error(message);
+                Err(error.help("the expansion needs it finite; `simulate` and `fit` work without it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Why the information is not finite and positive definite at a point, if so.
+    pub(super) fn degeneracy(&self, at: &mut Evaluator) -> Option<String> {
+        let information = self.information();
+        let fault = |(j, pivot): (usize, &Expr)| match at.estimate(pivot, Wanted::SIGN) {
+            Ok(own) if own.value == 0.0 && own.error == 0.0 => {
+                Some(if self.model.frame.is_several() { "the information is singular" } else { "the information is 0" })
+            }
+            Err(Doubt::Diverges) => Some("the information is infinite"),
+            Err(Doubt::Undefined) => Some("the formula for the information is not defined"),
+            Err(Doubt::Inaccurate) if at.estimate(&information[j][j], Wanted::CLOSELY).is_ok() => {
+                Some("the information cannot be told from a singular one")
+            }
+            _ => None,
+        };
+        self.eliminated_information().pivots.iter().enumerate().find_map(fault).map(|fault| format!("{fault} there"))
+    }
+
+    /// Why an interest is no regular function of several parameters at a point, if so.
+    pub(super) fn fault_of(&self, interest: &Interest, at: &mut Evaluator) -> Option<String> {
+        if interest.is_parameter() || self.direction(interest).is_some() {
+            return None;
+        }
+        let (name, value) = (interest.name, self.model.domain.resolve_signs(&interest.value));
+        let kinks = self.parameters.iter().flat_map(|own| value.kinks(*own));
+        if kinks.chain(value.breaks(&self.parameters)).chain(value.needs()).any(|part| at.may_vanish(&part)) {
+            return Some(format!("`{name}` is not smooth there"));
+        }
+        let is_flat = self.parameters.iter().all(|own| at.may_vanish(&value.diff(*own)));
+        is_flat.then(|| format!("the gradient of `{name}` is 0 there"))
+    }
+}
