@@ -1,12 +1,16 @@
 //! The numeric value of an `integral` or a `root`, for 64 values of its free names.
 
+use itertools::Itertools;
+
 use super::integral::{Integrand, estimate_of, value_of};
+use super::outward::Outward;
 use super::program::{Machine, Program};
 use crate::expr::{Binder, Expr, Name, Node, Values};
-use crate::numeric::{Interval, Row, roots};
+use crate::numeric::{Interval, LANES, Row, roots};
 
 pub enum Bound {
-    Integral(Box<Integrand>),
+    /// With the quick rule, where it applies.
+    Integral(Box<Integrand>, Option<Box<Outward>>),
     /// The ends, and the body with its slope. Their inputs are the free names, and then the bound variable.
     Root(Program, Program),
 }
@@ -14,7 +18,10 @@ pub enum Bound {
 impl Bound {
     pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Self {
         let Node::Bind(Binder::Root, variable, [body, ends @ ..]) = expr.node() else {
-            return Self::Integral(Integrand::new(expr, names, known).into());
+            return Self::Integral(
+                Integrand::new(expr, names, known).into(),
+                Outward::new(expr, names, known).map(Box::new),
+            );
         };
         let compile = |outputs: &[Expr]| Program::of_names(&[names, &[*variable]].concat(), outputs, known);
         Self::Root(compile(ends), compile(&[body.clone(), body.diff(*variable)]))
@@ -22,7 +29,7 @@ impl Bound {
 
     /// The values with their errors, however large those are.
     pub fn estimates(&self, arguments: &[&Row]) -> [Row; 2] {
-        if let Self::Integral(integrand) = self {
+        if let Self::Integral(integrand, _) = self {
             return integrand.each(arguments, estimate_of);
         }
         let roots = self.values(arguments);
@@ -31,20 +38,34 @@ impl Bound {
 
     /// Infinite where an integral diverges, and NaN where the value is not known.
     pub fn values(&self, arguments: &[&Row]) -> Row {
-        let load = |program: &Program| {
-            let mut machine = program.machine();
-            arguments.iter().enumerate().for_each(|(index, row)| machine.set(index, *row));
-            machine
-        };
         match self {
-            Self::Integral(integrand) => integrand.each(arguments, |integral| [value_of(integral)])[0],
+            Self::Integral(integrand, outward) => {
+                let quick = outward.as_ref().map_or(Row::splat(f64::NAN), |outward| outward.values(arguments));
+                mended(quick, arguments, |arguments| integrand.each(arguments, |integral| [value_of(integral)])[0])
+            }
             Self::Root(ends, body) => {
-                let mut ends = load(ends);
+                let mut ends = ends.loaded(arguments);
                 let (low, high) = (*ends.run().output(0), *ends.output(1));
-                root(&mut load(body), arguments.len(), &low, &high)
+                root(&mut body.loaded(arguments), arguments.len(), &low, &high)
             }
         }
     }
+
+    /// A rough cost per lane, in additions.
+    pub fn cost(&self) -> usize {
+        if let Self::Integral(_, Some(outward)) = self { outward.cost() } else { 50_000 }
+    }
+}
+
+/// With the values of the `exact` function in place of NaN. It gets only those lanes, the last repeated.
+fn mended(mut values: Row, arguments: &[&Row], exact: impl FnOnce(&[&Row]) -> Row) -> Row {
+    let missing = (0..LANES).filter(|lane| values[*lane].is_nan()).collect_vec();
+    if let Some(last) = missing.last() {
+        let gather = |row: &&Row| Row::from_fn(|index| row[*missing.get(index).unwrap_or(last)]);
+        let found = exact(&arguments.iter().map(gather).collect_vec().iter().collect_vec());
+        missing.iter().zip(found.0).for_each(|(lane, value)| values[*lane] = value);
+    }
+    values
 }
 
 fn root(body: &mut Machine, variable: usize, low: &Row, high: &Row) -> Row {

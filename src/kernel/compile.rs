@@ -10,6 +10,8 @@ use super::plain::Evaluator;
 use super::program::{Op, Program, Step};
 use crate::expr::{Expr, Func, Name, Node, Values};
 
+const BOUND: &str = "@bound";
+
 impl Program {
     /// Names in `known` are constants.
     pub fn of_names(inputs: &[Name], outputs: &[Expr], known: &Values) -> Self {
@@ -112,6 +114,10 @@ impl<'a> Compiler<'a> {
             node @ (Node::Max([first, second]) | Node::Else([first, second])) => {
                 let operands = [self.value(first), self.value(second)];
                 self.emit(if matches!(node, Node::Max(_)) { Op::Max } else { Op::Else }, &operands)
+            }
+            // One integral is taken once, whatever its variable is called.
+            Node::Bind(binder, variable, [body, low, high]) if *variable != BOUND && !body.has(BOUND.into()) => {
+                self.value(&body.with(*variable, &Expr::sym(BOUND)).bind(*binder, BOUND.into(), low, high))
             }
             Node::Bind(..) => {
                 let names = self.names_in(expr);

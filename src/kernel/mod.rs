@@ -10,6 +10,7 @@ mod integral;
 mod landmarks;
 mod lookup;
 mod nested;
+mod outward;
 mod plain;
 mod precise;
 mod program;

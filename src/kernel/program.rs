@@ -54,18 +54,25 @@ impl Program {
         Machine { steps: self.steps.clone(), inputs: self.inputs, outputs: self.outputs.clone(), registers }
     }
 
+    /// A machine with its first inputs set.
+    pub fn loaded(&self, inputs: &[&Row]) -> Machine {
+        let mut machine = self.machine();
+        inputs.iter().enumerate().for_each(|(index, row)| machine.set(index, *row));
+        machine
+    }
+
     pub fn outputs(&self) -> usize {
         self.outputs.len()
     }
 
     /// A rough cost per lane, in additions.
     pub fn cost(&self) -> usize {
-        let cost = |step: &Step| match step.op {
+        let cost = |step: &Step| match &step.op {
             Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Max | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
             Op::Call(_) | Op::Lookup(_) => 300,
-            Op::Bound(..) => 50_000,
+            Op::Bound(bound, _) => bound.cost(),
         };
         self.steps.iter().map(cost).sum()
     }
