@@ -4,7 +4,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::controls::{Controls, Pilot};
+use super::controls::Controls;
+use super::pilot::Pilot;
 use super::regression::Regression;
 use super::series::{Mean, Measured, SERIES, extrapolate, weights};
 use super::surface::Surface;

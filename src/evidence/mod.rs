@@ -7,7 +7,7 @@ mod cumulants;
 mod exact;
 mod failure;
 mod ladder;
-mod motion;
+mod pilot;
 mod regression;
 mod series;
 mod study;
