@@ -17,7 +17,7 @@ const PLAIN: f64 = 15.0;
 const CONFIRMED: f64 = 5.0;
 /// A measurement that bears out no formula is made this often, on ever larger samples.
 const LOOKS: usize = 3;
-/// An end of the range is out of the way once it is this many standard errors off.
+/// An edge is out of the way once it is this many standard errors off.
 const CLEAR: f64 = 6.0;
 
 /// What the evidence says of a formula.
@@ -118,7 +118,8 @@ impl Trial<'_> {
     fn has_resolved(&self, claim: &Claim, measured: Measured) -> bool {
         let (top, slack) = (self.reading(claim).top(), (measured.value - claim.value).abs() / 4.0);
         let witness = Witness::new(self.contest.model, self.truth);
-        top as f64 >= self.latest().onset && witness.is_smooth(&self.contest.recipes[claim.recipe], top, slack)
+        top as f64 >= self.latest().onset
+            && witness.is_smooth(&self.contest.recipes[claim.recipe], self.contest.interests[0], top, slack)
     }
 
     /// None if it takes another look.
@@ -166,7 +167,7 @@ impl Trial<'_> {
     fn shortfall(&self, claim: &Claim, measured: Measured) -> String {
         let (look, reading, precision) = (self.latest(), self.reading(claim), self.goal.precision);
         let is_late = !reading.has_settled(claim.term, precision) || measured.bias() > measured.noise;
-        let is_near_end = look.clearance * (reading.top() as f64).sqrt() < CLEAR;
+        let is_near_end = look.edge.clearance * (reading.top() as f64).sqrt() < CLEAR;
         if reading.failures.share > 0.0 && (measured.value.is_nan() || measured.hidden > measured.error() / 3.0) {
             reading.failures.to_string()
         } else if !look.is_reliable() {
@@ -192,9 +193,9 @@ impl Trial<'_> {
     /// Why the largest samples are not shown to be large enough.
     fn delay(&self, reading: &Reading) -> String {
         let (look, top) = (self.latest(), reading.top());
-        let cause = if look.clearance * (reading.sizes[0] as f64).sqrt() < CLEAR && !look.was_held {
-            let needed = significant((CLEAR / look.clearance).powi(2), 1);
-            format!("an end of the range cuts the density off until n is about {needed}; check a point farther from it")
+        let cause = if look.edge.clearance * (reading.sizes[0] as f64).sqrt() < CLEAR && !look.was_held {
+            let needed = significant((CLEAR / look.edge.clearance).powi(2), 1);
+            format!("{} cuts the density off until n is about {needed}; check a point farther from it", look.edge.name)
         } else if look.was_held {
             "larger samples would take more work than is allowed; set a large --reps".into()
         } else if look.onset > reading.sizes[0] as f64 {

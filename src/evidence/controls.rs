@@ -5,12 +5,18 @@ use nalgebra::DVector;
 
 use super::Contest;
 use super::cumulants::{Monomial, Monomials};
+use super::influence::influences;
 use super::pilot::Pilot;
-use crate::expr::{Expr, Func};
+use crate::expr::Expr;
 use crate::methods::Recipe;
 
+/// Many parameters have more derivatives and products than are worth their fitting, and the deepest are left out.
+const MAX_DERIVATIVES: usize = 30;
+/// At second and at third order.
+const MAX_CONTROLS: [usize; 2] = [400, usize::MAX];
+
 pub struct Controls {
-    /// Of one observation, uncorrelated and of variance 1 in the pilot. The first is the score.
+    /// Of one observation, uncorrelated and of variance 1 in the pilot. The first is the interest's score.
     pub functions: Vec<Expr>,
     pub monomials: Monomials,
     pub cumulants: Vec<f64>,
@@ -18,14 +24,33 @@ pub struct Controls {
     pub chosen: Vec<Vec<usize>>,
     /// The power of n^(−1/2) up to which they absorb Z.
     depth: usize,
+    /// How many of the first functions are scores and curvatures.
+    leading: usize,
 }
 
-/// A function with its values in the pilot, and the power of n^(−1/2) at which it enters Z.
-struct Basis {
-    function: Expr,
-    values: DVector<f64>,
+/// How a function comes into Z.
+#[derive(Clone, Copy)]
+struct Role {
+    /// The power of n^(−1/2) that it brings along.
     order: usize,
-    of_jacobian: bool,
+    source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    /// A derivative of the log-likelihood, at least once in the interest's direction.
+    Interest,
+    /// Any other derivative of it.
+    Nuisance,
+    Jacobian,
+}
+
+/// Functions with their values in the pilot. The recipes share some, and each has others of its own.
+struct Basis<'a> {
+    pilot: &'a Pilot<'a>,
+    functions: Vec<Expr>,
+    values: Vec<DVector<f64>>,
+    roles: Vec<Role>,
 }
 
 impl Controls {
@@ -37,64 +62,52 @@ impl Controls {
             .count()
     }
 
-    /// The size at which the sums of the score and of the curvature begin to look normal: their largest excess kurtosis.
+    /// The size at which the sums of the scores and of the curvatures begin to look normal: their largest excess kurtosis.
     /// It comes from quadrature, so it sees observations that are too rare for any pilot.
     pub fn onset(&self) -> f64 {
         let cumulant = |function: usize, order: usize| self.cumulants[self.monomials.position(&vec![function; order])];
-        (0..self.functions.len().min(2)).map(|own| cumulant(own, 4) / cumulant(own, 2).powi(2)).fold(0.0, f64::max)
+        let functions = (0..self.functions.len()).take(self.leading.max(2));
+        functions.map(|own| cumulant(own, 4) / cumulant(own, 2).powi(2)).fold(0.0, f64::max)
     }
 
     /// For the terms up to this order. The third is a slope in 1/n, which magnifies noise, so its controls go one step deeper.
     pub fn new(contest: &Contest, pilot: &Pilot, order: usize) -> Self {
-        let (model, equation, theta) = (contest.model, contest.equation, contest.model.theta());
-        let at_truth = [(theta, Expr::decimal(pilot.known[&theta]))];
-        let (mut basis, depth) = (Vec::<Basis>::new(), 2 * order - 2);
-        let mut add = |members: &mut Vec<usize>, function: &Expr, order: usize, of_jacobian: bool| {
-            let Some(own) = orthogonal(&model.frame.settle(function).with_all(&at_truth), members, &basis, pilot)
-            else {
-                return;
-            };
-            let known = basis
-                .iter()
-                .position(|other| (&other.values - &own.1).amax().min((&other.values + &own.1).amax()) < 1e-7);
-            members.push(known.unwrap_or(basis.len()));
-            basis.extend(known.is_none().then_some(Basis { function: own.0, values: own.1, order, of_jacobian }));
-        };
-        let mut shared = Vec::new();
-        for (order, derivative) in equation.log_density.derivatives(theta, depth + 1)[1..].iter().enumerate() {
-            add(&mut shared, derivative, order, false);
+        let (directions, depth) = (pilot.directions(contest.interests[0]), 2 * order - 2);
+        let mut basis = Basis { pilot, functions: Vec::new(), values: Vec::new(), roles: Vec::new() };
+        // Each derivative comes with the last direction that it was taken in, so that none is taken twice.
+        let (mut shared, mut latest) = (Vec::new(), vec![(contest.equation.log_density.clone(), 0, Source::Nuisance)]);
+        for order in 0..=depth {
+            for (function, last, source) in std::mem::take(&mut latest) {
+                for (index, direction) in directions.iter().enumerate().skip(last) {
+                    let source = if index == 0 { Source::Interest } else { source };
+                    if shared.len() < MAX_DERIVATIVES && (order < depth || source == Source::Interest) {
+                        let derivative = pilot.along(&function, direction);
+                        basis.add(&mut shared, &derivative, Role { order, source });
+                        latest.push((derivative, index, source));
+                    }
+                }
+            }
         }
+        let leading = basis.roles.iter().filter(|role| role.order < 2).count();
         let members = |recipe: &Recipe| {
-            let Recipe::Jacobian(target) = recipe else { return shared.clone() };
-            let sources = [&target.jacobian].into_iter().chain(target.estimate.iter().map(|(_, estimate)| estimate));
-            let terms = sources
-                .flat_map(|source| source.without_sd().arguments_of(&[Func::Mean]))
-                .map(|term| term.derivatives(theta, depth - 1))
-                .collect_vec();
             let mut members = shared.clone();
-            itertools::iproduct!(0..depth, &terms)
-                .for_each(|(derivative, term)| add(&mut members, &term[derivative], derivative.max(1) + 1, true));
+            let Recipe::Jacobian(target) = recipe else { return members };
+            for (derivative, term) in itertools::iproduct!(0..depth, &influences(target, pilot, &directions[0], depth))
+            {
+                let role = Role { order: derivative.max(1) + 1, source: Source::Jacobian };
+                term.get(derivative).into_iter().for_each(|function| basis.add(&mut members, function, role));
+            }
             members
         };
         let members = contest.recipes.iter().map(members).collect_vec();
-        let wanted = members.iter().map(|members| monomials_of(members, &basis, depth, order)).collect_vec();
+        let wanted = members.iter().map(|members| basis.monomials(members, depth, order)).collect_vec();
 
         // A control is trusted only if its functions have four moments.
+        let functions = basis.functions;
         let monomials = Monomials::containing(
-            wanted.iter().flatten().cloned().chain((0..basis.len()).map(|function| vec![function; 4])),
+            wanted.iter().flatten().cloned().chain((0..functions.len()).map(|function| vec![function; 4])),
         );
-        let functions = basis.into_iter().map(|basis| basis.function).collect_vec();
-        let generated = equation
-            .generated
-            .iter()
-            .map(|(name, value)| (*name, model.frame.settle(value).with_all(&at_truth)))
-            .collect_vec();
-        let mut cumulants = monomials.cumulants_of(
-            &functions.iter().map(|function| function.with_all(&generated)).collect_vec(),
-            &equation.draws,
-            &pilot.known,
-            1e-8,
-        );
+        let mut cumulants = pilot.cumulants(&monomials, &functions);
         let is_usable = |monomial: &&Monomial| {
             [&monomial[..]]
                 .into_iter()
@@ -103,36 +116,75 @@ impl Controls {
         };
         let chosen = wanted
             .iter()
-            .map(|wanted| wanted.iter().filter(is_usable).map(|monomial| monomials.position(monomial)).collect())
+            .map(|wanted| wanted.iter().filter(is_usable).map(|own| monomials.position(own)).sorted().collect())
             .collect();
         cumulants.iter_mut().filter(|cumulant| !cumulant.is_finite()).for_each(|cumulant| *cumulant = 0.0);
-        Self { functions, monomials, cumulants, chosen, depth }
+        Self { functions, monomials, cumulants, chosen, depth, leading }
     }
 }
 
-/// What a function adds to the `members` of the basis, standardized. None if that is next to nothing.
-fn orthogonal(function: &Expr, members: &[usize], basis: &[Basis], pilot: &Pilot) -> Option<(Expr, DVector<f64>)> {
-    let values = pilot.values(function);
-    let (mut rest, mut terms) = (values.add_scalar(-values.mean()), vec![function - Expr::decimal(values.mean())]);
-    for member in members.iter().map(|member| &basis[*member]) {
-        let share = rest.dot(&member.values) / rest.len() as f64;
-        rest -= &member.values * share;
-        terms.push(&member.function * Expr::decimal(-share));
+impl Basis<'_> {
+    /// Gives the `members` what a function adds to them, standardized, unless that is next to nothing.
+    fn add(&mut self, members: &mut Vec<usize>, function: &Expr, role: Role) {
+        let function = self.pilot.at(function, self.pilot.truth);
+        let values = self.pilot.values(&function);
+        let (mut rest, mut terms) = (values.add_scalar(-values.mean()), vec![function - Expr::decimal(values.mean())]);
+        for member in members.iter().copied() {
+            let share = rest.dot(&self.values[member]) / rest.len() as f64;
+            rest -= &self.values[member] * share;
+            terms.push(&self.functions[member] * Expr::decimal(-share));
+        }
+        let spread = rest.variance().sqrt();
+        if !(spread > 1e-4 * values.variance().sqrt() && spread > 1e-9 * values.mean().abs()) {
+            return;
+        }
+        let own = rest / spread;
+        let known = self.values.iter().position(|other| (other - &own).amax().min((other + &own).amax()) < 1e-7);
+        members.push(known.unwrap_or(self.values.len()));
+        if known.is_none() {
+            self.functions.push(terms.into_iter().sum::<Expr>() * Expr::decimal(1.0 / spread));
+            self.values.push(own);
+            self.roles.push(role);
+        }
     }
-    let spread = rest.variance().sqrt();
-    (spread > 1e-4 * values.variance().sqrt() && spread > 1e-9 * values.mean().abs())
-        .then(|| (terms.into_iter().sum::<Expr>() * Expr::decimal(1.0 / spread), rest / spread))
-}
 
-/// The monomials that occur in Z, Z², … Z^order up to n^(−depth/2).
-fn monomials_of(members: &[usize], basis: &[Basis], depth: usize, order: usize) -> Vec<Monomial> {
-    let all =
-        (1..=depth + order).flat_map(|degree| members.iter().copied().sorted().combinations_with_replacement(degree));
-    let occurs = |monomial: &Monomial| {
-        let own = monomial.iter().filter(|function| basis[**function].of_jacobian).count();
+    /// The lowest power of n^(−1/2) that a monomial's functions allow it.
+    fn entry(&self, monomial: &[usize]) -> usize {
         // A product of two of the Jacobian's sums comes from its curvature, one order early.
-        let entry = monomial.iter().map(|function| basis[*function].order).sum::<usize>() - own.saturating_sub(1);
-        entry <= depth && own <= 2 && monomial.len() + if own > 0 { 2 } else { 0 } <= depth + order
-    };
-    all.filter(occurs).collect()
+        let orders = monomial.iter().map(|function| self.roles[*function].order);
+        orders.sum::<usize>() - self.of_jacobian(monomial).saturating_sub(1)
+    }
+
+    fn of_jacobian(&self, monomial: &[usize]) -> usize {
+        monomial.iter().filter(|function| self.roles[**function].source == Source::Jacobian).count()
+    }
+
+    /// The monomials in the term of Z in n^(−power/2).
+    fn term(&self, members: &[usize], power: usize) -> Vec<Monomial> {
+        let occurs = |monomial: &Monomial| {
+            let (own, roles) = (self.of_jacobian(monomial), monomial.iter().map(|function| self.roles[*function]));
+            // What belongs to the nuisance parameters alone comes in one order late.
+            let highest = roles.max_set_by_key(|role| role.order);
+            let delay = usize::from(highest.iter().all(|role| role.source == Source::Nuisance));
+            self.entry(monomial) + delay <= power && own <= 2 && (own == 0 || monomial.len() < power)
+        };
+        let of_degree = |degree: usize| members.iter().copied().sorted().combinations_with_replacement(degree);
+        (1..=power + 1).flat_map(of_degree).filter(occurs).collect()
+    }
+
+    /// The monomials that occur in Z, Z², … Z^order up to n^(−depth/2), from the weightiest on.
+    fn monomials(&self, members: &[usize], depth: usize, order: usize) -> Vec<Monomial> {
+        let with_power = |power: usize| self.term(members, power).into_iter().map(move |own| (power, own));
+        let terms = (0..=depth).flat_map(with_power).unique_by(|(_, own)| own.clone()).collect_vec();
+        let times = |(power, monomial): &(usize, Monomial)| {
+            let others = terms.iter().take_while(|(own, _)| power + own <= depth);
+            others.map(|(own, other)| (power + own, monomial.iter().merge(other).copied().collect())).collect_vec()
+        };
+        let mut all = terms.clone();
+        for _ in 1..order {
+            all = all.iter().flat_map(times).chain(terms.clone()).unique().collect();
+        }
+        all.sort_by_key(|(power, monomial)| (monomial.len() > 2, *power, self.entry(monomial)));
+        all.into_iter().map(|(_, monomial)| monomial).unique().take(MAX_CONTROLS[order - 2]).collect()
+    }
 }

@@ -1,6 +1,9 @@
 //! The exact means of products of standardized sums, from quadrature over one observation.
 
+use std::ops::Range;
+
 use itertools::Itertools;
+use nalgebra::DMatrix;
 use rustc_hash::FxHashMap;
 
 use crate::expr::{Expr, Name, Values};
@@ -31,6 +34,17 @@ impl Monomials {
         let parents =
             list.iter().filter_map(|monomial| monomial.split_last()).map(|(last, rest)| (index[rest], *last)).collect();
         Self { list, index, parents }
+    }
+
+    /// Those up to the second degree, in so many functions.
+    pub fn pairs(count: usize) -> Self {
+        Self::containing((0..count).combinations_with_replacement(2))
+    }
+
+    pub fn covariance(&self, cumulants: &[f64], functions: Range<usize>) -> DMatrix<f64> {
+        DMatrix::from_fn(functions.len(), functions.len(), |row, column| {
+            cumulants[self.position(&[functions.start + row.min(column), functions.start + row.max(column)])]
+        })
     }
 
     pub fn position(&self, monomial: &[usize]) -> usize {
@@ -73,10 +87,11 @@ impl Monomials {
 
     /// The joint cumulants of functions of the draws. NaN where one is infinite or out of reach.
     pub fn cumulants_of(&self, functions: &[Expr], draws: &[Draw], known: &Values, tolerance: f64) -> Vec<f64> {
+        let all = draws.iter().map(|draw| draw.name).collect_vec();
         // Cumulants add over blocks of draws that share no term and no law.
         let mut blocks: Vec<usize> = (0..draws.len()).collect();
         let held = |test: &dyn Fn(Name) -> bool| (0..draws.len()).filter(|at| test(draws[*at].name)).collect_vec();
-        let by_terms = functions.iter().flat_map(Expr::terms).map(|term| held(&|name| term.has(name)));
+        let by_terms = functions.iter().flat_map(|own| addends(own, &all)).map(|term| held(&|name| term.has(name)));
         for linked in by_terms.chain(draws.iter().map(|draw| held(&|name| name == draw.name || draw.has(name)))) {
             let joined = linked.iter().map(|at| blocks[*at]).collect_vec();
             blocks.iter_mut().filter(|block| joined.contains(block)).for_each(|block| *block = joined[0]);
@@ -84,14 +99,9 @@ impl Monomials {
         let mut total = vec![0.0; self.list.len()];
         for block in blocks.iter().unique() {
             let own = draws.iter().zip(&blocks).filter(|(_, own)| *own == block).map(|(draw, _)| draw).collect_vec();
-            let (names, all) =
-                (own.iter().map(|draw| draw.name).collect_vec(), draws.iter().map(|draw| draw.name).collect_vec());
-            let parts = functions
-                .iter()
-                .map(|function| {
-                    function.split_terms(|term| term.has_any(&names) || (*block == blocks[0] && !term.has_any(&all))).0
-                })
-                .collect_vec();
+            let names = own.iter().map(|draw| draw.name).collect_vec();
+            let is_own = |term: &Expr| term.has_any(&names) || (*block == blocks[0] && !term.has_any(&all));
+            let parts = functions.iter().map(|function| part_of(function, &all, &is_own)).collect_vec();
             let kinks = parts
                 .iter()
                 .flat_map(|part| part.kinks(names[names.len() - 1]))
@@ -113,6 +123,28 @@ impl Monomials {
             total.iter_mut().zip(self.cumulants(&moments)).for_each(|(total, cumulant)| *total += cumulant);
         }
         total
+    }
+}
+
+/// A function as a sum times a factor that is free of the `draws`, if it is one.
+fn as_sum(function: &Expr, draws: &[Name]) -> Option<(Expr, Expr)> {
+    Some(function.split_factors(|factor| factor.has_any(draws))).filter(|(sum, _)| sum.terms().len() > 1)
+}
+
+/// What a function is a linear combination of.
+fn addends(function: &Expr, draws: &[Name]) -> Vec<Expr> {
+    match as_sum(function, draws) {
+        Some((sum, _)) => sum.terms().iter().flat_map(|term| addends(term, draws)).collect(),
+        None => vec![function.clone()],
+    }
+}
+
+/// The function with only those of its addends that pass the test. Sums stay whole, since their terms may cancel.
+fn part_of(function: &Expr, draws: &[Name], test: &impl Fn(&Expr) -> bool) -> Expr {
+    match as_sum(function, draws) {
+        Some((sum, fixed)) => sum.terms().iter().map(|term| part_of(term, draws, test)).sum::<Expr>() * fixed,
+        None if test(function) => function.clone(),
+        None => 0.into(),
     }
 }
 

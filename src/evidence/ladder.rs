@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Controls;
+use super::outlook::{Edge, Outlook};
 use super::pilot::Pilot;
 use super::regression::Regression;
 use super::series::{Mean, Measured, SERIES, extrapolate, weights};
@@ -61,8 +62,8 @@ pub struct Measurement {
     pub replicates: u64,
     /// Whether the ladder would have climbed on, but for the goal's budget.
     pub was_held: bool,
-    /// The distance to the nearer end of the range, in standard errors of one observation.
-    pub clearance: f64,
+    /// The nearest.
+    pub edge: Edge,
     /// The size below which the likelihood is ruled by observations too rare to be in most samples.
     pub onset: f64,
 }
@@ -106,29 +107,22 @@ fn failures_fade(lowest: f64, highest: f64) -> bool {
     highest < lowest / 2.0
 }
 
-/// By integration if the contest is on statistics, and else by simulation.
+/// The contest is about one interest. By integration if it is on statistics, and else by simulation.
 pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measurement> {
     let pilot = Pilot::new(contest.model, truth);
-    let (first, clearance) = pilot.outlook(contest.model);
+    let Outlook { first, nearest: edge } = Outlook::new(&pilot, contest.interests[0]);
     if contest.equation.of_statistics {
         let readings = by_integration(contest, truth, goal, goal.from.max(2 * first))?;
-        return Ok(Measurement {
-            readings,
-            route: Route::Exact,
-            replicates: 0,
-            was_held: false,
-            clearance,
-            onset: 0.0,
-        });
+        return Ok(Measurement { readings, route: Route::Exact, replicates: 0, was_held: false, edge, onset: 0.0 });
     }
     let controls = Controls::new(contest, &pilot, goal.order);
-    // Where no sample gets clear of the range's end, the cheapest ladder shows that as well as any.
-    let is_cut_off = clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
+    // Where no sample gets clear of the edge, the cheapest ladder shows that as well as any.
+    let is_cut_off = edge.clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
     let mut climb = Climb::new(contest, truth, goal, goal.from.max(if is_cut_off { 24 } else { first }), &controls);
     climb.is_cut_off = is_cut_off;
     let readings = climb.run()?;
     let Climb { spent: replicates, was_held, .. } = climb;
-    Ok(Measurement { readings, route: Route::Simulated, replicates, was_held, clearance, onset: controls.onset() })
+    Ok(Measurement { readings, route: Route::Simulated, replicates, was_held, edge, onset: controls.onset() })
 }
 
 fn by_integration(contest: &Contest, truth: &[f64], goal: Goal, first: usize) -> Result<Vec<Reading>> {
@@ -180,7 +174,7 @@ struct Climb<'a> {
     spent: u64,
     work: f64,
     was_held: bool,
-    /// Whether no sample gets clear of the range's end. The ladder then stays small.
+    /// Whether no sample gets clear of the edge. The ladder then stays small.
     is_cut_off: bool,
 }
 

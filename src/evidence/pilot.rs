@@ -1,72 +1,114 @@
-//! A first sample at θ0, and what it shows of the model there.
+//! A first sample at θ0, and the directions in the parameter space that it shows.
 
 use itertools::Itertools;
-use nalgebra::DVector;
+use nalgebra::{DMatrix, DVector};
 
 use super::cell::stream;
+use super::cumulants::Monomials;
 use super::keys_of;
 use crate::expr::{Expr, Values};
 use crate::kernel::Program;
-use crate::model::{Equation, Model, Sampler};
-use crate::numeric::{Interval, Row};
+use crate::model::{Interest, Model, Sampler};
+use crate::numeric::{LANES, Row};
+
+const BATCHES: usize = 16;
+
+/// A step in the parameter space.
+pub type Direction = DVector<f64>;
 
 /// Observations drawn at θ0, to standardize functions by.
 pub struct Pilot<'a> {
-    equation: &'a Equation,
-    pub known: Values,
+    pub model: &'a Model,
+    pub truth: &'a [f64],
+    known: Values,
     columns: Vec<Vec<Row>>,
+    /// Each column is a step of one observation's standard error, and the scores along them are uncorrelated.
+    pub axes: DMatrix<f64>,
+}
+
+/// What a matrix is multiplied by to have orthogonal columns with mean squares of 1.
+pub fn whitening(matrix: DMatrix<f64>) -> Option<DMatrix<f64>> {
+    let (root, identity) = ((matrix.nrows() as f64).sqrt(), DMatrix::identity(matrix.ncols(), matrix.ncols()));
+    let inverse = (matrix.qr().r() / root).solve_upper_triangular(&identity)?;
+    inverse.iter().all(|entry| entry.is_finite()).then_some(inverse)
+}
+
+/// The sum of the terms, each times its weight.
+pub fn combined<'a>(terms: &[Expr], weights: impl IntoIterator<Item = &'a f64>) -> Expr {
+    terms.iter().zip(weights).map(|(term, weight)| term * Expr::decimal(*weight)).sum()
 }
 
 impl<'a> Pilot<'a> {
-    pub fn new(model: &'a Model, truth: &[f64]) -> Self {
-        let (equation, known, mut generator) =
-            (&*model.equation, model.frame.values_at(truth), stream(&keys_of(truth)));
+    pub fn new(model: &'a Model, truth: &'a [f64]) -> Self {
+        let (equation, known, mut generator) = (&model.equation, model.frame.values_at(truth), stream(&keys_of(truth)));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
-        Self {
-            columns: (0..16).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect(),
-            equation,
-            known,
-        }
+        let columns = (0..BATCHES).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect();
+        let mut pilot = Self { model, truth, known, columns, axes: DMatrix::identity(truth.len(), truth.len()) };
+        let mut scores = pilot.table(&pilot.gradient(&equation.log_density));
+        scores.column_iter_mut().for_each(|mut score| score.add_scalar_mut(-score.mean()));
+        pilot.axes = whitening(scores).unwrap_or(pilot.axes);
+        pilot
+    }
+
+    /// A row for each observation, and a column for each function. What is not finite counts as 0.
+    pub fn table(&self, functions: &[Expr]) -> DMatrix<f64> {
+        let mut machine = Program::of_names(&self.model.equation.columns, functions, &self.known).machine();
+        let batches = self.columns.iter().map(|own| machine.call(own).outputs().copied().collect_vec()).collect_vec();
+        DMatrix::from_fn(BATCHES * LANES, functions.len(), |row, function| {
+            Some(batches[row / LANES][function][row % LANES]).filter(|value| value.is_finite()).unwrap_or(0.0)
+        })
     }
 
     pub fn values(&self, function: &Expr) -> DVector<f64> {
-        let mut machine =
-            Program::of_names(&self.equation.columns, std::slice::from_ref(function), &self.known).machine();
-        self.columns
-            .iter()
-            .flat_map(|columns| machine.call(columns).output(0).0)
-            .map(|value| if value.is_finite() { value } else { 0.0 })
-            .collect_vec()
-            .into()
+        self.table(std::slice::from_ref(function)).column(0).into()
     }
 
-    /// A sample size from which the expansion is likely to hold: it grows with the score's skewness and the curvature's noise.
-    /// With it comes the distance to the nearer end of the range, in standard errors of one observation.
-    pub fn outlook(&self, model: &Model) -> (usize, f64) {
-        let (range, theta) = (model.frame.range(), self.known[&model.theta()]);
-        let [score, curvature] =
-            [1, 2].map(|order| self.values(&self.equation.log_density.derivatives(model.theta(), order)[order]));
-        let information = score.variance();
-        let room = (theta - range.low).min(range.high - theta);
-        // The likelihood may level off toward an end of the range, and must have died away by then.
-        let heights = |theta: f64| self.values(&self.equation.log_density.with(model.theta(), &Expr::decimal(theta)));
-        let here = heights(theta);
-        let ends = [-6.0, 6.0]
-            .into_iter()
-            .filter(|_| range != Interval::LINE)
-            .map(|step| range.point(range.to_line(theta) + step).0)
-            .map(|end| (end, &here - heights(end)))
-            .collect_vec();
-        let clearance = ends
-            .iter()
-            .map(|(_, falls)| falls.norm() / (falls.len() as f64).sqrt())
-            .fold(room * information.sqrt(), f64::min);
-        let fall = ends
-            .iter()
-            .map(|(end, falls)| falls.mean().abs().max(information * (end - theta).abs().min(room).powi(2) / 50.0))
-            .fold(f64::INFINITY, f64::min);
-        let skewness = score.map(|value| value.powi(3)).mean() / information.powf(1.5);
-        let sizes = [24.0, 16.0 / fall, 4.0 * skewness * skewness, 3.0 * curvature.variance() / information.powi(2)];
-        (sizes.into_iter().fold(0.0, f64::max).min(4000.0) as usize / 8 * 8, clearance)
+    pub fn gradient(&self, function: &Expr) -> Vec<Expr> {
+        self.model.frame.parameters.iter().map(|own| function.diff(own.name)).collect()
+    }
+
+    /// The derivative in a direction.
+    pub fn along(&self, function: &Expr, direction: &Direction) -> Expr {
+        combined(&self.gradient(function), direction)
+    }
+
+    /// How much a function of the parameters alone rises along each axis.
+    pub fn rises(&self, function: &Expr) -> DVector<f64> {
+        let slopes = self.gradient(function).iter().map(|slope| slope.value(&self.known)).collect_vec();
+        self.axes.tr_mul(&DVector::from(slopes))
+    }
+
+    /// With numbers for the constants and the parameters.
+    pub fn at(&self, function: &Expr, point: &[f64]) -> Expr {
+        let numbers = self.model.frame.parameters.iter().zip(point).map(|(own, at)| (own.name, Expr::decimal(*at)));
+        self.model.frame.settle(function).with_all(&numbers.collect_vec())
+    }
+
+    /// The joint cumulants at θ0 of functions of the columns, by quadrature.
+    pub fn cumulants(&self, monomials: &Monomials, functions: &[Expr]) -> Vec<f64> {
+        let equation = &self.model.equation;
+        let generated = equation.generated.iter().map(|(name, own)| (*name, self.at(own, self.truth))).collect_vec();
+        let functions = functions.iter().map(|function| function.with_all(&generated)).collect_vec();
+        monomials.cumulants_of(&functions, &equation.draws, &self.known, 1e-8)
+    }
+
+    /// A direction for each parameter. The score along the first is the interest's: it is uncorrelated with the score
+    /// along any step that leaves the interest as it is.
+    ///
+    /// The pilot's own error would leave a part of Z that no control absorbs, so the information is from quadrature.
+    pub fn directions(&self, interest: &Interest) -> Vec<Direction> {
+        let (mut directions, rises) =
+            (self.axes.column_iter().map(Direction::from).collect_vec(), self.rises(&interest.value));
+        if directions.len() == 1 {
+            return directions;
+        }
+        let (count, log_density) = (directions.len(), &self.model.equation.log_density);
+        let scores = directions.iter().map(|axis| self.at(&self.along(log_density, axis), self.truth)).collect_vec();
+        let pairs = Monomials::pairs(count);
+        let information = pairs.covariance(&self.cumulants(&pairs, &scores), 0..count);
+        let shares = information.cholesky().map_or_else(|| rises.clone(), |factors| factors.solve(&rises)).normalize();
+        directions.remove(shares.iamax());
+        directions.insert(0, &self.axes * shares);
+        directions
     }
 }

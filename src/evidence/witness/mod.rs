@@ -3,7 +3,9 @@
 //! The Δ formulas hold for any J, so coverage alone would confirm a wrong one. Both sides of each comparison are
 //! intervals that allow for their rounding, and only intervals that lie apart are a mismatch.
 
+mod information;
 mod motion;
+mod sample;
 #[cfg(test)]
 mod tests;
 
@@ -12,18 +14,18 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::cell::stream;
-use super::cumulants::Monomials;
 use super::keys_of;
+use super::pilot::Pilot;
 use crate::expr::{Expr, Func, Name, Values};
 use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
-use crate::model::{Equation, Form, Jacobian, Model, Sampler, Target, Terms, hide_means, size_name};
+use crate::model::{Equation, Form, Interest, Jacobian, Model, Point, Sampler, Target, Terms, size_name};
 use crate::numeric::{Interval, Row};
-use crate::spec::Norm;
 use motion::Motion;
+use sample::{joined, on_sample, volume_of};
 
-/// So many data sets of this size are drawn.
+/// So many data sets are drawn, of at least this size.
 const SETS: usize = 4;
 const SIZE: usize = 8;
 /// A comparison counts as made if both sides are known to this share of their size.
@@ -37,19 +39,25 @@ pub enum Testimony {
     Unavailable(String),
 }
 
-/// Data sets drawn at one point, and what is known of them at that value of θ and one on each side.
+/// Data sets drawn at one point, and what is known of them there and nearby.
 pub struct Witness<'a> {
     model: &'a Model,
     /// The columns of each observation.
     observations: Vec<Values>,
-    thetas: [f64; 3],
-    /// About the standard error of one observation.
-    unit: f64,
-    /// A change of θ that one observation begins to notice, and that stays in the range.
-    stride: f64,
-    motions: Vec<(Arc<Equation>, [Motion; 3])>,
-    information: Option<[Interval; 3]>,
+    /// θ0, then a point on each side of it in each parameter, and with several, one at which they all move.
+    points: Vec<Point>,
+    /// For each parameter, about the standard error of one observation if the others are known.
+    units: Vec<f64>,
+    /// For each, a change that one observation begins to notice, and that stays in the parameter space.
+    strides: Vec<f64>,
+    /// Of each equation, by point and then by parameter.
+    motions: Vec<(Arc<Equation>, Vec<Vec<Motion>>)>,
+    /// The determinant at each point.
+    information: Option<Vec<Interval>>,
 }
+
+/// A function of the parameters, on each data set.
+type OnSamples<'a> = dyn Fn(&[f64]) -> Vec<Interval> + 'a;
 
 /// A formula's value, with ample room for its rounding and quadrature.
 fn loosely(value: Interval) -> Interval {
@@ -61,10 +69,6 @@ fn are_apart(a: Interval, b: Interval) -> bool {
     a.high < b.low || b.high < a.low
 }
 
-fn total(parts: impl Iterator<Item = Interval>) -> Interval {
-    parts.fold(Interval::at(0.0), |sum, part| sum + part)
-}
-
 fn shown(value: Interval) -> String {
     significant(value.low.midpoint(value.high), 6)
 }
@@ -74,67 +78,60 @@ fn unrepaired(target: &Target) -> Expr {
     target.jacobian.rewrite(&mut |part| part.argument_of(Func::Bend).map(|_| 1.into()))
 }
 
-fn joined(known: &Values, more: &Values) -> Evaluator {
-    Evaluator::new(known.iter().chain(more).map(|(name, value)| (*name, *value)).collect())
-}
-
-/// An expression in the means of a data set.
-fn on_sample(expr: &Expr, known: &Values, sample: &[Values]) -> Interval {
-    let (outer, means) = hide_means(expr);
-    let count = Interval::at(sample.len() as f64);
-    let aggregate = |part: &Expr| {
-        let values = sample.iter().map(|row| joined(known, row).enclosure(&part.node().children()[0])).collect_vec();
-        let mean = total(values.iter().copied()) * count.recip();
-        let squares = || total(values.iter().map(|value| (*value - mean).powi(2)));
-        match part.argument_of(Func::Sd) {
-            Some(_) => (squares() * (count - Interval::at(1.0)).recip()).pow(Interval::at(0.5)),
-            None => mean,
-        }
-    };
-    let means = means.iter().map(|(name, part)| (*name, aggregate(part))).collect_vec();
-    let at = |end: fn(Interval) -> f64| {
-        joined(known, &means.iter().map(|(name, mean)| (*name, end(*mean))).collect()).enclosure(&outer)
-    };
-    at(|mean| mean.low).hull(at(|mean| mean.high))
+fn moved(point: &[f64], index: usize, step: f64) -> Point {
+    let mut point = point.to_vec();
+    point[index] += step;
+    point
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(model: &'a Model, point: &[f64]) -> Self {
-        let truth = point[0];
-        let (equation, known, range) = (&model.equation, model.frame.values_at(point), model.frame.range());
+    pub fn new(model: &'a Model, truth: &[f64]) -> Self {
+        let (equation, frame, known) = (&model.equation, &model.frame, model.frame.values_at(truth));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
-        let columns = sampler.draw(&mut stream(&keys_of(point))).outputs().copied().collect_vec();
+        let columns = sampler.draw(&mut stream(&keys_of(truth))).outputs().copied().collect_vec();
         let observation =
             |lane: usize| equation.columns.iter().zip(&columns).map(|(name, row)| (*name, row[lane])).collect();
-        let observations: Vec<Values> = (0..SETS * SIZE).map(observation).collect();
+        let observations: Vec<Values> = (0..SETS * SIZE.max(truth.len() + 3)).map(observation).collect();
 
         let middle = |expr: &Expr| {
             let sizes =
                 observations.iter().map(|row| joined(&known, row).value(expr).abs()).filter(|size| size.is_finite());
-            sizes.sorted_by(f64::total_cmp).nth(SETS * SIZE * 3 / 4).unwrap_or(f64::NAN)
+            sizes.sorted_by(f64::total_cmp).nth(observations.len() * 3 / 4).unwrap_or(f64::NAN)
         };
-        let unit = 1.0 / middle(&equation.log_density.diff(model.theta()));
-        let mut stride = unit / 4.0;
-        if equation.support_moves {
-            // The data must stay inside the support.
-            let reach = |gap: &Expr| middle(&(gap / gap.diff(model.theta()))) / 100.0;
-            stride = equation.constraints.iter().filter(|gap| gap.has(model.theta())).map(reach).fold(stride, f64::min);
-        }
-        let stride = stride.min((truth - range.low).min(range.high - truth) / 3.0);
-        let stride = if stride.is_normal() { stride } else { 1.0 };
-        let thetas = [truth, truth - stride, truth + stride];
-        Self { model, observations, thetas, unit, stride, motions: Vec::new(), information: None }
+        let units = frame.parameters.iter().map(|own| 1.0 / middle(&equation.log_density.diff(own.name))).collect_vec();
+        let stride = |index: usize| {
+            let (theta, range) = (frame.parameters[index].name, frame.parameters[index].range);
+            // The data must stay inside a support that moves.
+            let gaps = equation.constraints.iter().filter(|gap| equation.support_moves && gap.has(theta));
+            let reaches = gaps.map(|gap| middle(&(gap / gap.diff(theta))) / 100.0);
+            let room = (truth[index] - range.low).min(range.high - truth[index]);
+            let longest = reaches.fold(units[index] / 4.0, f64::min).min(room / 3.0);
+            let longest = if longest.is_normal() { longest } else { 1.0 };
+            let fits = |stride: &f64| [-2.9, 2.9].iter().all(|far| frame.contains(&moved(truth, index, far * stride)));
+            (0..60).map(|halvings| longest / 2f64.powi(halvings)).find(fits).unwrap_or(longest)
+        };
+        let strides = (0..truth.len()).map(stride).collect_vec();
+        let sides = itertools::iproduct!(0..truth.len(), [-1.0, 1.0]);
+        let sides = sides.map(|(index, side)| moved(truth, index, side * strides[index]));
+        let aslant = itertools::izip!(2.., truth, &strides).map(|(parts, at, stride)| at + stride / f64::from(parts));
+        let points = [truth.to_vec()].into_iter().chain(sides).chain(frame.is_several().then(|| aslant.collect()));
+        let points = points.collect();
+        Self { model, observations, points, units, strides, motions: Vec::new(), information: None }
+    }
+
+    fn samples(&self) -> impl Iterator<Item = &[Values]> {
+        self.observations.chunks(self.observations.len() / SETS)
     }
 
     /// The constants, n and θ.
-    fn known(&self, theta: f64) -> Values {
-        let mut known = self.model.frame.values_at(&[theta]);
-        known.insert(size_name(), SIZE as f64);
+    fn known(&self, point: &[f64]) -> Values {
+        let mut known = self.model.frame.values_at(point);
+        known.insert(size_name(), (self.observations.len() / SETS) as f64);
         known
     }
 
     fn statistics(&self, sample: &[Values]) -> Values {
-        let value = |definition: &Expr| on_sample(definition, &self.known(self.thetas[0]), sample);
+        let value = |definition: &Expr| on_sample(definition, &self.known(&self.points[0]), sample);
         let statistics = self.model.statistics.iter().map(|(name, definition)| (*name, value(definition)));
         statistics.map(|(name, value)| (name, value.low.midpoint(value.high))).collect()
     }
@@ -142,53 +139,57 @@ impl<'a> Witness<'a> {
     /// The equation's own observations: one for each data set, if it is for statistics.
     fn rows(&self, equation: &Equation) -> Vec<Values> {
         match equation.of_statistics {
-            true => self.observations.chunks(SIZE).map(|sample| self.statistics(sample)).collect(),
+            true => self.samples().map(|sample| self.statistics(sample)).collect(),
             false => self.observations.clone(),
         }
     }
 
     /// `target` is the candidate's J_n as the evidence takes it, on the raw data or on statistics.
     pub fn examine(&mut self, jacobian: &Jacobian, target: &Target) -> Testimony {
-        let own: [Vec<Interval>; 3] = match &jacobian.form {
+        let (source, own): (_, Vec<Vec<Interval>>) = match &jacobian.form {
             Form::Terms(terms) => {
                 let index = self.follow(&terms.equation);
-                if let Some(example) = self.wrong_slope(&terms.equation, &self.motions[index].1) {
+                let at_points = self.points.iter().zip(&self.motions[index].1);
+                let examples =
+                    at_points.clone().flat_map(|(point, own)| self.wrong_slopes(&terms.equation, point, own));
+                if let Some((example, _)) = { examples }.next_tuple() {
                     return Testimony::Differs(example);
                 }
-                std::array::from_fn(|point| self.assembled(terms, point, &self.motions[index].1[point]))
+                let assembled = at_points.map(|(point, motions)| self.assembled(terms, point, motions));
+                ("finite differences of the equation give", assembled.collect())
             }
-            Form::Given(given) => std::array::from_fn(|point| {
-                self.values(&self.model.in_means(given), self.thetas[point]).map(loosely).collect()
-            }),
+            Form::Given(given) => {
+                let values = |point: &Point| self.values(&self.model.in_means(given), point).map(loosely).collect();
+                ("the file's own formula gives", self.points.iter().map(values).collect())
+            }
             Form::Jeffreys => {
-                let information =
-                    self.information.unwrap_or_else(|| std::array::from_fn(|point| self.score_variance(point)));
-                self.information.insert(information).map(|information| vec![information.pow(Interval::at(0.5)); SETS])
+                let information = self.information.get_or_insert_with(|| {
+                    let pilot = Pilot::new(self.model, &self.points[0]);
+                    self.points.iter().map(|point| information::determinant(&pilot, point, &self.strides)).collect()
+                });
+                let roots = information.iter().map(|own| vec![own.pow(Interval::at(0.5)); SETS]);
+                ("the variance of the differenced score gives", roots.collect())
             }
         };
-        let unrepaired = unrepaired(target);
-        let used: [Vec<Interval>; 3] =
-            std::array::from_fn(|point| self.values(&unrepaired, self.thetas[point]).map(loosely).collect());
-        let source = match jacobian.form {
-            Form::Terms(_) => "finite differences of the equation give",
-            Form::Given(_) => "the file's own formula gives",
-            Form::Jeffreys => "the variance of the differenced score gives",
-        };
-        let ratios = itertools::iproduct!(1..3, 0..SETS)
+        let in_use = |point: &Point| self.in_use(target, point).into_iter().map(loosely).collect_vec();
+        let used = self.points.iter().map(in_use).collect_vec();
+        let ratios = itertools::iproduct!(1..self.points.len(), 0..SETS)
             .map(|(point, set)| (point, [&used, &own].map(|values| values[point][set] * values[0][set].recip())))
             .collect_vec();
-        let (theta, [truth, ..]) = (self.model.theta(), self.thetas);
+        let sharp = |(_, pair): &&(usize, [Interval; 2])| pair.iter().all(|ratio| ratio.width() < SHARP);
+        let place = |point: usize| self.model.frame.describe(&self.points[point]);
         if let [(point, [used, own]), _, ..] = ratios.iter().filter(|(_, [a, b])| are_apart(*a, *b)).collect_vec()[..] {
-            let (to, used, own) = (significant(self.thetas[*point], 12), shown(*used), shown(*own));
+            let (from, to, used, own) = (place(0), place(*point), shown(*used), shown(*own));
             Testimony::Differs(format!(
-                "from {theta} = {truth} to {to}, the J_n in use changes by a factor of {used} on a drawn data set, but {source} {own}"
+                "from {from} to {to}, the J_n in use changes by a factor of {used} on a drawn data set, but {source} {own}"
             ))
         } else if used[0].iter().all(|value| value.high < 0.0) {
-            Testimony::Differs(format!("at {theta} = {truth} the J_n in use is negative"))
-        } else if ratios.iter().filter(|(_, pair)| pair.iter().all(|ratio| ratio.width() < SHARP)).count() >= 2 {
+            Testimony::Differs(format!("at {} the J_n in use is negative", place(0)))
+        } else if ratios.chunks_exact(2 * SETS).all(|of_parameter| of_parameter.iter().filter(sharp).count() >= 2) {
             Testimony::Holds
         } else {
-            let is_used_sharp = ratios.iter().any(|(_, [used, _])| used.width() < SHARP);
+            let is_used_sharp =
+                ratios.chunks(2 * SETS).all(|own| own.iter().any(|(_, [used, _])| used.width() < SHARP));
             Testimony::Unavailable(match is_used_sharp {
                 true => format!("{source} too few digits there"),
                 false => "its formula keeps too few digits there".into(),
@@ -196,42 +197,70 @@ impl<'a> Witness<'a> {
         }
     }
 
-    /// Whether the log-likelihood and log J have the same slope and curvature at θ0 as they have across a standard error
-    /// of n observations. `slack` is in the units of a Δ. Most of the data sets decide, since one may have a kink there.
-    pub fn is_smooth(&self, recipe: &Recipe, n: usize, slack: f64) -> bool {
-        let (truth, width) = (self.thetas[0], self.unit / (n as f64).sqrt());
-        let is_smooth = |logarithm: Expr| {
-            let shapes = |index: i32| {
-                let ends = [-1.0, 1.0].map(|side| truth + side * width / 4f64.powi(index));
-                let [below, above] = ends.map(|end| Interval::at(self.unit) * Interval::at(end - truth).recip());
-                let [low, middle, high] = [ends[0], truth, ends[1]].map(|theta| self.values(&logarithm, theta));
-                let shape = |(low, middle, high): (Interval, Interval, Interval)| {
-                    let (left, right) = ((low - middle) * below, (high - middle) * above);
-                    [(left + right) * Interval::at(0.5), (right - left) * above]
-                };
-                itertools::izip!(low, middle, high).map(shape).collect_vec()
-            };
-            let (wide, narrower) = (shapes(0), (1..8).map(shapes).collect_vec());
-            let is_rough = |set: &usize| {
-                let mut pairs = narrower.iter().flat_map(|narrow| narrow[*set].into_iter().zip(wide[*set]));
-                pairs.any(|(narrow, wide)| are_apart(narrow, wide + Interval::around(0.0, slack)))
-            };
-            2 * (0..SETS).filter(is_rough).count() <= SETS
+    /// Whether the log-likelihood, log J and the interest have the same slope and curvature in each parameter at θ0 as
+    /// they have across a standard error of n observations. `slack` is in the units of a Δ.
+    pub fn is_smooth(&self, recipe: &Recipe, interest: &Interest, n: usize, slack: f64) -> bool {
+        let (frame, truth) = (&self.model.frame, &self.points[0]);
+        let rise = |(theta, unit): (Name, &f64)| interest.value.diff(theta).value(&self.known(truth)) * unit;
+        let error = frame.parameter_names().into_iter().zip(&self.units).map(rise).fold(0.0, f64::hypot);
+        let standardized =
+            |point: &[f64]| self.values(&interest.value, point).map(|own| own * Interval::at(1.0 / error)).collect();
+        let likelihood = |point: &[f64]| self.values(&self.model.equation.log_density.mean(), point).collect();
+        let jacobian = |point: &[f64]| match recipe {
+            Recipe::Jacobian(target) => self.in_use(target, point).into_iter().map(Interval::log).collect(),
+            Recipe::Method(..) => Vec::new(),
         };
-        let jacobian = if let Recipe::Jacobian(target) = recipe { unrepaired(target) } else { 1.into() };
-        is_smooth(self.model.equation.log_density.mean()) && is_smooth(jacobian.log())
+        let functions: [&OnSamples; 3] = [&likelihood, &jacobian, &standardized];
+        itertools::iproduct!(functions, 0..truth.len()).all(|(own, index)| self.is_smooth_in(index, own, n, slack))
+    }
+
+    /// Most of the data sets decide, since one may have a kink there.
+    fn is_smooth_in(&self, index: usize, function: &OnSamples, n: usize, slack: f64) -> bool {
+        let (truth, unit) = (&self.points[0], self.units[index]);
+        let shapes = |quarterings: i32| {
+            let width = unit / (n as f64).sqrt() / 4f64.powi(quarterings);
+            let ends = [-width, width].map(|step| moved(truth, index, step));
+            let [below, above] =
+                ends.each_ref().map(|end| Interval::at(unit) * Interval::at(end[index] - truth[index]).recip());
+            let [low, middle, high] = [&ends[0], truth, &ends[1]].map(|point| function(point));
+            let shape = |(low, middle, high): (Interval, Interval, Interval)| {
+                let (left, right) = ((low - middle) * below, (high - middle) * above);
+                [(left + right) * Interval::at(0.5), (right - left) * above]
+            };
+            itertools::izip!(low, middle, high).map(shape).collect_vec()
+        };
+        let (wide, narrower) = (shapes(0), (1..8).map(shapes).collect_vec());
+        let is_rough = |set: &usize| {
+            let mut pairs = narrower.iter().flat_map(|narrow| narrow[*set].into_iter().zip(wide[*set]));
+            pairs.any(|(narrow, wide)| are_apart(narrow, wide + Interval::around(0.0, slack)))
+        };
+        2 * (0..wide.len()).filter(is_rough).count() <= SETS
     }
 
     /// An expression in the sample, on each data set.
-    fn values(&self, expr: &Expr, theta: f64) -> impl Iterator<Item = Interval> {
+    fn values(&self, expr: &Expr, point: &[f64]) -> impl Iterator<Item = Interval> {
         let value = move |sample: &[Values]| {
-            let mut known = self.known(theta);
+            let mut known = self.known(point);
             if self.model.statistics.iter().any(|(name, _)| expr.has(*name)) {
                 known.extend(self.statistics(sample));
             }
             on_sample(expr, &known, sample)
         };
-        self.observations.chunks(SIZE).map(value)
+        self.samples().map(value)
+    }
+
+    /// The J_n that the evidence integrates, on each data set.
+    fn in_use(&self, target: &Target, point: &[f64]) -> Vec<Interval> {
+        let known = self.known(point);
+        let volume = |sample: &[Values]| {
+            let Some(volume) = &target.volume else { return Interval::at(1.0) };
+            let row = |(observation, row): (&Values, &Vec<Expr>)| {
+                let mut at = joined(&known, observation);
+                row.iter().map(|entry| at.enclosure(entry)).collect()
+            };
+            volume_of(&itertools::iproduct!(sample, &volume.rows).map(row).collect_vec(), volume.norm)
+        };
+        self.values(&unrepaired(target), point).zip(self.samples()).map(|(own, sample)| own * volume(sample)).collect()
     }
 
     /// The index of the equation's motions.
@@ -240,24 +269,21 @@ impl<'a> Witness<'a> {
             let rows = self.rows(equation);
             let column = |name: &Name| Row::padded(&rows.iter().map(|row| row[name]).collect_vec());
             let columns = equation.columns.iter().map(column).collect_vec();
-            let motions = std::array::from_fn(|point| {
-                Motion::new(
-                    equation,
-                    self.model.theta(),
-                    &self.known(self.thetas[point]),
-                    &columns,
-                    rows.len(),
-                    self.stride / 4.0,
-                )
-            });
+            let at = |point: &Point| {
+                let motion = |(theta, stride): (Name, &f64)| {
+                    Motion::new(equation, theta, &self.known(point), &columns, rows.len(), stride / 4.0)
+                };
+                self.model.frame.parameter_names().into_iter().zip(&self.strides).map(motion).collect()
+            };
+            let motions = self.points.iter().map(at).collect();
             self.motions.push((equation.clone(), motions));
             self.motions.len() - 1
         })
     }
 
-    /// Each of the equation's observations at one value of θ. None for one that is impossible there.
-    fn possible(&self, equation: &Equation, point: usize) -> Vec<Option<Evaluator>> {
-        let (known, rows) = (self.known(self.thetas[point]), self.rows(equation));
+    /// Each of the equation's observations at a point. None for one that is impossible there.
+    fn possible(&self, equation: &Equation, point: &[f64]) -> Vec<Option<Evaluator>> {
+        let (known, rows) = (self.known(point), self.rows(equation));
         let at = |row: &Values| {
             let mut at = joined(&known, row);
             equation.constraints.iter().all(|gap| at.value(gap) > 0.0).then_some(at)
@@ -265,22 +291,20 @@ impl<'a> Witness<'a> {
         rows.iter().map(at).collect()
     }
 
-    /// An example, if there are two.
-    fn wrong_slope(&self, equation: &Equation, motions: &[Motion; 3]) -> Option<String> {
-        let mut examples = Vec::new();
-        for (point, motion) in motions.iter().enumerate() {
-            let mut rows = self.possible(equation, point);
-            for (column, slope) in equation.columns.iter().zip(equation.slopes.iter().flatten()) {
+    /// Examples of slopes that the motions in each parameter do not bear out.
+    fn wrong_slopes(&self, equation: &Equation, point: &[f64], motions: &[Motion]) -> Vec<String> {
+        let (thetas, mut rows, mut examples) =
+            (self.model.frame.parameter_names(), self.possible(equation, point), Vec::new());
+        for (column, slopes) in equation.columns.iter().zip(&equation.slopes) {
+            for (theta, slope, motion) in itertools::izip!(&thetas, slopes, motions) {
                 for (at, moved) in rows.iter_mut().zip(motion.slopes(&Expr::sym(*column))) {
                     let Some(at) = at else { continue };
                     let derived = loosely(at.enclosure(slope));
                     if are_apart(derived, moved) {
-                        let place = [self.model.theta()].into_iter().chain(equation.columns.iter().copied());
-                        let place = place
-                            .map(|name| format!("{name} = {}", significant(at.value(&name.into()), 12)))
-                            .join(", ");
+                        let value = |name: &Name| format!("{name} = {}", significant(at.value(&(*name).into()), 12));
                         examples.push(format!(
-                            "at {place} the slope of `{column}` is derived as {}, but with the noise fixed it moves at {}",
+                            "at {} the slope of `{column}` in `{theta}` is derived as {}, but with the noise fixed it moves at {}",
+                            thetas.iter().chain(&equation.columns).map(value).join(", "),
                             shown(derived),
                             shown(moved)
                         ));
@@ -288,50 +312,20 @@ impl<'a> Witness<'a> {
                 }
             }
         }
-        (examples.len() > 1).then(|| examples.swap_remove(0))
+        examples
     }
 
-    /// J_n on each data set, from the motion and the file's own transformations, weights and norm.
-    fn assembled(&self, terms: &Terms, point: usize, motion: &Motion) -> Vec<Interval> {
-        let power = if terms.norm == Norm::L2 { 2 } else { 1 };
-        let slopes = terms.stated.iter().map(|(transform, _)| motion.slopes(transform)).collect_vec();
-        let share = |(row, at): (usize, Option<Evaluator>)| {
-            let Some(mut at) = at else { return Interval::POSITIVE };
-            total(
-                terms
-                    .stated
-                    .iter()
-                    .zip(&slopes)
-                    .map(|((_, weight), slopes)| (at.enclosure(weight) * slopes[row]).abs().powi(power)),
-            )
-        };
-        let shares = self.possible(&terms.equation, point).into_iter().enumerate().map(share).collect_vec();
-        let whole = |shares: &[Interval]| total(shares.iter().copied()).pow(Interval::at(1.0 / f64::from(power)));
-        shares.chunks(shares.len() / SETS).map(whole).collect()
-    }
-
-    /// The information, as the variance of a difference quotient of the log density. Two steps give its error.
-    fn score_variance(&self, point: usize) -> Interval {
-        let (equation, theta) = (&self.model.equation, self.model.theta());
-        let mut known = self.known(self.thetas[point]);
-        // In units that make it about 1, since the quadrature's tolerance is absolute below that.
-        let mut quotient = |index: usize| {
-            let step = self.stride / [300.0, 1200.0][index];
-            let [low, high] = [-1.0, 1.0].map(|side: f64| {
-                let (name, end) = (Name::from(&format!("@theta {index} {side}")), self.thetas[point] + side * step);
-                known.insert(name, end);
-                (Expr::sym(name), end)
-            });
-            let (scale, factor) = (Name::from(&format!("@scale {index}")), self.unit / (high.1 - low.1));
-            known.insert(scale, factor);
-            let terms = equation.log_density.terms().iter().filter(|term| term.has(theta));
-            let difference = |term: &Expr| (term.with(theta, &high.0) - term.with(theta, &low.0)) * scale;
-            terms.map(difference).sum::<Expr>().with_all(&equation.generated)
-        };
-        let quotients = [quotient(0), quotient(1)];
-        let monomials = Monomials::containing([vec![0, 0], vec![1, 1]].into_iter());
-        let cumulants = monomials.cumulants_of(&quotients, &equation.draws, &known, 1e-5);
-        let [coarse, fine] = [0, 1].map(|own| cumulants[monomials.position(&[own, own])]);
-        Interval::around(fine, 3.0 * (coarse - fine).abs() + 3e-4 * fine.max(0.1))
+    /// J_n on each data set, from the motions and the file's own transformations, weights and norm.
+    fn assembled(&self, terms: &Terms, point: &[f64], motions: &[Motion]) -> Vec<Interval> {
+        let slopes = |(transform, _): &(Expr, Expr)| motions.iter().map(|own| own.slopes(transform)).collect_vec();
+        let slopes = terms.stated.iter().map(slopes).collect_vec();
+        let mut rows = Vec::new();
+        for (observation, mut at) in self.possible(&terms.equation, point).into_iter().enumerate() {
+            for ((_, weight), slopes) in terms.stated.iter().zip(&slopes) {
+                let weight = at.as_mut().map_or(Interval::LINE, |at| at.enclosure(weight));
+                rows.push(slopes.iter().map(|own| weight * own[observation]).collect_vec());
+            }
+        }
+        rows.chunks(rows.len() / SETS).map(|rows| volume_of(rows, terms.norm)).collect()
     }
 }

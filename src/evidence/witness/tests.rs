@@ -32,7 +32,7 @@ fn a_planted_slope_is_caught() {
         let report = check_planted(open(model, ""), |terms| {
             (terms.terms, terms.equation) = (equation.slopes.clone(), equation);
         });
-        assert!(report.comparisons[0].reason.contains("the slope of `x` is derived as"), "{report}");
+        assert!(report.comparisons[0].reason.contains("the slope of `x` in `t` is derived as"), "{report}");
     }
 }
 
