@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::describe::{describe, has_no_expansion};
+use super::describe::{Derived, describe, has_no_expansion};
 use super::values::{value_of, values_at};
 use super::{DEFAULT_SEED, Derivation, recipe};
 use crate::error::{Error, Result, quoted};
@@ -13,7 +13,7 @@ use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness};
 use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
-use crate::model::{Candidate, Frame, Model, Point};
+use crate::model::{Candidate, Frame, Model};
 use crate::numeric::tolerance;
 use crate::report::{Command, Comparison, Quantity, Record, Report, Status, finite};
 use crate::theory::{Order, Term, Theory};
@@ -44,15 +44,18 @@ impl Default for CheckOptions<'_> {
 #[derive(Clone)]
 struct Entry<'a> {
     candidate: &'a Candidate,
-    recipe: Recipe,
     /// Each value with its error.
     claims: Vec<(Quantity, Term, f64, f64)>,
 }
 
-/// Work that shares its data sets.
-enum Job<'a> {
-    Measure(Contest<'a>, Vec<Entry<'a>>),
-    Uniformity(Entry<'a>, usize),
+/// Work on one interest that shares its data sets.
+struct Job<'a> {
+    point: &'a [f64],
+    contest: Contest<'a>,
+    /// For each of the contest's recipes.
+    entries: Vec<Entry<'a>>,
+    /// The sample size at which H is tested for uniformity, in place of a measurement of the Δs.
+    uniform_at: Option<usize>,
 }
 
 impl Derivation {
@@ -70,48 +73,13 @@ impl Derivation {
         (report.inputs.precision, report.inputs.reps, report.inputs.seed) =
             (Some(options.precision), options.reps, Some(options.seed));
 
-        let mut jobs: Vec<(&Point, Job)> = Vec::new();
+        let (interests, mut jobs) = (model.studied_interests(), Vec::new());
         for point in model.points() {
-            let (mut at, mut entries) = (Evaluator::new(model.frame.values_at(point)), Vec::new());
-            for (index, (candidate, recipe)) in candidates.iter().zip(&recipes).enumerate() {
-                let own = &derived[index * model.studied_interests().len()];
-                let values = values_at(&theory, own, point, &mut at, &mut report);
-                let entry = |claims| Entry { candidate, recipe: recipe.clone(), claims };
-                let blank = |quantity: Quantity, reason: String| Record {
-                    reason: Some(reason),
-                    verdict: Some(Verdict::Inconclusive),
-                    ..Record::at(quantity, Some(&candidate.name), model, model.studied_interests()[0], point)
-                };
-                if !values.is_empty() {
-                    let expected = own
-                        .expected
-                        .iter()
-                        .copied()
-                        .map(|(quantity, term, expr)| (quantity, term, value_of(expr, 1.0, &mut at)));
-                    let mut claims = Vec::new();
-                    for (quantity, term, value) in
-                        values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected)
-                    {
-                        match value {
-                            Ok(own) => claims.push((quantity, term, own.value, own.error.max(tolerance::ZERO))),
-                            Err(doubt) => report.results.push(blank(quantity, format!("the formula has no value to check, since {doubt}; try a point nearby, or `simulate`"))),
-                        }
-                    }
-                    entries.extend((!claims.is_empty()).then(|| entry(claims)));
-                } else if own.matching == Order::Exact {
-                    // Exactness holds at every n, so no large one need be drawn.
-                    let sizes = model.sizes.iter().map(|n| (*n).min(500)).unique().take(3);
-                    jobs.extend(sizes.map(|n| (point, Job::Uniformity(entry(Vec::new()), n))));
-                } else {
-                    let obstacle = theory.obstacle_at(&own.expansion, &mut at).unwrap_or_default();
-                    let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");
-                    report.results.extend([Quantity::Delta1, Quantity::Delta2].map(|term| blank(term, reason.clone())));
-                }
+            let mut at = Evaluator::new(model.frame.values_at(point));
+            for interest in &interests {
+                let own = derived.iter().filter(|own| own.interest.name == interest.name).zip(&recipes);
+                jobs.extend(Job::plan(&theory, own, point, &mut at, &mut report));
             }
-            let routes = Contest::by_route(model, &entries.iter().map(|entry| entry.recipe.clone()).collect_vec());
-            jobs.extend(routes.into_iter().map(|(contest, members)| {
-                (point, Job::Measure(contest, members.iter().map(|member| entries[*member].clone()).collect()))
-            }));
         }
 
         let goal = Goal {
@@ -124,9 +92,8 @@ impl Derivation {
         };
         let done = AtomicU64::new(0);
         (options.progress)(0, jobs.len() as u64);
-        let run = |(point, job): &(&Point, Job)| {
-            job.run(model, point, goal)
-                .inspect(|_| (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64))
+        let run = |job: &Job| {
+            job.run(goal).inspect(|_| (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64))
         };
         let (rows, testimonies) = rayon::join(
             || jobs.par_iter().map(run).collect::<Result<Vec<_>>>(),
@@ -137,6 +104,7 @@ impl Derivation {
         let place = |row: &Record| {
             (
                 report.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name)),
+                interests.iter().position(|interest| row.parameter == model.label(interest)),
                 model.points().iter().position(|point| row.point.values().eq(point)),
             )
         };
@@ -144,33 +112,25 @@ impl Derivation {
 
         let binding = report.results.iter().filter(|row| row.quantity != Quantity::Delta2Published);
         report.status = binding.filter_map(|row| row.verdict).map(Status::from).fold(report.status, Status::max);
-        report.explain_inconclusive_rows();
+        report.explain_inconclusive_rows(&model.frame);
         Ok(report)
     }
 }
 
 /// What the witness says of each candidate that is measured at a point.
-fn witness<'a>(
-    model: &Model,
-    point: &'a Point,
-    jobs: &[(&Point, Job<'a>)],
-) -> Vec<(&'a Candidate, &'a Point, Testimony)> {
-    let used = jobs.iter().filter(|(own, _)| *own == point).flat_map(|(_, job)| match job {
-        Job::Measure(contest, entries) => entries.iter().zip(contest.recipes.clone()).collect(),
-        Job::Uniformity(entry, _) => {
-            vec![(entry, Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)).recipes.remove(0))]
-        }
-    });
+fn witness<'a>(model: &Model, point: &'a [f64], jobs: &[Job<'a>]) -> Vec<(&'a Candidate, &'a [f64], Testimony)> {
+    let used =
+        jobs.iter().filter(|job| job.point == point).flat_map(|job| job.entries.iter().zip(&job.contest.recipes));
     let mut witness = Witness::new(model, point);
-    let examine = |(entry, recipe): (&Entry<'a>, Recipe)| {
+    let examine = |(entry, recipe): (&Entry<'a>, &Recipe)| {
         let Recipe::Jacobian(target) = recipe else { return None };
-        Some((entry.candidate, point, witness.examine(entry.candidate.jacobian()?, &target)))
+        Some((entry.candidate, point, witness.examine(entry.candidate.jacobian()?, target)))
     };
     used.unique_by(|(entry, _)| &entry.candidate.name).filter_map(examine).collect()
 }
 
 impl Report {
-    fn add_testimonies(&mut self, frame: &Frame, testimonies: Vec<(&Candidate, &Point, Testimony)>) {
+    fn add_testimonies(&mut self, frame: &Frame, testimonies: Vec<(&Candidate, &[f64], Testimony)>) {
         for (Candidate { name, .. }, point, testimony) in testimonies {
             match testimony {
                 Testimony::Holds => {}
@@ -193,43 +153,102 @@ impl Report {
         }
     }
 
-    /// One note for each reason.
-    fn explain_inconclusive_rows(&mut self) {
+    /// One note for each reason and interest.
+    fn explain_inconclusive_rows(&mut self, frame: &Frame) {
         let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
         for row in self.results.iter().filter(|row| row.verdict == Some(Verdict::Inconclusive)) {
-            groups.entry(row.reason.as_deref().unwrap_or_default()).or_default().push(row);
+            groups.entry((row.reason.as_deref().unwrap_or_default(), &row.parameter)).or_default().push(row);
         }
-        let note = |(reason, rows): (&str, Vec<&Record>)| {
+        let note = |((reason, interest), rows): ((&str, &Option<String>), Vec<&Record>)| {
             let names = quoted(rows.iter().filter_map(|row| row.candidate.as_ref()).unique());
-            let points =
-                rows.iter().filter_map(|row| row.theta).map(|theta| significant(theta, 15)).unique().join(", ");
+            let interest = interest.as_ref().map_or(String::new(), |name| format!(" on `{name}`"));
+            let points = rows.iter().map(|row| row.point.values().copied().collect_vec());
+            let points = match &frame.parameters[..] {
+                [only] => format!("{} = {}", only.name, points.map(|own| significant(own[0], 15)).unique().join(", ")),
+                _ => points.map(|point| frame.describe(&point)).unique().join(" and at "),
+            };
             let terms = rows.iter().map(|row| row.quantity.label()).unique().join(", ");
-            format!("inconclusive for {names} at {} = {points} ({terms}): {reason}", self.parameter())
+            format!("inconclusive for {names}{interest} at {points} ({terms}): {reason}")
         };
         groups.into_iter().map(note).collect_vec().into_iter().for_each(|note| self.note(note));
     }
 }
 
-impl Job<'_> {
-    fn run(&self, model: &Model, point: &[f64], goal: Goal) -> Result<Vec<Record>> {
+impl<'a> Job<'a> {
+    /// The work for the candidates on one interest at a point. What cannot be checked gets its rows at once.
+    fn plan(
+        theory: &Theory<'a>,
+        candidates: impl Iterator<Item = (&'a Derived<'a>, &'a Recipe)>,
+        point: &'a [f64],
+        at: &mut Evaluator,
+        report: &mut Report,
+    ) -> Vec<Self> {
+        let (model, mut jobs, mut measured) = (theory.model, Vec::new(), Vec::new());
+        for (own @ &Derived { candidate, interest, .. }, recipe) in candidates {
+            let values = values_at(theory, own, point, at, report);
+            let blank = |quantity: Quantity, reason: String| Record {
+                reason: Some(reason),
+                verdict: Some(Verdict::Inconclusive),
+                ..Record::at(quantity, Some(&candidate.name), model, interest, point)
+            };
+            if !values.is_empty() {
+                let expected =
+                    own.expected.iter().map(|&(quantity, term, expr)| (quantity, term, value_of(expr, 1.0, at)));
+                let mut claims = Vec::new();
+                for (quantity, term, value) in
+                    values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected)
+                {
+                    match value {
+                        Ok(own) => claims.push((quantity, term, own.value, own.error.max(tolerance::ZERO))),
+                        Err(doubt) => report.results.push(blank(
+                            quantity,
+                            format!(
+                                "the formula has no value to check, since {doubt}; try a point nearby, or `simulate`"
+                            ),
+                        )),
+                    }
+                }
+                measured.extend((!claims.is_empty()).then(|| (Entry { candidate, claims }, interest, recipe.clone())));
+            } else if own.matching == Order::Exact {
+                // Exactness holds at every n, so no large one need be drawn.
+                jobs.extend(model.sizes.iter().map(|n| (*n).min(500)).unique().take(3).map(|n| Self {
+                    point,
+                    contest: Contest::on_raw_data(model, std::slice::from_ref(recipe)).about(interest),
+                    entries: vec![Entry { candidate, claims: Vec::new() }],
+                    uniform_at: Some(n),
+                }));
+            } else {
+                let obstacle = theory.obstacle_at(&own.expansion, at).unwrap_or_default();
+                let reason = format!("there is no expansion to check, since {obstacle}; use `simulate`");
+                report.results.extend([Quantity::Delta1, Quantity::Delta2].map(|term| blank(term, reason.clone())));
+            }
+        }
+        let (entries, interests, recipes): (Vec<_>, Vec<_>, Vec<_>) = measured.into_iter().multiunzip();
+        jobs.extend(Contest::by_route(model, &recipes).into_iter().map(|(contest, members)| Self {
+            point,
+            contest: contest.about(interests[0]),
+            entries: members.iter().map(|member| entries[*member].clone()).collect(),
+            uniform_at: None,
+        }));
+        jobs
+    }
+
+    fn run(&self, goal: Goal) -> Result<Vec<Record>> {
+        let Self { point, contest, entries, .. } = self;
         let record = |entry: &Entry, quantity: Quantity, value: f64| Record {
             value: finite(value),
-            ..Record::at(quantity, Some(&entry.candidate.name), model, model.studied_interests()[0], point)
+            ..Record::at(quantity, Some(&entry.candidate.name), contest.model, contest.interests[0], point)
         };
-        let (contest, entries) = match self {
-            Self::Measure(contest, entries) => (contest, entries),
-            Self::Uniformity(entry, n) => {
-                let (p_value, verdict) =
-                    uniformity(&Contest::on_raw_data(model, std::slice::from_ref(&entry.recipe)), point, *n, goal)?;
-                return Ok(vec![Record {
-                    n: Some(*n),
-                    verdict: Some(*verdict.as_ref().unwrap_or(&Verdict::Inconclusive)),
-                    reason: verdict.err(),
-                    route: Some(Route::Simulated),
-                    ..record(entry, Quantity::Uniformity, p_value)
-                }]);
-            }
-        };
+        if let Some(n) = self.uniform_at {
+            let (p_value, verdict) = uniformity(contest, point, n, goal)?;
+            return Ok(vec![Record {
+                n: Some(n),
+                verdict: Some(*verdict.as_ref().unwrap_or(&Verdict::Inconclusive)),
+                reason: verdict.err(),
+                route: Some(Route::Simulated),
+                ..record(&entries[0], Quantity::Uniformity, p_value)
+            }]);
+        }
         let index = |term: Term| {
             [Term::Delta1, Term::Delta2, Term::Delta3a, Term::Delta3b].iter().position(|own| *own == term).unwrap_or(1)
         };
