@@ -25,6 +25,10 @@ impl Domain {
         wider
     }
 
+    pub fn knows(&self, name: Name) -> bool {
+        self.ranges.contains_key(&name)
+    }
+
     /// The ranges of both, with those of `other` where they differ.
     pub fn joined(&self, other: &Self) -> Self {
         Self { ranges: self.ranges.clone().into_iter().chain(other.ranges.clone()).collect() }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::Theory;
 use crate::algebra::Domain;
 use crate::expr::{Expr, Func, Name, Node};
-use crate::kernel::Grounds;
-use crate::model::{Draw, Equation, Family};
+use crate::kernel::{Evaluator, Grounds};
+use crate::model::{Draw, Equation, Family, Point};
 
 const MAX_TERMS: usize = 600;
 
@@ -18,43 +18,74 @@ pub enum DataAt {
     Truth,
 }
 
+/// Columns in terms of the draws that make them.
+#[derive(Clone)]
+pub struct Source {
+    pub draws: Vec<Draw>,
+    pub columns: Vec<(Name, Expr)>,
+    pub domain: Domain,
+}
+
 impl Theory<'_> {
     /// The expectation of an expression in the equation's columns.
     pub(super) fn expect(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
         let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
-        self.remembered(&self.expectations, key, || self.expect_anew(equation, expr, data, domain))
+        self.remembered(&self.expectations, key, || {
+            let smoother = expr.resolve_signs(&|argument| self.steady_sign(equation, argument));
+            self.expect_from(&self.source(equation, data, domain), &smoother)
+        })
     }
 
-    fn expect_anew(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
+    pub(super) fn source(&self, equation: &Equation, data: DataAt, domain: &Domain) -> Source {
         let at_truth = if data == DataAt::Truth { self.model.frame.truths() } else { Vec::new() };
-        let domain = domain.joined(&equation.domain);
-        let draws: Vec<Draw> = equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect();
-        let columns: Vec<(Name, Expr)> =
-            equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect();
-        let in_draws = expr.resolve_signs(&|argument| self.steady_sign(equation, argument)).with_all(&columns);
+        Source {
+            draws: equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect(),
+            columns: equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect(),
+            domain: domain.joined(&equation.domain),
+        }
+    }
 
+    pub(super) fn expect_from(&self, Source { draws, columns, domain }: &Source, expr: &Expr) -> Expr {
+        let in_draws = expr.with_all(columns);
         // Terms in different draws are integrated apart, so that their dimensions do not add up.
         let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
         let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
         let one_group = |(held, terms): (Vec<bool>, _)| {
             let written: Expr = Iterator::sum(terms);
-            let body = self.tidy(&written, &domain);
+            let body = self.tidy(&written, domain);
             let by_quadrature =
-                |body: &Expr| draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, &domain));
-            let by_rules =
-                (0..draws.len()).rev().fold(body.clone(), |body, last| integrate_out(&body, &draws[..=last], &domain));
+                |body: &Expr| draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, domain));
+            let by_rules = (0..draws.len()).rev().fold(body.clone(), |body, last| {
+                let rest = integrate_out(&body, &draws[..=last], domain);
+                let even = (!rest.is_closed_form()).then(|| self.even_part(&body, &draws[last], domain)).flatten();
+                even.map_or(rest, |even| integrate_out(&even, &draws[..=last], domain))
+            });
             if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && draw.is_off_centre()) {
                 return by_quadrature(&written);
             }
-            let checkable =
-                by_rules.is_closed_form() && !equation.is_discrete() && held.iter().filter(|held| **held).count() <= 2;
+            let checkable = by_rules.is_closed_form()
+                && !draws.iter().any(Draw::is_discrete)
+                && held.iter().filter(|held| **held).count() <= 2;
             if checkable && self.differ(&by_rules, &by_quadrature(&body)) { by_quadrature(&body) } else { by_rules }
         };
-        self.tidy(&groups.into_iter().map(one_group).sum(), &domain)
+        self.tidy(&groups.into_iter().map(one_group).sum(), domain)
+    }
+
+    /// What is left under a symmetric law, if that is much shorter and the odd part has an expectation.
+    fn even_part(&self, body: &Expr, draw: &Draw, domain: &Domain) -> Option<Expr> {
+        let mirrored = |expr: &Expr| expr.with(draw.name, &-Expr::sym(draw.name));
+        let ([low, high], density) = (draw.ends(), draw.density());
+        let is_symmetric = || low == -high && domain.simplify(&(mirrored(&density) / &density)).is_one();
+        (body.is_closed_form() && body.has(draw.name) && is_symmetric()).then_some(())?;
+        let even =
+            domain.try_simplify(&((body + mirrored(body)) / 2)).filter(|even| 3 * even.size() < 2 * body.size())?;
+        let (frame, whole) = (&self.model.frame, as_integral(body, draw, domain));
+        let is_finite = |point: &Point| Evaluator::new(frame.values_at(point)).trouble(&whole).is_none();
+        frame.points.iter().take(20).chain(self.probes.iter().take(7)).all(is_finite).then_some(even)
     }
 
     /// The sign of a function of the data, if it is the same whatever they and the constants are.
-    fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
+    pub(super) fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
         let frame = &self.model.frame;
         let known = [&equation.columns[..], &frame.constant_names(), &frame.parameter_names()].concat();
         if !expr.has_any(&equation.columns) || expr.names().iter().any(|name| !known.contains(name)) {

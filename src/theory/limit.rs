@@ -2,9 +2,11 @@
 
 use super::Theory;
 use super::expectation::DataAt;
-use crate::algebra::Domain;
+use super::minors::Minors;
+use crate::algebra::{Domain, Elimination, symmetric};
 use crate::expr::{Expr, Func, Name, Node};
-use crate::model::{Candidate, Equation, Form, Jacobian, hide_means, size_name};
+use crate::model::{Candidate, Equation, Form, Jacobian, Volume, hide_means, size_name};
+use crate::spec::Norm;
 
 /// J_n and what it tends to, before any repair.
 #[derive(Clone)]
@@ -102,6 +104,20 @@ impl Theory<'_> {
         let names = self.model.frame.parameters.iter().flat_map(|own| [own.name, own.truth]);
         let kinks = names.flat_map(|name| value.kinks(name)).chain(self.lost_kinks(&form, equation, domain)).collect();
         Ok(Limit { form, value, kinks })
+    }
+
+    /// Up to a factor free of θ.
+    fn volume_limit(&self, volume: &Volume, equation: &Equation, domain: &Domain) -> Result<Expr, String> {
+        if volume.norm == Norm::Linf {
+            let limit = Minors { theory: self, equation, domain }.limit(&volume.rows);
+            return limit.ok_or(
+                "the limit of its sum of minors needs too many integrals within integrals; use norm = \"l2\"".into(),
+            );
+        }
+        let gram = symmetric(self.parameters.len(), |j, r| {
+            self.expect(equation, &volume.rows.iter().map(|row| &row[j] * &row[r]).sum(), DataAt::Truth, domain)
+        });
+        Ok(self.with_calculus(domain, |own| (own.tidy)(&Elimination::new(&gram, own.tidy).determinant().sqrt())))
     }
 
     /// The limit does not show the kink of a term that tends to 0 at every θ, such as |mean(x) − mean(y)|.

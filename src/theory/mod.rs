@@ -10,12 +10,12 @@ mod expectation;
 mod information;
 mod limit;
 mod matching;
+mod minors;
 mod repair;
 mod series;
 mod third;
 mod twins;
 mod unknowns;
-mod volume;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::hash::Hash;

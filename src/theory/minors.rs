@@ -1,0 +1,183 @@
+//! The expected sum of the |minors| whose rows come from different observations: the limit of a `linf` volume.
+
+use itertools::Itertools;
+
+use super::Theory;
+use super::expectation::{DataAt, Source};
+use crate::algebra::{Domain, Matrix};
+use crate::expr::{Expr, Name, Node};
+use crate::model::{Draw, Equation};
+
+/// Of the ways to share the rows of a minor among an observation's coordinates.
+const MAX_CHOICES: usize = 200;
+/// No larger minor is written out.
+const MAX_BLOCK: usize = 5;
+/// Of integrals within integrals.
+const MAX_DEPTH: usize = 3;
+
+pub struct Minors<'a> {
+    pub theory: &'a Theory<'a>,
+    pub equation: &'a Equation,
+    pub domain: &'a Domain,
+}
+
+impl Minors<'_> {
+    /// For the rows of one observation, up to a factor free of θ. None where it is out of reach.
+    pub fn limit(&self, rows: &Matrix) -> Option<Expr> {
+        let choices = choices(rows, rows[0].len())?;
+        let choices = choices.iter().filter_map(|counts| Some((counts, blocks(rows, counts)?))).collect_vec();
+        let term = |(counts, blocks): &(&Vec<usize>, Vec<Matrix>)| {
+            let orders: i64 = counts.iter().map(|count| factorial(*count)).product();
+            let means = blocks.iter().map(|block| self.of_block(block, choices.len() == 1));
+            Some(means.product::<Option<Expr>>()? / orders)
+        };
+        choices.iter().map(term).sum()
+    }
+
+    /// E|det|, with an observation for each row. Where the sum has one term, a factor free of θ may be left out.
+    fn of_block(&self, block: &Matrix, up_to_a_factor: bool) -> Option<Expr> {
+        let Self { theory, equation, domain } = self;
+        if let [only] = &block.concat()[..] {
+            return Some(theory.expect(equation, &only.abs(), DataAt::Truth, domain));
+        } else if block.len() > MAX_BLOCK {
+            return None;
+        }
+        let (source, rows) = self.observations(block);
+        let minor = theory.tidy(&Expr::determinant(&rows), &source.domain);
+        let columns = source.columns.iter().map(|(name, _)| *name).collect_vec();
+        let (random, fixed) = minor.split_factors(|factor| factor.has_any(&columns));
+        if up_to_a_factor && !random.has_any(&theory.parameters) {
+            return Some(fixed.abs());
+        }
+        let outright = minor.is_closed_form().then(|| theory.expect_from(&source, &minor.abs()));
+        let closed = outright.clone().filter(Expr::is_closed_form);
+        let ordered = || self.in_order(block.iter().all_equal_value().ok()?).filter(|mean| depth(mean) <= MAX_DEPTH);
+        // A kink makes each level of quadrature far dearer.
+        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) < MAX_DEPTH))
+    }
+
+    /// An independent observation for each row, and the rows in those.
+    fn observations(&self, block: &Matrix) -> (Source, Matrix) {
+        let one = self.source();
+        let (mut all, mut rows) = (one.clone(), vec![block[0].clone()]);
+        for row in &block[1..] {
+            let mut renamed = Vec::new();
+            for name in one.draws.iter().map(|draw| draw.name).chain(one.columns.iter().map(|(name, _)| *name)) {
+                let copy = Expr::fresh_name(&name, |other| all.domain.knows(other));
+                all.domain.insert(copy, one.domain.range(&name.into()));
+                renamed.push((name, Expr::sym(copy)));
+            }
+            let copy = |name: Name| Expr::sym(name).with_all(&renamed).as_name().expect("names replace names");
+            all.draws.extend(one.draws.iter().map(|draw| Draw { name: copy(draw.name), ..draw.with_all(&renamed) }));
+            all.columns.extend(one.columns.iter().map(|(name, value)| (copy(*name), value.with_all(&renamed))));
+            rows.push(row.iter().map(|entry| entry.with_all(&renamed)).collect());
+        }
+        (all, rows)
+    }
+
+    fn source(&self) -> Source {
+        self.theory.source(self.equation, DataAt::Truth, self.domain)
+    }
+
+    /// Where the rows are of one column, and their determinant keeps its sign while the observations keep their order.
+    ///
+    /// By de Bruijn's identity, its integral over ordered observations is the Pfaffian of E[sign(y − x)·g_j(x)·g_r(y)].
+    fn in_order(&self, row: &[Expr]) -> Option<Expr> {
+        let source = self.source();
+        let is_held = |(name, _): &&(Name, Expr)| row.iter().any(|entry| entry.has(*name));
+        let (column, value) = source.columns.iter().filter(is_held).exactly_one().ok()?;
+        let draw = source.draws.iter().filter(|draw| value.has(draw.name)).exactly_one().ok()?;
+        if source.draws.iter().any(|other| draw.has(other.name)) || !self.is_chebyshev(row, *column) {
+            return None;
+        }
+        // The simpler entry of each pair goes inside.
+        let row = row.iter().sorted_by_key(|entry| (depth(entry), entry.size())).collect_vec();
+        let inner = Expr::fresh_name(&draw.name, |name| source.domain.knows(name));
+        let mean = |expr: &Expr| self.theory.expect(self.equation, expr, DataAt::Truth, self.domain);
+        let below = |entry: &Expr| {
+            let body = self.theory.tidy(&(entry.with(*column, value) * draw.density()), &source.domain);
+            let (inside, outside) = body.split_factors(|factor| factor.has(draw.name) || factor.may_overflow());
+            outside * inside.with(draw.name, &inner.into()).integral(inner, &draw.ends()[0], &draw.name.into())
+        };
+        let pair = |j: usize, r: usize| match row.get(r) {
+            Some(second) => {
+                self.theory.expect_from(&source, &(below(row[j]) * *second)) * 2 - mean(row[j]) * mean(second)
+            }
+            None => mean(row[j]),
+        };
+        let indices = (0..row.len().next_multiple_of(2)).collect_vec();
+        Some(pfaffian(&indices, &pair).abs() * factorial(row.len()))
+    }
+
+    /// Whether one function keeps its sign, and the slopes of the others' ratios to it are such a set in turn.
+    /// Then no combination of them has as many zeros as there are functions.
+    fn is_chebyshev(&self, functions: &[Expr], x: Name) -> bool {
+        let keeps_sign = |expr: &Expr| {
+            let varying = expr.split_factors(|factor| factor.has(x)).0;
+            self.theory.steady_sign(self.equation, &varying).is_some() || varying.is_one()
+        };
+        let leads = |lead: &Expr| {
+            let domain = self.domain.joined(&self.equation.domain);
+            let ratios =
+                functions.iter().filter(|own| *own != lead).map(|own| self.theory.tidy(&(own / lead), &domain));
+            let (ratios, is_smooth) = (ratios.collect_vec(), |ratio: &Expr| poles(ratio, x).iter().all(keeps_sign));
+            let slopes = || ratios.iter().map(|ratio| self.theory.tidy(&ratio.diff(x), &domain)).collect_vec();
+            keeps_sign(lead) && ratios.iter().all(is_smooth) && self.is_chebyshev(&slopes(), x)
+        };
+        functions.is_empty()
+            || (functions.iter().all_unique() && functions.iter().sorted_by_key(|own| own.size()).any(leads))
+    }
+}
+
+/// Those in `x`, outside any integral.
+fn poles(expr: &Expr, x: Name) -> Vec<Expr> {
+    expr.breaks(&[x]).into_iter().filter(|pole| pole.names().iter().all(|name| expr.has(*name))).collect()
+}
+
+fn factorial(count: usize) -> i64 {
+    (1..=count as i64).product()
+}
+
+fn depth(expr: &Expr) -> usize {
+    let inner = || expr.node().children().iter().map(depth).max().unwrap_or(0);
+    if expr.is_closed_form() { 0 } else { inner() + usize::from(matches!(expr.node(), Node::Bind(..))) }
+}
+
+fn pfaffian(indices: &[usize], entry: &dyn Fn(usize, usize) -> Expr) -> Expr {
+    let Some((first, rest)) = indices.split_first() else { return 1.into() };
+    let term = |at: usize| {
+        let others = [&rest[..at], &rest[at + 1..]].concat();
+        entry(*first, rest[at]) * pfaffian(&others, entry) * if at.is_multiple_of(2) { 1 } else { -1 }
+    };
+    (0..rest.len()).map(term).sum()
+}
+
+/// How often each row may be taken, for `size` in all. None if there are too many ways.
+fn choices(rows: &[Vec<Expr>], size: usize) -> Option<Vec<Vec<usize>>> {
+    let width = |row: &Vec<Expr>| row.iter().filter(|entry| !entry.is_zero()).count();
+    let Some((last, before)) = rows.split_last() else { return Some(vec![Vec::new()]) };
+    let mut all = Vec::new();
+    for count in size.saturating_sub(before.iter().map(width).sum())..=size.min(width(last)) {
+        all.extend(choices(before, size - count)?.into_iter().map(|counts| [counts, vec![count]].concat()));
+        (all.len() <= MAX_CHOICES).then_some(())?;
+    }
+    Some(all)
+}
+
+/// The square blocks whose determinants multiply to that minor. None where its zeros alone make it 0.
+fn blocks(rows: &Matrix, counts: &[usize]) -> Option<Vec<Matrix>> {
+    let mut taken = rows.iter().zip(counts.iter().copied()).filter(|(_, count)| *count > 0).collect_vec();
+    let (mut columns, mut blocks) = ((0..rows[0].len()).collect_vec(), Vec::new());
+    let filled = |row: &[Expr], columns: &[usize]| columns.iter().copied().filter(|j| !row[*j].is_zero()).collect_vec();
+    let part =
+        |row: &[Expr], count: usize, columns: &[usize]| vec![columns.iter().map(|j| row[*j].clone()).collect(); count];
+    while let Some(at) = taken.iter().position(|(row, count)| filled(row, &columns).len() <= *count) {
+        let (row, count) = taken.remove(at);
+        let own = Some(filled(row, &columns)).filter(|own| own.len() == count)?;
+        blocks.push(part(row, count, &own));
+        columns.retain(|j| !own.contains(j));
+    }
+    let rest: Matrix = taken.iter().flat_map(|(row, count)| part(row, *count, &columns)).collect();
+    let is_filled = (0..columns.len()).all(|j| rest.iter().any(|row| !row[j].is_zero()));
+    is_filled.then(|| blocks.into_iter().chain((!rest.is_empty()).then_some(rest)).collect())
+}
