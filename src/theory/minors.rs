@@ -13,7 +13,7 @@ const MAX_CHOICES: usize = 200;
 /// No larger minor is written out.
 const MAX_BLOCK: usize = 5;
 /// Of integrals within integrals.
-const MAX_DEPTH: usize = 3;
+const MAX_DEPTH: usize = 2;
 
 pub struct Minors<'a> {
     pub theory: &'a Theory<'a>,
@@ -53,7 +53,7 @@ impl Minors<'_> {
         let closed = outright.clone().filter(Expr::is_closed_form);
         let ordered = || self.in_order(block.iter().all_equal_value().ok()?).filter(|mean| depth(mean) <= MAX_DEPTH);
         // A kink makes each level of quadrature far dearer.
-        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) < MAX_DEPTH))
+        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) <= 2))
     }
 
     /// An independent observation for each row, and the rows in those.
