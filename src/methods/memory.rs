@@ -1,6 +1,6 @@
 //! In a simulation, a pivot's answers depend on its statistic alone, so they are worked out once.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,13 @@ use super::inversion::MeanLaw;
 use super::pivot::{Confidence, Pivot};
 use super::request::{Question, Reply, Request};
 use crate::expr::Values;
-use crate::numeric::{Axis, Interpolant, LANES, Row};
+use crate::numeric::{Axis, Interpolant, Interval, LANES, Row, roots};
+
+/// The width of an interpolant's first pieces, on the parameter's line.
+const PIECE: f64 = 0.7;
+
+/// From the statistic's mean.
+type Answer = Box<dyn Fn(&f64) -> f64 + Send + Sync>;
 
 #[derive(Clone)]
 pub enum Memory {
@@ -22,11 +28,11 @@ pub enum Memory {
 impl Memory {
     pub fn new(pivot: &Arc<Pivot>, known: &Values, size: usize, request: &Request) -> Self {
         let Some(axis) = pivot.statistic_axis(known, size) else { return Self::Counts(FxHashMap::default()) };
-        let inverted = pivot.law_of_mean(known, size).map(Arc::new);
+        let inverted = Inverted::new(pivot, known, size, request).map(Arc::new);
         let curve = |question: Question| {
             let (pivot, known) = (pivot.clone(), known.clone());
-            let answer: Box<dyn Fn(&f64) -> f64 + Send + Sync> = match inverted.clone() {
-                Some(law) => by_inversion(pivot, known, size, law, question),
+            let answer: Answer = match inverted.clone() {
+                Some(inverted) => inverted.answer(question),
                 None => Box::new(move |mean| pivot.given(&known, size, &[*mean]).answer(question)),
             };
             // A simulation needs less accuracy than an interpolant aims at.
@@ -67,25 +73,63 @@ impl Memory {
     }
 }
 
-/// An inversion is costly but serves every mean, so it is done only for the `law` at θ0, and along an interpolant in θ.
-fn by_inversion(
+/// An inversion is costly but serves every mean and every level, so it is done only at θ0, and along interpolants in θ.
+struct Inverted {
     pivot: Arc<Pivot>,
     known: Values,
     size: usize,
-    law: Arc<MeanLaw>,
-    question: Question,
-) -> Box<dyn Fn(&f64) -> f64 + Send + Sync> {
-    let (range, centre) = (pivot.range, pivot.range.to_line(known[&pivot.theta]));
-    let law_at =
-        move |theta: f64| pivot.law_of_mean(&known.clone().into_iter().chain([(pivot.theta, theta)]).collect(), size);
-    let rises = law_at(range.point(centre + 0.01).0).is_some_and(|next| next.quantile(0.0) > law.quantile(0.0));
-    let Question::Quantile(score) = question else {
-        return Box::new(move |mean| law.tails(*mean).swapped_if(rises).below);
-    };
-    let (direction, spread) = (if rises { 1.0 } else { -1.0 }, law.quantile(1.0) - law.quantile(-1.0));
-    let bound = move |theta: &f64| law_at(*theta).map_or(f64::NAN, |law| law.quantile(-direction * score));
-    let bounds = Interpolant::new(Axis { range, centre, scale: 0.7 }, 300.0 * spread, move |thetas| {
-        thetas.iter().map(&bound).collect()
-    });
-    Box::new(move |mean| range.solve(centre, 0.1, 1e-10, |theta| direction * (bounds.at_one(theta) - mean)))
+    /// At θ0.
+    law: MeanLaw,
+    scores: Vec<f64>,
+    /// By the bits of θ, the bound for each score.
+    bounds: Mutex<FxHashMap<u64, Arc<OnceLock<Vec<f64>>>>>,
+}
+
+impl Inverted {
+    fn new(pivot: &Arc<Pivot>, known: &Values, size: usize, request: &Request) -> Option<Self> {
+        let (law, scores) = (pivot.law_of_mean(known, size)?, request.scores.iter().map(|row| row[0]).collect());
+        Some(Self { pivot: pivot.clone(), known: known.clone(), size, law, scores, bounds: Mutex::default() })
+    }
+
+    fn law_at(&self, theta: f64) -> Option<MeanLaw> {
+        self.pivot.law_of_mean(&self.known.clone().into_iter().chain([(self.pivot.theta, theta)]).collect(), self.size)
+    }
+
+    /// The mean at which θ is the quantile with this score.
+    fn bound(&self, theta: f64, score: f64, rises: bool) -> f64 {
+        let slot = self.bounds.lock().expect("no thread panics").entry(theta.to_bits()).or_default().clone();
+        let all = slot.get_or_init(|| {
+            let (law, sign) = (self.law_at(theta), if rises { -1.0 } else { 1.0 });
+            self.scores.iter().map(|score| law.as_ref().map_or(f64::NAN, |law| law.quantile(sign * score))).collect()
+        });
+        self.scores.iter().position(|own| *own == score).map_or(f64::NAN, |index| all[index])
+    }
+
+    fn answer(self: Arc<Self>, question: Question) -> Answer {
+        let (range, law) = (self.pivot.range, &self.law);
+        let centre = range.to_line(self.known[&self.pivot.theta]);
+        let rises =
+            self.law_at(range.point(centre + 0.01).0).is_some_and(|next| next.quantile(0.0) > law.quantile(0.0));
+        let Question::Quantile(score) = question else {
+            return Box::new(move |mean| self.law.tails(*mean).swapped_if(rises).below);
+        };
+        let (direction, spread) = (if rises { 1.0 } else { -1.0 }, law.quantile(1.0) - law.quantile(-1.0));
+        // Inversion grows costlier toward an end. On a line that is a logarithm already, the pieces are kept from widening.
+        let theta = move |v: f64| range.point(centre + PIECE * if range == Interval::LINE { v.sinh() } else { v }).0;
+        let (axis, own) = (Axis { range: Interval::LINE, centre: 0.0, scale: 1.0 }, self.clone());
+        let mut bounds = Interpolant::new(axis, 300.0 * spread, move |places| {
+            places.iter().map(|place| own.bound(theta(place.asinh()), score, rises)).collect()
+        });
+        // An inversion's error grows with the law's spread, and no halving smooths it.
+        bounds.is_optional = true;
+        Box::new(move |mean| {
+            let gap = |v: f64| direction * (bounds.at_one(v.sinh()) - mean);
+            // The search goes piece by piece, so that none is built past the root.
+            let way = -gap(0.0).signum();
+            let edges = (0..32).map(|piece| way * (f64::from(piece) + 1.0 - 1e-9));
+            let past = edges.map(|v| (v, way * gap(v))).find(|(_, gap)| gap.is_nan() || *gap >= 0.0);
+            let root = past.filter(|(_, gap)| !gap.is_nan()).and_then(|(v, _)| roots::between(0.0, v, 1e-11, gap));
+            root.map_or_else(|| self.pivot.given(&self.known, self.size, &[*mean]).answer(question), theta)
+        })
+    }
 }
