@@ -56,12 +56,13 @@ impl<'a> Contest<'a> {
             .unwrap_or_else(|| Self::on_raw_data(model, recipes))
     }
 
-    /// Puts each recipe with the first law of one or two statistics that serves it, and else with the raw data.
+    /// Puts each recipe with the first law of few enough statistics that serves it, and else with the raw data.
     /// Each contest comes with the indices of its recipes.
     pub fn by_route(model: &'a Model, recipes: &[Recipe]) -> Vec<(Self, Vec<usize>)> {
         let laws = model
             .statistic_laws()
             .filter(|law| law.is_integrable())
+            .sorted_by_key(|law| law.draws.len().max(2))
             .chain([&model.equation])
             .unique_by(|law| Arc::as_ptr(law));
         let mut routes = laws

@@ -6,13 +6,13 @@ use itertools::Itertools;
 
 use super::counts::by_summing;
 use super::failure::Cause;
-use super::surface::{Point, Surface};
+use super::surface::Surface;
 use super::trace::{Crossing, Trace};
 use super::{Cell, Contest, Failures, Figure, Layout};
 use crate::density::Accuracy;
 use crate::error::Result;
 use crate::methods::Recipe;
-use crate::model::Model;
+use crate::model::{Interest, Model};
 use crate::numeric::chebyshev::{POINTS, Polynomial, RULE, Samples};
 use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
 use crate::numeric::{Interval, LANES, Quadrature, Row, roots};
@@ -39,7 +39,7 @@ pub struct Figures {
 
 /// Why a recipe cannot be served exactly, if so.
 pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
-    let mut laws = model.statistic_laws().filter(|law| law.is_integrable()).peekable();
+    let mut laws = model.statistic_laws().filter(|law| law.is_integrable() && law.draws.len() <= 2).peekable();
     match laws.peek() {
         _ if model.equation.totals_suffice() => None,
         None => Some("--exact needs a candidate that states the law of one or two sufficient statistics".into()),
@@ -49,13 +49,22 @@ pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
     }
 }
 
+/// For each recipe, and within it for each interest.
 pub fn exact_figures(contest: &Contest, truth: &[f64], n: usize, layout: &Layout) -> Result<Vec<Figures>> {
     if contest.equation.totals_suffice() {
         return by_summing(contest, truth, n, layout);
     }
+    let about = |interest: &&Interest| by_lines(&contest.clone().about(interest), truth, n, layout);
+    let by_interest: Vec<_> = contest.interests.iter().map(about).try_collect()?;
+    Ok(itertools::iproduct!(0..contest.recipes.len(), &by_interest).map(|(recipe, own)| own[recipe].clone()).collect())
+}
+
+/// For one interest, since the lines run the way in which its H changes fastest.
+fn by_lines(contest: &Contest, point: &[f64], n: usize, layout: &Layout) -> Result<Vec<Figures>> {
+    let truth = contest.interests[0].at(&contest.model.frame, point);
     let lines = |accuracy: Accuracy| -> Result<Lines> {
-        let surface = Surface::new(contest, truth, n, accuracy, &layout.solved)?;
-        Ok(Lines { causes: vec![BTreeSet::new(); surface.cell.slots.len()], surface, layout, truth: truth[0] })
+        let surface = Surface::new(contest, point, n, accuracy, &layout.solved)?;
+        Ok(Lines { causes: vec![BTreeSet::new(); surface.cell.slots.len()], surface, layout, truth })
     };
     let (mut fast, mut slow) = (lines(ACCURACY)?, lines(ADAPTIVE)?);
     fast.surface.visit(&[[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]);
@@ -119,6 +128,7 @@ pub fn quantiles(cell: &Cell, batch: usize, slot: usize, layout: &Layout) -> Vec
 struct Lines<'a> {
     surface: Surface,
     layout: &'a Layout,
+    /// Of the interest.
     truth: f64,
     /// For each recipe, of the first point with no answer.
     causes: Vec<BTreeSet<Cause>>,
@@ -147,7 +157,7 @@ impl Lines<'_> {
     /// The outputs of every slot along each line.
     fn along(&mut self, offsets: &[f64], angle: f64, edges: &Edges) -> Vec<Vec<f64>> {
         let (layout, recipes) = (self.layout, self.surface.cell.slots.len());
-        let point = |line: usize, t: f64| -> Point {
+        let point = |line: usize, t: f64| {
             [t * angle.cos() - offsets[line] * angle.sin(), t * angle.sin() + offsets[line] * angle.cos()]
         };
         let half = |lane: usize| (edges[lane / POINTS + 1] - edges[lane / POINTS]) / 2.0;
@@ -178,7 +188,7 @@ impl Lines<'_> {
             results[line].push(unknown.iter().fold(0.0, |sum, (lane, _)| sum + mass(*lane)));
             let likeliest = unknown.iter().map(|(lane, _)| ts[*lane]).min_by(|a, b| a.abs().total_cmp(&b.abs()));
             if let Some(t) = likeliest.filter(|_| self.causes[recipe].is_empty()) {
-                self.causes[recipe].insert(self.surface.cause(recipe, point(line, t)));
+                self.causes[recipe].insert(self.surface.cause(recipe, &point(line, t)));
             }
             traces.push(Trace {
                 line,

@@ -1,4 +1,4 @@
-//! The candidates' answers as functions of one or two statistics, placed by the normal scores of their noises.
+//! The candidates' answers as functions of a few statistics, placed by the normal scores of their noises.
 
 use std::num::NonZeroUsize;
 
@@ -13,8 +13,9 @@ use crate::error::Result;
 use crate::model::{Conditional, Equation, Sampler};
 use crate::numeric::{LANES, Profile, Row, Tails};
 
-/// The normal score of each noise.
-pub type Point = [f64; 2];
+/// For each count of statistics, the nodes that two Gauss–Hermite rules have along each. With more statistics, their
+/// products would have as many points as a simulation needs replicates.
+const NODES: [[usize; 2]; 4] = [[11, 8], [11, 8], [7, 6], [5, 4]];
 
 pub struct Surface {
     pub cell: Cell,
@@ -22,11 +23,11 @@ pub struct Surface {
 }
 
 impl Equation {
-    /// Whether it gives one or two statistics from independent noises.
+    /// Whether it gives a few statistics from independent noises.
     pub fn is_integrable(&self) -> bool {
         self.of_statistics
-            && self.draws.len() <= 2
-            && self.draws.iter().all(|draw| !draw.is_discrete() && !draw.has(self.draws[0].name))
+            && self.draws.len() <= NODES.len()
+            && self.draws.iter().all(|draw| !draw.is_discrete() && self.draws.iter().all(|other| !draw.has(other.name)))
     }
 }
 
@@ -45,13 +46,13 @@ impl Surface {
         self.noises.len()
     }
 
-    /// Leaves the answers in the cell.
-    pub fn visit(&mut self, points: &[Point]) {
+    /// Leaves the answers in the cell. A point has the normal score of each noise.
+    pub fn visit(&mut self, points: &[impl AsRef<[f64]>]) {
         self.cell.answer(points.len(), |batch, sampler| statistics(sampler, &self.noises, &points[batch * LANES..]));
     }
 
     /// Why a recipe has no answer at a point.
-    pub fn cause(&mut self, recipe: usize, point: Point) -> Cause {
+    pub fn cause(&mut self, recipe: usize, point: &[f64]) -> Cause {
         let raw = statistics(&mut self.cell.sampler, &self.noises, &[point]).iter().map(|row| row[0]).collect_vec();
         self.cell.examiner.cause(self.cell.slots[recipe], &raw)
     }
@@ -67,20 +68,21 @@ impl Surface {
     }
 
     /// The product of Gauss–Hermite rules with this many nodes: points and weights.
-    fn rule(&self, nodes: usize) -> Vec<(Point, f64)> {
+    fn rule(&self, nodes: usize) -> Vec<(Vec<f64>, f64)> {
         let pairs = GaussHermite::new(NonZeroUsize::new(nodes).expect("a rule has nodes")).into_node_weight_pairs();
         let rule =
             pairs.iter().map(|(node, weight)| (node * 2f64.sqrt(), weight / std::f64::consts::PI.sqrt())).collect_vec();
-        let across = if self.dimensions() == 2 { &rule[..] } else { &[(0.0, 1.0)] };
-        itertools::iproduct!(&rule, across).map(|(a, b)| ([a.0, b.0], a.1 * b.1)).collect()
+        let joined =
+            |own: Vec<&(f64, f64)>| (own.iter().map(|own| own.0).collect(), own.iter().map(|own| own.1).product());
+        std::iter::repeat_n(&rule, self.dimensions()).multi_cartesian_product().map(joined).collect()
     }
 
     /// For each recipe, the means of the responses, and the cause if some point has no answer.
     ///
     /// Two rules share no point, so their gap holds both the rules' error and the rounding of H.
     pub fn means(&mut self) -> Vec<([Mean; RESPONSES], Option<Cause>)> {
-        let (fine, coarse) = (self.rule(11), self.rule(8));
-        let (points, weights): (Vec<Point>, Vec<f64>) = fine.iter().chain(&coarse).copied().unzip();
+        let [fine, coarse] = NODES[self.dimensions() - 1].map(|nodes| self.rule(nodes));
+        let (points, weights): (Vec<_>, Vec<f64>) = fine.iter().chain(&coarse).cloned().unzip();
         self.visit(&points);
         let recipes = 0..self.cell.slots.len();
         let one = |recipe: usize| {
@@ -97,7 +99,7 @@ impl Surface {
             let likeliest = unknown.into_iter().max_by(|a, b| weights[*a].total_cmp(&weights[*b]));
             (
                 own.map(|value| Mean { value, noise, rounding: self.roughness(), failing }),
-                likeliest.map(|point| self.cause(recipe, points[point])),
+                likeliest.map(|point| self.cause(recipe, &points[point])),
             )
         };
         recipes.map(one).collect()
@@ -105,9 +107,11 @@ impl Surface {
 }
 
 /// The statistics at the first 64 points. The last is repeated to fill the rows.
-fn statistics(sampler: &mut Sampler, noises: &[Profile], points: &[Point]) -> Vec<Row> {
+fn statistics(sampler: &mut Sampler, noises: &[Profile], points: &[impl AsRef<[f64]>]) -> Vec<Row> {
     for (axis, (row, noise)) in sampler.inputs.iter_mut().zip(noises).enumerate() {
-        row.set(|lane| noise.quantile(0, Tails::of_score(points[lane.min(points.len() - 1)][axis].clamp(-7.0, 7.0))));
+        row.set(|lane| {
+            noise.quantile(0, Tails::of_score(points[lane.min(points.len() - 1)].as_ref()[axis].clamp(-7.0, 7.0)))
+        });
     }
     sampler.transform().outputs().copied().collect()
 }
