@@ -58,6 +58,14 @@ impl Domain {
         expr.resolve_signs(&|argument| self.sign(argument))
     }
 
+    /// The sign of a square root that outweighs the rest of a sum, as in x + √(1 + x²).
+    fn sign_of_leading_root(&self, sum: &Expr) -> Option<i64> {
+        let (root, rest) = sum.split_root()?;
+        let names: Vec<Name> = sum.names().into_iter().collect();
+        let excess: Expr = (root.pow(2) - rest.pow(2)).expand_in(&names, 16)?.into_iter().map(|(a, b)| a * b).sum();
+        (excess.split_root().is_none() && self.sign(&excess)? == 1).then(|| self.sign(&root))?
+    }
+
     fn enclose(&self, expr: &Expr, seen: &mut FxHashMap<Expr, Interval>) -> Interval {
         if let Some(range) = seen.get(expr) {
             return *range;
@@ -72,7 +80,11 @@ impl Domain {
             {
                 Interval::at(value)
             }
-            Node::Add(terms) => terms.iter().map(inner).reduce(sum_at_ends).expect("a sum has terms"),
+            Node::Add(terms) => {
+                let range = terms.iter().map(inner).reduce(sum_at_ends).expect("a sum has terms");
+                let sign = range.sign().is_none().then(|| self.sign_of_leading_root(expr)).flatten();
+                sign.map_or(range, |sign| range.within(Interval::POSITIVE * Interval::at(sign as f64)))
+            }
             Node::Bind(Binder::Integral, variable, [body, low, high]) if inner(low).high <= inner(high).low => {
                 Interval::POSITIVE * self.with_ends(*variable, low, high).range(body)
             }
@@ -84,6 +96,16 @@ impl Domain {
 }
 
 impl Expr {
+    /// The one term of a sum that has the square root of a sum as a factor, and the other terms.
+    pub(super) fn split_root(&self) -> Option<(Expr, Expr)> {
+        let is_root = |factor: &Expr| match factor.node() {
+            Node::Pow([base, power]) => base.terms().len() > 1 && *power == Expr::ratio(1, 2),
+            _ => false,
+        };
+        let has_root = |term: &Expr| term.factors().iter().any(is_root);
+        (self.terms().iter().filter(|term| has_root(term)).count() == 1).then(|| self.split_terms(has_root))
+    }
+
     /// Removes each `abs` and `sign` for whose argument `sign_of` has an answer.
     pub fn resolve_signs(&self, sign_of: &dyn Fn(&Expr) -> Option<i64>) -> Expr {
         self.rewrite(&mut |part| match part.node() {

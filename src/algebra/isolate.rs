@@ -54,7 +54,9 @@ impl Domain {
             if side.as_name() == Some(name) {
                 return Some(inverse);
             }
-            side = self.peel(&side, name, &mut inverse).or_else(|| self.collect_linear(&side, name, &mut inverse))?;
+            side = (self.peel(&side, name, &mut inverse))
+                .or_else(|| self.collect_linear(&side, name, &mut inverse))
+                .or_else(|| self.clear_root(&side, name, &mut inverse))?;
         }
         None
     }
@@ -103,6 +105,19 @@ impl Domain {
         inverse.value = value;
         inverse.conditions.extend(conditions);
         Some(inner)
+    }
+
+    /// Handles a sum with a square root, such as x + √(1 + x²), that is linear once the root is squared away.
+    fn clear_root(&self, side: &Expr, name: Name, inverse: &mut Inverse) -> Option<Expr> {
+        let ((root, rest), target) = (side.split_root()?, Name::from("@target"));
+        let (left, domain) = (Expr::sym(target) - rest, self.with(target, self.range(side)));
+        let [constant, slope] = &(left.pow(2) - root.pow(2)).coefficients(name, 1)?[..] else { return None };
+        let value = domain.try_simplify(&(-constant / slope))?;
+        let condition = domain.simplify(&(left.with(name, &value) * self.sign(&root)?));
+        let own = self.sign(side).map(|sign| Expr::sym(target) * sign).filter(|_| domain.sign(&condition) == Some(1));
+        inverse.conditions.push(own.unwrap_or(condition).with(target, &inverse.value));
+        inverse.value = value.with(target, &inverse.value);
+        Some(name.into())
     }
 
     /// Handles a name that occurs more than once, but only through a part in which the equation is linear once cleared of fractions.

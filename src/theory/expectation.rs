@@ -77,8 +77,13 @@ impl Theory<'_> {
         let ([low, high], density) = (draw.ends(), draw.density());
         let is_symmetric = || low == -high && domain.simplify(&(mirrored(&density) / &density)).is_one();
         (body.is_closed_form() && body.has(draw.name) && is_symmetric()).then_some(())?;
-        let even =
-            domain.try_simplify(&((body + mirrored(body)) / 2)).filter(|even| 3 * even.size() < 2 * body.size())?;
+        // The product of the two denominators is written as a sum, so that roots cancel in it.
+        let is_below = |factor: &Expr| factor.has(draw.name) && factor.base_and_exponent().1.looks_negative();
+        let (inverse, above) = domain.try_simplify(body)?.split_factors(is_below);
+        let (below, opposite) = (inverse.recip(), mirrored(&inverse).recip());
+        let crossed = (&above * &opposite + mirrored(&above) * &below) * 2;
+        let even = domain.try_simplify(&(crossed / ((&below + &opposite).pow(2) - (&below - &opposite).pow(2))))?;
+        (3 * even.size() < 2 * body.size()).then_some(())?;
         let (frame, whole) = (&self.model.frame, as_integral(body, draw, domain));
         let is_finite = |point: &Point| Evaluator::new(frame.values_at(point)).trouble(&whole).is_none();
         frame.points.iter().take(20).chain(self.probes.iter().take(7)).all(is_finite).then_some(even)
