@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::expectation::DataAt;
 use super::limit::{Limit, inverse_size};
-use super::series::{Coverage, Cumulant, Member};
+use super::series::{Coverage, Cumulant, Index, Member};
 use super::{Expansion, Term, Theory};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Name};
 use crate::model::{Candidate, Centre, Interest, Jacobian, hide_means};
 use crate::numeric::special::{normal_density, normal_quantile};
 
-static COVERAGE: LazyLock<Coverage> = LazyLock::new(|| Coverage::to_order(3));
+static COVERAGE: LazyLock<Coverage> = LazyLock::new(|| Coverage::to_order(3, 1));
 
 /// ∂ log J_n at θ0, as a smooth function of means and of 1/n.
 struct Slope {
@@ -87,36 +87,39 @@ impl Theory<'_> {
         let weighted =
             |weight: Expr, moment: &dyn Fn() -> Expr| if weight.is_zero() { weight } else { weight * moment() };
         let value = match (&cumulant.members[..], cumulant.correction) {
-            _ if cumulant.derivative > 0 => self
+            _ if cumulant.derivative.order() > 0 => self
                 .cumulant(
-                    &Cumulant { derivative: cumulant.derivative - 1, ..cumulant.clone() },
+                    &Cumulant {
+                        derivative: Index::of(cumulant.derivative.axes().into_iter().skip(1)),
+                        ..cumulant.clone()
+                    },
                     jacobian,
                     expansion,
                     known,
                 )
                 .diff(theta),
-            ([Member::Likelihood(k)], 0) => self.mean_of(&self.score(&vec![0; *k])),
+            ([Member::Likelihood(k)], 0) => self.mean_of(&self.score(&k.axes())),
             ([Member::Likelihood(j), Member::Likelihood(k)], 0) => {
-                self.mean_of(&(self.score(&vec![0; *j]) * self.score(&vec![0; *k])))
-                    - self.mean_of(&self.score(&vec![0; *j])) * self.mean_of(&self.score(&vec![0; *k]))
+                self.mean_of(&(self.score(&j.axes()) * self.score(&k.axes())))
+                    - self.mean_of(&self.score(&j.axes())) * self.mean_of(&self.score(&k.axes()))
             }
             ([Member::Jacobian(k)], 0) => {
-                let repair = expansion.bend.iter().filter(|_| *k == 2).map(|bend| bend * 2).sum::<Expr>();
-                limit.log_abs().derivatives(theta, *k)[*k].with(truth, &theta.into()) + repair
+                let repair = expansion.bend.iter().filter(|_| k.order() == 2).map(|bend| bend * 2).sum::<Expr>();
+                limit.log_abs().derivatives(theta, k.order())[k.order()].with(truth, &theta.into()) + repair
             }
-            ([Member::Likelihood(k), Member::Jacobian(1)], 0) => {
+            ([Member::Likelihood(k), Member::Jacobian(j)], 0) if j.order() == 1 => {
                 let slope = self.slope(form, jacobian, expansion);
                 slope
                     .means
                     .iter()
                     .map(|(name, inner)| {
                         weighted(at_limit(slope.outer.diff(*name), &slope), &|| {
-                            covariance(inner, &self.score(&vec![0; *k]))
+                            covariance(inner, &self.score(&k.axes()))
                         })
                     })
                     .sum()
             }
-            ([Member::Jacobian(1)], 1) => {
+            ([Member::Jacobian(j)], 1) if j.order() == 1 => {
                 let slope = self.slope(form, jacobian, expansion);
                 let pairs = itertools::iproduct!(&slope.means, &slope.means);
                 let curved = pairs.map(|((a, f), (b, g))| {

@@ -3,16 +3,16 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Variable;
 use super::polynomial::{Series, ratio};
+use super::{Index, Variable};
 
-/// A derivative in θ, of this order and at θ0.
+/// A derivative in θ, at θ0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Member {
     /// Of the mean log-likelihood.
-    Likelihood(usize),
+    Likelihood(Index),
     /// Of log J_n.
-    Jacobian(usize),
+    Jacobian(Index),
 }
 
 /// One coefficient in the series in 1/n of a joint cumulant, as a function of θ. With one member it is a mean.
@@ -22,19 +22,19 @@ pub struct Cumulant {
     /// 0 for the leading coefficient. Only J_n, which is no plain mean, has others.
     pub correction: usize,
     /// How often it is differentiated in θ.
-    pub derivative: usize,
+    pub derivative: Index,
 }
 
 impl Member {
     pub fn order(self) -> usize {
-        let (Self::Likelihood(order) | Self::Jacobian(order)) = self;
-        order
+        let (Self::Likelihood(index) | Self::Jacobian(index)) = self;
+        index.order()
     }
 
-    fn raised(self) -> Self {
+    fn raised(self, axis: usize) -> Self {
         match self {
-            Self::Likelihood(order) => Self::Likelihood(order + 1),
-            Self::Jacobian(order) => Self::Jacobian(order + 1),
+            Self::Likelihood(index) => Self::Likelihood(index.raised(axis)),
+            Self::Jacobian(index) => Self::Jacobian(index.raised(axis)),
         }
     }
 }
@@ -42,21 +42,23 @@ impl Member {
 impl Cumulant {
     /// The power of 1/θ that it has the dimension of.
     pub fn weight(&self) -> usize {
-        self.members.iter().map(|member| member.order()).sum::<usize>() + self.derivative
+        self.members.iter().map(|member| member.order()).sum::<usize>() + self.derivative.order()
     }
 }
 
 /// A cumulant in terms of those without the score: the derivative of κ(A) is κ(A, score) plus κ(A) with each member raised in turn.
-pub fn reduced(members: &[Member], correction: usize, derivative: usize) -> Series {
+pub fn reduced(members: &[Member], correction: usize, derivative: Index) -> Series {
     let members: Vec<Member> = members.iter().copied().sorted().collect();
     match &members[..] {
-        [Member::Likelihood(1)] => Series::default(),
-        // θ is scaled so that the information is 1 at θ0.
-        [Member::Likelihood(2)] if derivative == 0 => Series::term(ratio(-1, 1), 0, vec![]),
-        [Member::Likelihood(1), rest @ ..] => {
-            let raise = |at: usize| [&rest[..at], &[rest[at].raised()], &rest[at + 1..]].concat();
+        [Member::Likelihood(score)] if score.order() == 1 => Series::default(),
+        // The parameters are chosen so that the information is the identity at θ0.
+        [Member::Likelihood(index)] if let ([j, r], 0) = (&index.axes()[..], derivative.order()) => {
+            Series::term(ratio(-i64::from(j == r), 1), 0, vec![])
+        }
+        [Member::Likelihood(score), rest @ ..] if let [axis] = score.axes()[..] => {
+            let raise = |at: usize| [&rest[..at], &[rest[at].raised(axis)], &rest[at + 1..]].concat();
             let raised: Series = (0..rest.len()).map(|at| reduced(&raise(at), correction, derivative)).sum();
-            reduced(rest, correction, derivative + 1).plus(raised.scaled(ratio(-1, 1)))
+            reduced(rest, correction, derivative.raised(axis)).plus(raised.scaled(ratio(-1, 1)))
         }
         _ => Series::variable(Variable::Cumulant(Cumulant { members, correction, derivative })),
     }
@@ -96,7 +98,7 @@ fn standardized(members: &[Member], order: usize) -> Series {
     // Centring takes the leading mean away.
     let term = |correction: usize| {
         Some(
-            reduced(members, correction, 0)
+            reduced(members, correction, Index::default())
                 .times(&Series::term(ratio(1, 1), (members.len() + 2 * correction).checked_sub(2)?, vec![]), order),
         )
     };
