@@ -8,7 +8,7 @@ use crate::format::significant;
 use crate::kernel::{Doubt, Estimate, Evaluator, Wanted};
 use crate::numeric::tolerance;
 use crate::report::{Record, Report, Status, owner};
-use crate::theory::{Term, Theory};
+use crate::theory::{Term, Theory, estimate};
 
 pub(super) type Value = Result<Estimate, Doubt>;
 
@@ -16,7 +16,7 @@ pub(super) type Value = Result<Estimate, Doubt>;
 pub(super) fn value_of(formula: &Expr, floor: f64, at: &mut Evaluator) -> Value {
     match formula.is_closed_form() {
         true => at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true }),
-        false => at.estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }),
+        false => estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }, at),
     }
 }
 

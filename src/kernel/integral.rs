@@ -6,7 +6,7 @@ use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::chebyshev::POINTS;
 use crate::numeric::lanes::{exp_row, log_row};
-use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey, Trouble, on_line, tolerance};
+use crate::numeric::{Axis, Interval, LANES, Mesh, Quadrature, Row, Survey, Trouble, on_line, tolerance};
 
 /// The costs of integrals within integrals multiply, so each gets about this many panels at most.
 const NESTED_PANELS: usize = 100;
@@ -129,8 +129,9 @@ impl Integrand {
             parts: parts.clone(),
             ends: compile(ends),
             body: compile(&[vec![logs.scale.clone(), logs.rest.clone()], kinks].concat()),
-            nested: (!inner.is_one())
-                .then(|| Nested::new(&[vec![inner], inner_kinks].concat(), &[names, &[*variable]].concat(), known)),
+            nested: (!inner.is_one()).then(|| {
+                Nested::new(&[vec![inner], inner_kinks].concat(), &[names, &[*variable]].concat(), range, known)
+            }),
             landmarks: Landmarks::new(&closed, *variable, names, known, range),
             upper,
             bounds: [logs.scale, logs.rest].map(|part| Bounds::new(&part, &[names, &[*variable]].concat(), known)),
@@ -162,12 +163,19 @@ impl Integrand {
             nested,
             arguments: Vec::new(),
             landmarks: self.landmarks.clone(),
+            mesh: None,
         }
     }
 
     /// Where there are no free names.
     pub fn integral(&self) -> Result<Integral, Trouble> {
         self.start().at(Vec::new())
+    }
+
+    /// The same, with the panels that gave it.
+    pub fn on_mesh(&self) -> Option<(Integral, Mesh)> {
+        let mut run = self.start();
+        run.at(Vec::new()).ok().zip(run.mesh)
     }
 
     /// What `read` makes of the integral in each lane.
@@ -208,6 +216,8 @@ struct Run<'a> {
     nested: Option<Machine>,
     arguments: Vec<f64>,
     landmarks: Landmarks,
+    /// The latest.
+    mesh: Option<Mesh>,
 }
 
 impl Run<'_> {
@@ -367,7 +377,7 @@ impl Run<'_> {
         let sums = mesh.sums(0);
         let within = if is_nested { mesh.sums(switches) } else { Default::default() };
         let error = sums.error + cliff + (1e-15 + noise) * sums.size + within.size + within.error;
-        match mesh.totals[0] {
+        match self.mesh.insert(mesh).totals[0] {
             Err(Trouble::Undefined) => Err(Trouble::Undefined),
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
             total => Ok(Integral {

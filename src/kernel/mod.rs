@@ -14,7 +14,9 @@ mod outward;
 mod plain;
 mod precise;
 mod program;
+mod propagate;
 mod region;
+mod running;
 #[cfg(test)]
 mod tests;
 

@@ -5,8 +5,9 @@ use itertools::Itertools;
 use super::Evaluator;
 use super::bound::Bound;
 use super::program::{Machine, Program};
+use super::running::Running;
 use crate::expr::{Expr, Name, Node, Values};
-use crate::numeric::Row;
+use crate::numeric::{Interval, Row};
 
 pub struct Nested {
     parts: Vec<Part>,
@@ -19,10 +20,13 @@ enum Part {
     Fixed([f64; 2]),
     /// A function of the names with these indices.
     Moving(Bound, Vec<usize>),
+    /// A function of the last name.
+    Running(Running),
 }
 
 impl Nested {
-    pub fn new(outputs: &[Expr], names: &[Name], known: &Values) -> Self {
+    /// The last of the names stays within the `range`.
+    pub fn new(outputs: &[Expr], names: &[Name], range: Interval, known: &Values) -> Self {
         let (mut found, stand_in) = (Vec::new(), |index: usize| Name::from(&format!("@inner {index}")));
         let mut hide = |part: &Expr| {
             matches!(part.node(), Node::Bind(..)).then(|| {
@@ -36,6 +40,7 @@ impl Nested {
                 let (value, error, scale) = Evaluator::new(known.clone()).found(expr);
                 Part::Fixed([value, error].map(|size| size * scale.exp()))
             }
+            _ if let Some(running) = Running::new(expr, names, range, known) => Part::Running(running),
             held => Part::Moving(Bound::new(expr, &held.iter().map(|index| names[*index]).collect_vec(), known), held),
         };
         let inputs = names.iter().copied().chain((0..found.len()).map(stand_in)).collect_vec();
@@ -52,6 +57,7 @@ impl Nested {
         let names = (0..first).map(|index| *machine.input(index)).collect_vec();
         let estimate = |part: &Part| match part {
             Part::Fixed(estimate) => estimate.map(Row::splat),
+            Part::Running(running) => running.estimates(&names[first - 1]),
             Part::Moving(bound, held) => bound.estimates(&held.iter().map(|index| &names[*index]).collect_vec()),
         };
         let estimates = self.parts.iter().map(estimate).collect_vec();

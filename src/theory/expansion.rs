@@ -71,6 +71,9 @@ impl Theory<'_> {
         }
         let terms = match (self.irregularity(), &limit, exactness) {
             (Some(reason), ..) => Err(reason),
+            (_, Ok(limit), _) if self.has_kink_throughout(limit, jacobian) => {
+                Err("the Jacobian has a kink wherever θ is the true value".into())
+            }
             (_, Ok(limit), _) => Ok(self.terms(&limit.value, jacobian, interest, exactness)),
             (_, Err(_), Some(grounds)) => {
                 self.rely_on(grounds);
@@ -87,6 +90,11 @@ impl Theory<'_> {
             unrepaired: limit.ok(),
             bend: None,
         })
+    }
+
+    fn has_kink_throughout(&self, limit: &Limit, jacobian: &Jacobian) -> bool {
+        let at_truth = |kink: &Expr| kink.with_all(&self.model.frame.truths());
+        limit.kinks.iter().any(|kink| kink.is_closed_form() && jacobian.domain.simplify(&at_truth(kink)).is_zero())
     }
 
     fn terms(

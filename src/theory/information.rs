@@ -7,7 +7,7 @@ use super::contraction::Geometry;
 use super::expectation::DataAt;
 use crate::algebra::{Elimination, Matrix, symmetric};
 use crate::error::{Place, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, Name};
 use crate::kernel::{Doubt, Evaluator, Wanted};
 use crate::model::{Form, Interest, Jacobian};
 
@@ -136,7 +136,9 @@ impl Theory<'_> {
         if kinks.chain(value.breaks(&self.parameters)).chain(value.needs()).any(|part| at.may_vanish(&part)) {
             return Some(format!("`{name}` is not smooth there"));
         }
-        let is_flat = self.parameters.iter().all(|own| at.may_vanish(&value.diff(*own)));
+        // An exponential may underflow, but is never 0.
+        let slope = |own: &Name| self.tidy(&value.diff(*own), &self.model.domain).split_factors(Expr::may_overflow).1;
+        let is_flat = self.parameters.iter().all(|own| at.may_vanish(&slope(own)));
         is_flat.then(|| format!("the gradient of `{name}` is 0 there"))
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Expansion, Term, Theory, compare};
+use super::{Expansion, Term, Theory, compare, estimate};
 use crate::algebra::Domain;
 use crate::error::Result;
 use crate::expr::Expr;
@@ -101,14 +101,16 @@ impl Theory<'_> {
         });
         let Some((point, mut at)) = regular else { return undefined(&obstacles[0]) };
         let wanted = Wanted { share: 1e-4, floor: 1e3 * tolerance::ZERO, is_thorough: false };
-        if let Some(own) = at.estimate(&term, wanted).ok().filter(|own| own.value.abs() > tolerance::ZERO + own.error) {
+        if let Some(own) =
+            estimate(&term, wanted, &mut at).ok().filter(|own| own.value.abs() > tolerance::ZERO + own.error)
+        {
             return Vanishing::No(own.value, point.clone());
         }
         match compare(&Expr::int(0), &term, &1.into(), &frame.region(), frame, domain) {
             Finding::Holds(grounds) => Vanishing::Yes(grounds),
             Finding::Fails(point) => {
                 let mut at = Evaluator::new(point.clone());
-                let value = at.estimate(&term, wanted).or_else(|_| at.estimate(&term, Wanted::SIGN));
+                let value = estimate(&term, wanted, &mut at).or_else(|_| at.estimate(&term, Wanted::SIGN));
                 Vanishing::No(value.map_or(f64::NAN, |own| own.value), self.point_in(&point))
             }
             Finding::Unknown => {

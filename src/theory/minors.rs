@@ -12,7 +12,7 @@ use crate::model::{Draw, Equation};
 const MAX_CHOICES: usize = 200;
 /// No larger minor is written out.
 const MAX_BLOCK: usize = 5;
-/// Of integrals within integrals.
+/// Of integrals within integrals, where the innermost has a kink.
 const MAX_DEPTH: usize = 2;
 
 pub struct Minors<'a> {
@@ -51,9 +51,8 @@ impl Minors<'_> {
         }
         let outright = minor.is_closed_form().then(|| theory.expect_from(&source, &minor.abs()));
         let closed = outright.clone().filter(Expr::is_closed_form);
-        let ordered = || self.in_order(block.iter().all_equal_value().ok()?).filter(|mean| depth(mean) <= MAX_DEPTH);
-        // A kink makes each level of quadrature far dearer.
-        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) <= 2))
+        let ordered = || self.in_order(block.iter().all_equal_value().ok()?);
+        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) <= MAX_DEPTH))
     }
 
     /// An independent observation for each row, and the rows in those.
@@ -87,7 +86,8 @@ impl Minors<'_> {
         let is_held = |(name, _): &&(Name, Expr)| row.iter().any(|entry| entry.has(*name));
         let (column, value) = source.columns.iter().filter(is_held).exactly_one().ok()?;
         let draw = source.draws.iter().filter(|draw| value.has(draw.name)).exactly_one().ok()?;
-        if source.draws.iter().any(|other| draw.has(other.name)) || !self.is_chebyshev(row, *column) {
+        let is_deep = row.iter().any(|entry| depth(entry) > 1);
+        if is_deep || source.draws.iter().any(|other| draw.has(other.name)) || !self.is_chebyshev(row, *column) {
             return None;
         }
         // The simpler entry of each pair goes inside.

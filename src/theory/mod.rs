@@ -11,6 +11,7 @@ mod information;
 mod limit;
 mod matching;
 mod minors;
+mod relabel;
 mod repair;
 mod series;
 mod third;
@@ -30,19 +31,32 @@ pub use third::size_needed;
 
 use crate::algebra::{Domain, Elimination, Matrix};
 use crate::expr::{Expr, Name, Node, Values};
-use crate::kernel::{Evaluator, Grounds};
+use crate::kernel::{Doubt, Estimate, Evaluator, Grounds, Wanted};
 use crate::model::{Form, Jacobian, Model, Point};
 use contraction::{Calculus, Geometry};
 use expectation::DataAt;
 
-/// No normal form is tried for a step of the formulas that holds more integrals than this.
-const MAX_TIDIED_INTEGRALS: usize = 16;
+/// With several parameters, a step of the formulas is left as it is if it holds more integrals than this.
+const MAX_INTEGRALS: usize = 16;
+/// Or if it has more nodes than this, or than the second once any step has proved too much for the algebra.
+const MAX_NODES: [usize; 2] = [30_000, 150];
 
 /// Why `solve` has nothing to give.
 pub struct NoSolution {
     pub reason: String,
     /// Otherwise one may exist all the same.
     pub is_proved: bool,
+}
+
+/// A derived formula's value. Its integrals are taken again with more digits only as a last resort.
+pub fn estimate(formula: &Expr, wanted: Wanted, at: &mut Evaluator) -> Result<Estimate, Doubt> {
+    match at.estimate(formula, Wanted { is_thorough: false, ..wanted }) {
+        Err(Doubt::Inaccurate) if !formula.is_closed_form() => match at.propagated(formula, wanted) {
+            None if wanted.is_thorough => at.estimate(formula, wanted),
+            found => found.ok_or(Doubt::Inaccurate),
+        },
+        outcome => outcome,
+    }
 }
 
 /// Results, each with what it rests on.
@@ -129,16 +143,18 @@ impl<'a> Theory<'a> {
         }
     }
 
-    /// Once a step is over the algebra's budget, no longer one is tried.
+    /// Several parameters take hundreds of steps, so the algebra is tried only on those that it is likely to shorten.
     fn with_calculus<T>(&self, domain: &Domain, work: impl FnOnce(&Calculus) -> T) -> T {
-        let too_long = Cell::new(usize::MAX);
+        let most = Cell::new(MAX_NODES[0]);
         let tidy = |expr: &Expr| {
             let integrals = || expr.find(|part| matches!(part.node(), Node::Bind(..))).len();
-            if expr.size() >= too_long.get() || (self.model.frame.is_several() && integrals() > MAX_TIDIED_INTEGRALS) {
+            if !self.model.frame.is_several() {
+                return self.tidy(expr, domain);
+            } else if expr.size() > most.get() || integrals() > MAX_INTEGRALS {
                 return expr.clone();
             }
-            let tidy = domain.try_simplify(expr);
-            tidy.is_none().then(|| too_long.set(expr.size().max(1000)));
+            let tidy = domain.try_simplify(expr).filter(|tidy| tidy.size() < MAX_NODES[0] / 5);
+            most.set(if tidy.is_some() { most.get() } else { MAX_NODES[1] });
             tidy.map_or(expr.clone(), |tidy| self.better(expr, tidy))
         };
         work(&Calculus { parameters: &self.parameters, tidy: &tidy })

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Theory;
+use super::relabel::twin_by_descent;
 use crate::expr::{Expr, Name, Node};
 use crate::format::significant;
 use crate::kernel::Bounds;
@@ -17,7 +18,8 @@ impl Theory<'_> {
     pub(super) fn ambiguity(&self, point: &[f64]) -> Option<String> {
         let along =
             |index: usize| Some([&point[..index], &[self.twin_along(index, point)?], &point[index + 1..]].concat());
-        let search = || (0..point.len()).find_map(along);
+        let across = || (point.len() > 1).then(|| twin_by_descent(self.model, point))?;
+        let search = || (0..point.len()).find_map(along).or_else(across);
         let twin: Point = self.remembered(&self.twins, point.iter().map(|value| value.to_bits()).collect(), search)?;
         let [own, twin] = [point, &twin].map(|point| {
             let each =
