@@ -32,6 +32,7 @@ mod error;
 mod evidence;
 mod expr;
 mod format;
+mod inference;
 mod kernel;
 mod methods;
 mod model;

@@ -66,7 +66,7 @@ impl Report {
             && share
                 .tallies
                 .iter()
-                .all(|cell| cell.len() == inputs.candidates.len() * inputs.at.len() && cell.iter().all(fits));
+                .all(|cell| cell.len() == inputs.candidates.len() * inputs.truths().len() && cell.iter().all(fits));
         if is_whole && (1..=share.shards).contains(&share.shard) && share.next <= share.chunks {
             Ok(share)
         } else {

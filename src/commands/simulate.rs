@@ -60,12 +60,24 @@ impl Default for SimulateOptions<'_> {
 }
 
 impl Inputs {
-    /// The parameters' values and n, for every cell. Several parameters' lists are paired up, the last value of a short one repeated.
-    pub(crate) fn cells(&self) -> Vec<(Vec<f64>, usize)> {
+    /// Where every parameter is an interest, their lists are paired up, with the last value of a short one repeated.
+    fn all_points(&self) -> Vec<Vec<f64>> {
         let count = self.at.values().map(Vec::len).max().unwrap_or(0);
         let point =
             |index: usize| self.at.values().filter_map(|values| values.get(index).or(values.last()).copied()).collect();
-        itertools::iproduct!((0..count).map(point), self.n.iter().copied()).collect()
+        if self.interests.is_empty() { (0..count).map(point).collect() } else { self.points.clone() }
+    }
+
+    /// Each interest, with its true value at each point.
+    pub(crate) fn truths(&self) -> Vec<(&String, Vec<f64>)> {
+        let own = |(index, name)| (name, self.all_points().iter().map(|point: &Vec<f64>| point[index]).collect());
+        let named = self.interests.iter().map(|(name, values)| (name, values.clone()));
+        if self.interests.is_empty() { self.at.keys().enumerate().map(own).collect() } else { named.collect() }
+    }
+
+    /// The parameters' values and n, for every cell.
+    pub(crate) fn cells(&self) -> Vec<(Vec<f64>, usize)> {
+        itertools::iproduct!(self.all_points(), self.n.iter().copied()).collect()
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -146,6 +158,12 @@ impl Derivation {
                 .check_at(&model.frame.values_with_size(*n))
                 .map_err(|error| error.help("use a larger n, or leave out the candidates that have this equation"))?;
         }
+        let recipes: Vec<Recipe> = candidates.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?;
+        for ((candidate, recipe), n) in itertools::iproduct!(candidates.iter().zip(&recipes), &model.sizes) {
+            if let Some(obstacle) = recipe.size_obstacle(model, *n) {
+                return Err(candidate.place.error(format!("`{}` cannot be simulated: {obstacle}", candidate.name)));
+            }
+        }
         let sampled = !options.exact;
         report.inputs = Inputs {
             candidates: names(&candidates),
@@ -160,17 +178,17 @@ impl Derivation {
         if report.inputs.cells().len() > MAX_CELLS {
             return Err(Error::new(format!("the study has more cells than the limit of {MAX_CELLS}")));
         }
-        Ok((report, candidates.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?))
+        Ok((report, recipes))
     }
 
     fn integrate(&self, recipes: &[Recipe], progress: Progress, report: &mut Report) -> Result<()> {
         let (model, cells, layout) = (&self.model, report.inputs.cells(), report.inputs.layout());
-        let groups = Contest::by_route(model, recipes);
+        let (groups, interests) = (Contest::by_route(model, recipes), model.studied_interests().len());
         let done = AtomicU64::new(0);
         let one_cell = |(truth, n): &(Vec<f64>, usize)| {
-            let mut figures = vec![Figures::default(); recipes.len() * truth.len()];
+            let mut figures = vec![Figures::default(); recipes.len() * interests];
             for (contest, members) in &groups {
-                let slots = members.iter().flat_map(|member| member * truth.len()..(member + 1) * truth.len());
+                let slots = members.iter().flat_map(|member| member * interests..(member + 1) * interests);
                 slots.zip(exact_figures(contest, truth, *n, &layout)?).for_each(|(slot, own)| figures[slot] = own);
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, cells.len() as u64);
@@ -212,8 +230,9 @@ impl Report {
         figure: impl Fn(usize, usize, Figure) -> Option<(f64, f64)>,
     ) {
         let (inputs, layout) = (self.inputs.clone(), self.inputs.layout());
-        let slots = itertools::iproduct!(&inputs.candidates, inputs.at.keys().enumerate()).enumerate();
-        for ((slot, (candidate, (index, parameter))), (cell, (truth, n))) in
+        let (truths, is_named) = (inputs.truths(), inputs.at.len() > 1 || !inputs.interests.is_empty());
+        let slots = itertools::iproduct!(&inputs.candidates, &truths).enumerate();
+        for ((slot, (candidate, (interest, truths))), (cell, (point, n))) in
             itertools::iproduct!(slots, inputs.cells().into_iter().enumerate())
         {
             let failures = failures(cell, slot);
@@ -227,7 +246,7 @@ impl Report {
                     Figure::Failures => (Quantity::Failures, None),
                     Figure::AtBoundary => (Quantity::AtBoundary, None),
                 };
-                let mut row = Record::new(quantity, Some(candidate), Some(truth[index]), value);
+                let mut row = Record::new(quantity, Some(candidate), truths.get(cell / inputs.n.len()).copied(), value);
                 row.error = finite(error);
                 match kind {
                     Figure::Failures if value > 0.0 => self.note(format!(
@@ -238,8 +257,14 @@ impl Report {
                     Figure::AtBoundary => self.note("where the likelihood is highest at an end of the range, `wald`, `expansion`, `rstar` and `pstar` take the answer of `root`".into()),
                     _ => self.qualify(&mut row, kind, (value, error), &failures),
                 }
-                let parameter = (truth.len() > 1).then(|| parameter.clone());
-                self.results.push(Record { n: Some(n), level, parameter, ..row });
+                let point = inputs.at.keys().cloned().zip(point.iter().copied()).collect();
+                self.results.push(Record {
+                    n: Some(n),
+                    level,
+                    parameter: is_named.then(|| interest.to_string()),
+                    point,
+                    ..row
+                });
             }
         }
     }

@@ -25,6 +25,12 @@ pub struct Accuracy {
 
 impl Accuracy {
     pub const SIMULATION: Self = Self { smooth: tolerance::SIMULATION, kinked: tolerance::KINKED };
+
+    /// A quantile far in a tail needs H to a small share of that tail.
+    pub fn for_levels(self, levels: &[f64]) -> Self {
+        let finest = levels.iter().map(|level| level.min(1.0 - level) / 100.0).fold(1.0, f64::min);
+        Self { smooth: self.smooth.min(finest), kinked: self.kinked.min(finest) }
+    }
 }
 
 /// The candidates' Jacobians.

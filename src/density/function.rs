@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::condense::{SortedFold, weighted_points};
 use super::enclosure::Formulas;
 use super::plan::{Data, Lane, Plan};
+use super::staged::Staged;
 use crate::expr::{Expr, Func, Name, Slots, hoist};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::{Compensated, Operand, log_row, vectorized};
@@ -24,6 +25,8 @@ pub struct Function {
     /// For each output, the index of that factor among the c.
     pub(super) scales: Vec<usize>,
     pub(super) size: usize,
+    /// The work of one value, in additions.
+    pub cost: usize,
     pub(super) formulas: Arc<Formulas>,
     values: Vec<Row>,
 }
@@ -36,6 +39,7 @@ pub(super) struct Sum {
     /// From those parts, and then the c with these indices, to one observation's term.
     pub term: Machine,
     pub factors: Vec<usize>,
+    cost: usize,
     /// Whether the term is |part₀ + part₁·c|.
     pub is_fold: bool,
     /// If the term has only one column: its index, and the program from it and θ to the term.
@@ -50,6 +54,8 @@ pub struct Loaded<T> {
     factors: Vec<T>,
     /// One for each sum.
     parts: Vec<Parts<T>>,
+    /// With several parameters: for each sum, its last factors and then its last value.
+    last: Vec<Vec<Row>>,
 }
 
 #[derive(Clone)]
@@ -82,15 +88,18 @@ impl Function {
         let pairs = |form: &Expr| {
             separator.separate(form).into_iter().flatten().map(|pair| (a.index(&pair.0), c.index(&pair.1))).collect()
         };
-        let indexed = forms.exprs.iter().map(pairs).collect();
+        let indexed: Vec<Vec<_>> = forms.exprs.iter().map(pairs).collect();
         let means = sum_names.iter().copied().zip(sums.exprs.iter().cloned()).collect();
-        let sums = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
+        let sums: Vec<Sum> = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
+        let per_theta =
+            plan.compile(&plan.parameters, &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>());
+        let combine = Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known);
+        let summing: usize = sums.iter().map(|sum| plan.size * (sum.cost + 4)).sum();
         Self {
+            cost: per_theta.cost() + indexed.concat().len() + summing + combine.cost(),
             per_sample: plan.compile(features, &a.exprs).machine(),
-            per_theta: plan
-                .compile(&plan.parameters, &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>())
-                .machine(),
-            combine: Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known).machine(),
+            per_theta: per_theta.machine(),
+            combine: combine.machine(),
             formulas: Arc::new(Formulas::new(plan, outputs, means, features)),
             forms: indexed,
             sums,
@@ -119,7 +128,11 @@ impl Function {
             }
         };
         let parts = self.sums.iter_mut().map(parts).collect();
-        Loaded { factors: self.factors(data).outputs().map(T::from_row).collect(), parts }
+        Loaded {
+            factors: self.factors(data).outputs().map(T::from_row).collect(),
+            parts,
+            last: vec![Vec::new(); self.sums.len()],
+        }
     }
 
     /// Like `load`, but a costly term of many observations is summed over a few interpolation points, chosen at the `probes` of θ.
@@ -144,13 +157,32 @@ impl Function {
 
     /// The outputs, with a value of the one parameter for each lane.
     pub fn at<T: Lane>(&mut self, loaded: &Loaded<T>, theta: &Row) -> &[Row] {
-        self.at_points(loaded, std::slice::from_ref(theta))
+        self.evaluate(&loaded.factors, &loaded.parts, std::slice::from_ref(theta), None)
     }
 
     /// The same, with a row for each parameter.
-    pub fn at_points<T: Lane>(&mut self, loaded: &Loaded<T>, points: &[Row]) -> &[Row] {
+    pub fn at_points<T: Lane>(&mut self, loaded: &mut Loaded<T>, points: &[Row]) -> &mut [Row] {
+        self.evaluate(&loaded.factors, &loaded.parts, points, Some(&mut loaded.last))
+    }
+
+    fn evaluate<T: Lane>(
+        &mut self,
+        factors: &[T],
+        parts: &[Parts<T>],
+        points: &[Row],
+        mut last: Option<&mut [Vec<Row>]>,
+    ) -> &mut [Row] {
         let c = self.per_theta.call(points);
-        for (index, (sum, parts)) in self.sums.iter_mut().zip(&loaded.parts).enumerate() {
+        for (index, (sum, parts)) in self.sums.iter_mut().zip(parts).enumerate() {
+            let (last, own) =
+                (last.as_deref_mut().map(|last| &mut last[index]), sum.factors.iter().map(|factor| c.output(*factor)));
+            // A sum is kept while only other parameters move.
+            if let Some([before @ .., value]) = last.as_deref().map(Vec::as_slice)
+                && before.iter().zip(own).all(|(a, b)| a.0 == b.0)
+            {
+                *self.combine.input(index) = *value;
+                continue;
+            }
             *self.combine.input(index) = match parts {
                 Parts::Each(parts, weights)
                     if let Some(parts) = T::as_one(parts).filter(|_| weights.is_empty() && self.size > MANY) =>
@@ -160,13 +192,15 @@ impl Function {
                 Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
                 Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
             };
+            if let Some(last) = last {
+                last.clear();
+                last.extend(sum.factors.iter().map(|factor| c.output(*factor)).chain([&*self.combine.input(index)]));
+            }
         }
-        fill_forms(&mut self.combine, &self.forms, &loaded.factors, |factor| c.output(factor));
-        self.values.clear();
-        for (body, scale) in self.combine.run().outputs().zip(&self.scales) {
-            self.values.push(Row::from_fn(|lane| body[lane] * c.output(*scale)[lane]));
-        }
-        &self.values
+        fill_forms(&mut self.combine, &self.forms, factors, |factor| c.output(factor));
+        self.values.resize(self.scales.len(), Row::ZERO);
+        scale(self.combine.run(), c, &self.scales, &mut self.values);
+        &mut self.values
     }
 
     /// The outputs' logarithms, which stay finite where only their factors in θ overflow.
@@ -207,6 +241,15 @@ vectorized! {
 }
 
 vectorized! {
+    fn scale(bodies: &Machine, c: &Machine, scales: &[usize], values: &mut [Row]) {
+        for (output, (value, scale)) in values.iter_mut().zip(scales).enumerate() {
+            let (body, scale) = (bodies.output(output), c.output(*scale));
+            value.set(|lane| body[lane] * scale[lane]);
+        }
+    }
+}
+
+vectorized! {
     fn mean_of_terms<T: Operand>(term: &mut Machine, parts: &[T], width: usize, weights: &[f64], share: f64) -> Row {
         let mut total = Row::ZERO;
         for (observation, parts) in parts.chunks(width).enumerate() {
@@ -236,29 +279,10 @@ vectorized! {
 impl Sum {
     fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
         let (columns, parameters) = (&plan.columns, &plan.parameters[..]);
-        let (mut parts, mut factors) = (Slots::new("part"), Slots::new("factor"));
-        let fold = as_fold(plan, term);
-        let term = &plan.without_overflow(term);
-        let body = match &fold {
-            Some([constant, slope, factor]) => {
-                (parts.stand_in(constant) + parts.stand_in(slope) * factors.stand_in(factor)).abs()
-            }
-            None => {
-                let in_parts = hoist(term, &|part| !part.has_any(parameters), &mut |part| {
-                    if part.has_any(columns) { parts.stand_in(part) } else { part.clone() }
-                });
-                hoist(&in_parts, &|part| !part.has_any(&parts.names()), &mut |part| {
-                    if part.has_any(parameters) { factors.stand_in(part) } else { part.clone() }
-                })
-            }
-        };
+        let (fold, term) = (as_fold(plan, term), &plan.without_overflow(term));
+        let Staged { parts, factors, term: machine, cost } =
+            Staged::new(plan, std::slice::from_ref(term), fold.as_ref());
         let held: Vec<usize> = (0..columns.len()).filter(|index| term.has(columns[*index])).collect();
-        let inputs = [parts.names(), factors.names()].concat();
-        let hints: Vec<(Name, Hint)> = inputs
-            .iter()
-            .zip(parts.exprs.iter().chain(&factors.exprs))
-            .filter_map(|(name, expr)| Some((*name, plan.hint(expr)?.clone())))
-            .collect();
         let typical = held.first().and_then(|column| plan.hint(&columns[*column].into()));
         Self {
             typical: if let Some(Hint::Column(typical)) = typical {
@@ -266,12 +290,13 @@ impl Sum {
             } else {
                 None
             },
-            is_fold: fold.is_some() && parts.exprs.len() == 2,
+            is_fold: fold.is_some() && parts.outputs().count() == 2,
             univariate: (held.len() == 1 && parameters.len() == 1 && matches!(typical, Some(Hint::Column(_))))
                 .then(|| (held[0], plan.compile(&[columns[held[0]], parameters[0]], std::slice::from_ref(term)))),
-            parts: plan.compile(columns, &parts.exprs).machine(),
-            term: plan.compile_with(&inputs, &[body], &hints).machine(),
-            factors: factors.exprs.iter().map(|factor| c.index(factor)).collect(),
+            parts,
+            term: machine,
+            cost,
+            factors: factors.iter().map(|factor| c.index(factor)).collect(),
         }
     }
 

@@ -7,12 +7,10 @@ use std::sync::LazyLock;
 use gauss_quad::GaussLegendre;
 use nalgebra::SMatrix;
 
-use super::adaptive::{Accuracy, Fiducial};
+use super::adaptive::Accuracy;
 use super::engine::Answers;
-use super::likelihood::Likelihood;
-use super::plan::Data;
-use super::sweep::{PANEL, Sweep};
-use crate::numeric::lanes::{rough_exp, vectorized};
+use super::sweep::PANEL;
+use crate::numeric::lanes::vectorized;
 use crate::numeric::{Axis, LANES, Row};
 
 type Nodal = [f64; PANEL];
@@ -51,7 +49,7 @@ static RULE: LazyLock<Rule> = LazyLock::new(|| {
 
 /// Turns a panel's roughness into a share of the error allowed. The constants are calibrated against adaptive quadrature.
 #[derive(Clone, Copy)]
-struct Guard {
+pub struct Guard {
     /// For roughness as such.
     plain: f64,
     /// For roughness that is large beside the panel's own mass, which may hide a peak.
@@ -61,7 +59,7 @@ struct Guard {
 }
 
 impl Guard {
-    fn new(accuracy: Accuracy, is_kinked: bool, may_hide_peaks: bool) -> Self {
+    pub fn new(accuracy: Accuracy, is_kinked: bool, may_hide_peaks: bool) -> Self {
         let allowed = if is_kinked { accuracy.kinked } else { accuracy.smooth };
         let smooth_limit = 3e-3 * (allowed / 1e-6).powf(0.45);
         let limit = if is_kinked { smooth_limit.min(8.0 * allowed) } else { smooth_limit };
@@ -78,11 +76,7 @@ pub struct Grid {
     axis: Axis,
     /// In the axis's coordinate. One of them is 0, which is θ0.
     pub edges: Vec<f64>,
-    likelihood: Sweep,
-    jacobians: Sweep,
     guards: Vec<Guard>,
-    /// For each node and candidate, the factors in θ alone.
-    scales: Vec<f64>,
     /// By candidate, then by panel. Only one panel is kept unless quantiles are wanted.
     densities: Vec<[Row; PANEL]>,
     masses: Vec<Row>,
@@ -93,32 +87,9 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(
-        axis: Axis,
-        edges: Vec<f64>,
-        likelihood: &Likelihood,
-        fiducial: &Fiducial,
-        accuracy: Accuracy,
-        levels: &[f64],
-    ) -> Self {
-        let (panels, candidates) = (edges.len() - 1, fiducial.kinked.len());
-        let nodes = edges.windows(2).flat_map(|ends| {
-            RULE.nodes.map(|u| (axis.point(ends[0] + (ends[1] - ends[0]) * (u + 1.0) / 2.0), (ends[1] - ends[0]) / 2.0))
-        });
-        let (thetas, widths): (Vec<f64>, Vec<f64>) = nodes.map(|((theta, slope), half)| (theta, slope * half)).unzip();
-        let jacobians = Sweep::new(&fiducial.jacobians, &thetas, false);
-        let may_hide_peaks =
-            (!likelihood.value.is_separable() && !likelihood.has_kinks) || likelihood.findings.is_intricate;
+    pub fn new(axis: Axis, edges: Vec<f64>, guards: Vec<Guard>, levels: &[f64]) -> Self {
+        let (panels, candidates) = (edges.len() - 1, guards.len());
         Self {
-            scales: itertools::iproduct!(0..thetas.len(), 0..candidates)
-                .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))
-                .collect(),
-            guards: fiducial
-                .kinked
-                .iter()
-                .map(|kinked| Guard::new(accuracy, *kinked || likelihood.has_kinks, may_hide_peaks))
-                .collect(),
-            likelihood: Sweep::new(&likelihood.value, &thetas, true),
             densities: vec![[Row::ZERO; PANEL]; candidates * if levels.is_empty() { 1 } else { panels }],
             masses: vec![Row::ZERO; candidates * panels],
             errors: vec![Row::ZERO; candidates * (panels + 2)],
@@ -126,25 +97,62 @@ impl Grid {
             levels: levels.to_vec(),
             axis,
             edges,
-            jacobians,
+            guards,
         }
     }
 
-    /// Fills in the answers, and returns a bit for each lane that the guard flags.
-    pub fn solve(
-        &mut self,
-        data: &mut Data<Row>,
-        answers: &mut Answers,
-        mut maxima: impl FnMut(&Data<Row>) -> Option<Row>,
-    ) -> u64 {
-        self.likelihood.load(data);
-        if !self.jacobians.load(data)
-            && let Some(tops) = maxima(data)
-        {
-            data.features[0] = tops;
-            self.jacobians.load_features(data);
+    /// Each node's place, and half the width of its panel there, by which a density is to be multiplied.
+    pub fn nodes(&self) -> Vec<(f64, f64)> {
+        let node = |ends: &[f64], u: f64| {
+            let (place, slope) = self.axis.point(ends[0] + (ends[1] - ends[0]) * (u + 1.0) / 2.0);
+            (place, slope * ((ends[1] - ends[0]) / 2.0))
+        };
+        self.edges.windows(2).flat_map(|ends| RULE.nodes.map(|u| node(ends, u))).collect()
+    }
+
+    pub fn candidates(&self) -> usize {
+        self.guards.len()
+    }
+
+    /// The first node above θ0.
+    pub fn middle(&self) -> usize {
+        self.edges.iter().position(|edge| *edge == 0.0).unwrap_or(0) * PANEL
+    }
+
+    /// Where a candidate's densities in a panel go.
+    #[inline(always)]
+    pub fn panel(&mut self, candidate: usize, panel: usize) -> &mut [Row; PANEL] {
+        let (panels, is_kept) = (self.edges.len() - 1, !self.levels.is_empty());
+        &mut self.densities[if is_kept { candidate * panels + panel } else { candidate }]
+    }
+
+    /// Call once every candidate's densities are in a panel.
+    #[inline(always)]
+    pub fn close(&mut self, panel: usize) {
+        let (rule, panels) = (&*RULE, self.edges.len() - 1);
+        for (candidate, guard) in self.guards.iter().enumerate() {
+            let density = &self.densities[if self.levels.is_empty() { candidate } else { candidate * panels + panel }];
+            let errors = &mut self.errors[candidate * (panels + 2)..][..panels + 2];
+            summarize(rule, *guard, density, &mut self.masses[candidate * panels + panel], &mut errors[panel + 1]);
+            let gap = rule.nodes[1] - rule.nodes[0];
+            let beyond =
+                |outer: f64, inner: f64| guard.tail * outer * gap / (1.0 - outer / (inner + 1e-300)).max(0.002);
+            if panel == 0 {
+                errors[0].set(|lane| beyond(density[0][lane], density[1][lane]));
+            }
+            if panel + 1 == panels {
+                errors[panels + 1].set(|lane| beyond(density[PANEL - 1][lane], density[PANEL - 2][lane]));
+            }
         }
-        integrate(self);
+    }
+
+    /// Fills and closes every panel, from each candidate's densities at all the nodes.
+    pub fn take(&mut self, densities: &[Vec<Row>]) {
+        take(self, densities);
+    }
+
+    /// Fills in the answers from the closed panels, and returns a bit for each lane that the guard flags.
+    pub fn conclude(&mut self, answers: &mut Answers) -> u64 {
         let flags = judge(self, answers);
         let panels = self.edges.len() - 1;
         for (index, (candidate, level)) in itertools::iproduct!(0..self.totals.len(), &self.levels).enumerate() {
@@ -168,39 +176,12 @@ impl Grid {
 }
 
 vectorized! {
-    fn integrate(grid: &mut Grid) {
-        let (rule, panels, candidates) = (&*RULE, grid.edges.len() - 1, grid.totals.len());
-        let kept = grid.densities.len() / candidates;
-        // The density is taken relative to its value next to θ0.
-        let middle = grid.edges.iter().position(|edge| *edge == 0.0).unwrap_or(0) * PANEL;
-        let (scale, mut reference) = (grid.likelihood.scale(middle, 0), *grid.likelihood.at(middle).output(0));
-        reference.update(|_, value| -scale * value);
-        let mut weight = Row::ZERO;
-        for panel in 0..panels {
-            for step in 0..PANEL {
-                let node = panel * PANEL + step;
-                let (scale, logs) = (grid.likelihood.scale(node, 0), grid.likelihood.at(node).output(0));
-                weight.set(|lane| rough_exp(logs[lane].mul_add(scale, reference[lane])));
-                let jacobians = grid.jacobians.at(node);
-                for candidate in 0..candidates {
-                    // Where the likelihood is next to nothing, a Jacobian that overflows does no harm.
-                    let (jacobian, scale) = (jacobians.output(candidate), grid.scales[node * candidates + candidate]);
-                    grid.densities[candidate * kept + panel % kept][step].set(|lane| if weight[lane] == 0.0 { 0.0 } else { weight[lane] * jacobian[lane] * scale });
-                }
+    fn take(grid: &mut Grid, densities: &[Vec<Row>]) {
+        for panel in 0..grid.edges.len() - 1 {
+            for (candidate, own) in densities.iter().enumerate() {
+                grid.panel(candidate, panel).copy_from_slice(&own[panel * PANEL..][..PANEL]);
             }
-            for (candidate, guard) in grid.guards.iter().enumerate() {
-                let density = &grid.densities[candidate * kept + panel % kept];
-                let errors = &mut grid.errors[candidate * (panels + 2)..][..panels + 2];
-                summarize(rule, *guard, density, &mut grid.masses[candidate * panels + panel], &mut errors[panel + 1]);
-                let gap = rule.nodes[1] - rule.nodes[0];
-                let beyond = |outer: f64, inner: f64| guard.tail * outer * gap / (1.0 - outer / (inner + 1e-300)).max(0.002);
-                if panel == 0 {
-                    errors[0].set(|lane| beyond(density[0][lane], density[1][lane]));
-                }
-                if panel + 1 == panels {
-                    errors[panels + 1].set(|lane| beyond(density[PANEL - 1][lane], density[PANEL - 2][lane]));
-                }
-            }
+            grid.close(panel);
         }
     }
 }

@@ -67,6 +67,32 @@ impl Marginals {
         Self { pieces: done, totals }
     }
 
+    /// From one mesh over the whole line. Each output has its relative error, and the share of its mass that may lie beyond.
+    pub(super) fn of_profile(profile: Profile, doubts: &[(f64, f64)]) -> Self {
+        let totals = profile
+            .mesh
+            .totals
+            .iter()
+            .map(|total| {
+                total.and_then(|total| Some(total).filter(|total| total.is_normal()).ok_or(Trouble::Undefined))
+            })
+            .collect_vec();
+        let piece = Integrated {
+            profile,
+            span: Interval::LINE,
+            doubts: doubts.iter().map(|(noise, _)| (*noise, Tails::NONE)).collect(),
+        };
+        let mut marginals = Self { pieces: vec![piece], totals };
+        doubts.iter().enumerate().for_each(|(output, (_, share))| marginals.doubt_beyond(output, *share));
+        marginals
+    }
+
+    /// Counts this share of a candidate's mass as lying who knows where.
+    pub(super) fn doubt_beyond(&mut self, candidate: usize, share: f64) {
+        let beyond = &mut self.pieces[0].doubts[candidate].1;
+        *beyond = *beyond + Tails { below: 1.0, above: 1.0 } * (share * self.totals[candidate].unwrap_or(0.0)).max(0.0);
+    }
+
     /// Counts a further relative error in a candidate's density.
     pub(super) fn doubt(&mut self, candidate: usize, error: f64) {
         self.pieces.iter_mut().for_each(|piece| piece.doubts[candidate].0 += error);

@@ -2,17 +2,22 @@
 
 mod adaptive;
 mod condense;
+mod coordinates;
 mod enclosure;
 mod engine;
 mod function;
 mod grid;
+mod joint;
 mod landscape;
 mod likelihood;
+mod line;
 mod marginal;
 mod maximum;
+mod observed;
 mod plan;
 mod scout;
 mod search;
+mod staged;
 mod steady;
 mod support;
 mod sweep;
@@ -20,9 +25,13 @@ mod tail;
 mod terrain;
 
 pub use adaptive::{Accuracy, Fiducial};
+pub use coordinates::Coordinates;
 pub use engine::{Answers, Engine};
 pub use function::{Function, Loaded};
+pub use joint::{Joint, Marginal, Stream, Summit, most_rows, summits};
 pub use likelihood::{Likelihood, inside};
+pub use line::Line;
 pub use marginal::Marginals;
 pub use maximum::Maximum;
+pub use observed::Observed;
 pub use plan::{Data, Lane, Plan, Reader};

@@ -177,6 +177,16 @@ impl Plan {
         }
     }
 
+    /// For functions of [`Coordinates`](super::Coordinates), which have the parameters' names.
+    pub fn in_numbers(mut self) -> Self {
+        self.anchors.iter_mut().for_each(|(_, anchor)| *anchor = 0.into());
+        self.hints
+            .iter_mut()
+            .filter(|(name, _)| self.parameters.contains(name))
+            .for_each(|(_, hint)| *hint = Hint::Parameter(Interval::LINE));
+        Self { range: Interval::LINE, ..self }
+    }
+
     /// The hint for an expression that is just a name.
     pub fn hint(&self, expr: &Expr) -> Option<&Hint> {
         self.hints.iter().find(|(name, _)| expr.as_name() == Some(*name)).map(|(_, hint)| hint)
@@ -203,20 +213,20 @@ impl Plan {
     }
 
     pub fn anchor(&self) -> Vec<f64> {
-        (0..self.parameters.len()).map(|index| self.known[&anchor_name(index)]).collect()
+        self.anchors.iter().map(|(_, anchor)| anchor.value(&self.known)).collect()
     }
 
-    /// An empty plan for the same data with one more column, which holds a value of θ.
-    pub fn with_column(&self, column: Name) -> Self {
+    /// An empty plan for the same data with more columns, which hold a point.
+    pub fn with_columns(&self, columns: &[Name]) -> Self {
         let features = Slots { exprs: vec![mle_name().into()], ..Slots::new("feature") };
         let hints = self
             .hints
             .iter()
             .filter(|(name, _)| self.parameters.contains(name) || self.columns.contains(name))
             .cloned()
-            .chain([(column, Hint::Parameter(self.range))]);
+            .chain(columns.iter().map(|column| (*column, Hint::Parameter(self.range))));
         Self {
-            columns: [&self.columns[..], &[column]].concat(),
+            columns: [&self.columns, columns].concat(),
             known: self.known.clone(),
             hints: hints.collect(),
             has_cancelled: self.has_cancelled.clone(),
@@ -265,7 +275,7 @@ impl Plan {
     }
 
     /// The separable terms, and the sum of the others.
-    fn take_apart(&self, term: &Expr) -> (Pairs, Expr) {
+    pub(super) fn take_apart(&self, term: &Expr) -> (Pairs, Expr) {
         let separator = self.separator(&self.columns);
         let (separable, rest) = term.split_terms(|term| {
             !term.has_any(&self.parameters) || (self.separates && separator.separate(term).is_some())

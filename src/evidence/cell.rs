@@ -1,25 +1,20 @@
 //! One point and one sample size: draws data sets, and answers them for every candidate.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rand::SeedableRng;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::failure::{Cause, Examiner};
-use crate::density::{Accuracy, Answers, Data, Engine, Lane, Likelihood, Plan, Reader};
+use super::failure::Cause;
+use crate::density::{Accuracy, Answers, Data, Lane, Reader};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Values};
-use crate::format::significant;
-use crate::methods::{Lineup, Methods, Recipe, Request, Several};
+use crate::inference::{Batch, Setting};
+use crate::kernel::Program;
+use crate::methods::Recipe;
 use crate::model::{Equation, Generator, Interest, Model, Sampler};
-use crate::numeric::{LANES, Row, Tails};
-
-/// Where every observation must be kept, 64 data sets of this size take about 50 MB a column.
-const MAX_KEPT_SIZE: usize = 100_000;
-/// Where floating-point numbers are more standard errors apart than this, rounding shows in the coverage.
-const COARSEST: f64 = 0.02;
+use crate::numeric::{LANES, Row};
 
 /// The candidates, and the equation from which their data are drawn.
 #[derive(Clone)]
@@ -85,6 +80,11 @@ impl<'a> Contest<'a> {
         Self { interests: vec![interest], ..self }
     }
 
+    /// The largest n that every recipe can be served at.
+    pub fn largest_size(&self) -> usize {
+        self.recipes.iter().map(Recipe::largest_size).min().unwrap_or(usize::MAX)
+    }
+
     /// The observations in a data set.
     pub fn rows(&self, n: usize) -> usize {
         if self.equation.of_statistics { 1 } else { n }
@@ -105,31 +105,30 @@ pub fn stream(keys: &[u64]) -> Generator {
     Generator::seed_from_u64(xxh3_64(&keys.iter().flat_map(|key| key.to_le_bytes()).collect_vec()))
 }
 
-#[derive(Clone)]
-pub struct Cell {
-    pub sampler: Sampler,
-    reader: Reader,
-    solver: Solver,
-    data: Data<Row>,
-    rows: usize,
-    /// Where the answers stand for each recipe, and within it for each parameter.
-    pub slots: Vec<usize>,
-    /// The answers of the last run, by batch.
-    pub answers: Vec<Answers>,
-    blank: Answers,
-    /// The features that hold the means of the extra terms, and those means in the last run, by batch.
-    extras: Vec<usize>,
-    pub means: Vec<Vec<Row>>,
-    pub examiner: Arc<Examiner>,
-    /// The spacing of floating-point numbers at θ0, in standard errors.
-    pub resolution: f64,
-    pub keeps_raw: bool,
+/// The same, with every coordinate of a point among the keys.
+pub fn stream_at(before: &[u64], point: &[f64], after: &[u64]) -> Generator {
+    stream(&[before, &point.iter().map(|value| value.to_bits()).collect_vec(), after].concat())
 }
 
 #[derive(Clone)]
-enum Solver {
-    One { engine: Option<Box<Engine>>, methods: Option<Box<(Methods, Likelihood, Request)>> },
-    Several(SeveralSolver),
+pub struct Cell {
+    pub sampler: Sampler,
+    batch: Batch,
+    data: Data<Row>,
+    rows: usize,
+    /// Where the answers stand for each recipe, and within it for each interest.
+    pub slots: Vec<usize>,
+    /// For each of those, the interest's true value.
+    pub truths: Vec<f64>,
+    /// The answers of the last run, by batch.
+    pub answers: Vec<Answers>,
+    /// The means of the extra terms in the last run, by batch.
+    pub means: Vec<Vec<Row>>,
+    /// From the columns to the log density at the true point.
+    log_density: Program,
+    /// The spacing of floating-point numbers at θ0, in standard errors, and any error of sampling.
+    pub resolution: f64,
+    pub keeps_raw: bool,
 }
 
 impl Cell {
@@ -142,70 +141,30 @@ impl Cell {
         levels: &[f64],
         extras: &[Expr],
     ) -> Result<Self> {
-        let (Contest { model, equation, recipes, .. }, known, rows) =
-            (contest, contest.known(truth, n), contest.rows(n));
+        let (Contest { model, equation, recipes, interests }, known) = (contest, contest.known(truth, n));
         equation.check_at(&known)?;
+        if let Some(obstacle) = recipes.iter().find_map(|recipe| recipe.size_obstacle(model, n)) {
+            return Err(Error::new(obstacle));
+        }
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
-        let mut generator = stream(&[truth[0].to_bits(), n as u64]);
-        let typical = sampler.draw(&mut generator).outputs().map(|row| row.to_vec()).collect_vec();
-        let mut plan = Plan::new(equation, &model.frame, n, rows, truth, &typical);
-        let extras = extras.iter().map(|term| plan.feature(&term.mean())).collect();
-        let limit = |keeps_raw: bool| match keeps_raw && rows > MAX_KEPT_SIZE {
-            true => Err(Error::new(format!(
-                "n = {n} is past the limit of {MAX_KEPT_SIZE} for simulating candidates that need every observation"
-            ))),
-            false => Ok(()),
-        };
-        let (mut densities, mut resolution, mut is_kept) = (None, 0.0, true);
-        let (reader, solver, slots) = if truth.len() > 1 {
-            limit(true)?;
-            plan.keeps_raw = true;
-            (
-                plan.reader(),
-                Solver::Several(SeveralSolver::new(contest, truth, levels)),
-                (0..recipes.len() * truth.len()).collect(),
-            )
-        } else {
-            let Lineup { mut likelihood, mut fiducial, methods, mut reader, slots, keeps_raw } =
-                Lineup::new(plan, equation, &model.frame, recipes, false);
-            limit(keeps_raw)?;
-            let mut pilot = vec![Data::empty(); if rows <= 1000 { 4 } else { 1 }];
-            pilot.iter_mut().for_each(|data| reader.draw(data, &mut sampler, &mut generator));
-            likelihood.calibrate(&pilot[0]);
-            (resolution, is_kept) = (likelihood.guess.resolution(), keeps_raw);
-            if resolution > COARSEST {
-                let (theta, truth) = (model.theta(), significant(truth[0], 15));
-                return Err(Error::new(format!(
-                    "at {theta} = {truth} and n = {n}, floating-point numbers are too far apart to resolve a standard error"
-                ))
-                .help("state the model for the distance from a value near that one"));
-            }
-            let count = recipes.iter().filter(|recipe| matches!(recipe, Recipe::Jacobian(_))).count();
-            densities = fiducial.clone().map(|fiducial| (likelihood.clone(), fiducial, count));
-            likelihood.scout(fiducial.as_mut(), &pilot[0]);
-            let engine = fiducial.map(|fiducial| {
-                Box::new(Engine::new(likelihood.clone(), fiducial, truth[0], accuracy, levels, &mut pilot))
-            });
-            let request = Request::of_many(truth[0], levels);
-            let methods = methods.map(|methods| Box::new((methods.simulating(&request), likelihood, request)));
-            (reader, Solver::One { engine, methods }, slots)
-        };
-        let blank = Answers::new(Vec::len(&slots), levels.len());
-        let (log_density, columns) = (equation.log_density.clone(), equation.columns.clone());
+        let setting = Setting { model, equation, recipes, interests, truth, n, accuracy, levels, extras };
+        let batch = Batch::new(setting, &mut sampler, &mut stream_at(&[], truth, &[n as u64]))?;
         Ok(Self {
-            resolution,
-            keeps_raw: is_kept,
-            examiner: Arc::new(Examiner { log_density, columns, known, reader: reader.clone(), densities, accuracy }),
-            sampler,
-            reader,
-            solver,
+            slots: batch.slots.clone(),
+            truths: interests
+                .iter()
+                .map(|interest| interest.at(&model.frame, truth))
+                .collect_vec()
+                .repeat(recipes.len()),
+            resolution: batch.resolution,
+            keeps_raw: batch.keeps_raw,
+            log_density: Program::of_names(&equation.columns, std::slice::from_ref(&equation.log_density), &known),
+            rows: contest.rows(n),
             data: Data::empty(),
-            rows,
-            slots,
             answers: Vec::new(),
-            blank,
-            extras,
             means: Vec::new(),
+            sampler,
+            batch,
         })
     }
 
@@ -221,7 +180,20 @@ impl Cell {
             (0..self.rows)
                 .for_each(|_| raw.extend(sampler.draw(&mut generator).outputs().map(|row| row[index % LANES])));
         }
-        self.examiner.cause(slot, &raw)
+        self.examine(slot, &raw)
+    }
+
+    /// The same for a data set that has the columns of each observation in turn.
+    pub fn examine(&self, slot: usize, raw: &[f64]) -> Cause {
+        let mut heights = Vec::new();
+        f64::map(&mut self.log_density.machine(), raw, &mut heights);
+        if raw.iter().any(|value| !value.is_finite()) {
+            Cause::Overflow
+        } else if heights.iter().any(|height| !height.is_finite()) {
+            Cause::AtEnd
+        } else {
+            self.batch.fault(slot, raw).into()
+        }
     }
 
     /// Whether a data set of the last run has every part of a slot's answer.
@@ -239,8 +211,12 @@ impl Cell {
 
     /// The work for each observation, where one that is drawn by name and summed once counts 1.
     pub fn work(&self) -> f64 {
-        let is_summed = self.examiner.densities.as_ref().is_none_or(|(likelihood, ..)| likelihood.value.is_separable());
-        self.sampler.work() + if is_summed { 0.0 } else { 4.0 }
+        self.sampler.work() + if self.batch.is_summed() { 0.0 } else { 4.0 }
+    }
+
+    /// The further work for each data set, in the same unit.
+    pub fn overhead(&self) -> f64 {
+        100.0 + self.batch.cost() / 25.0
     }
 
     /// Answers data sets in which every observation has the columns that `observation` gives for the batch.
@@ -253,97 +229,12 @@ impl Cell {
 
     fn run(&mut self, count: usize, mut fill: impl FnMut(usize, &mut Data<Row>, &mut Reader, &mut Sampler)) {
         let batches = count.div_ceil(LANES);
-        self.answers.resize(batches, self.blank.clone());
         self.means.clear();
         for batch in 0..batches {
-            let (data, lanes) = (&mut self.data, (count - batch * LANES).min(LANES));
-            fill(batch, data, &mut self.reader, &mut self.sampler);
-            self.means.push(self.extras.iter().map(|feature| data.features[*feature]).collect());
-            match &mut self.solver {
-                Solver::Several(solver) => {
-                    (0..lanes).for_each(|lane| solver.answer(&data.lane(lane).raw, &mut self.answers[batch], lane))
-                }
-                Solver::One { engine, methods } => {
-                    engine.iter_mut().for_each(|engine| engine.push(data, lanes, batch, &mut self.answers));
-                    if let Some((methods, likelihood, request)) = methods.as_deref_mut() {
-                        methods.push(likelihood, data, lanes, request, &mut self.answers[batch]);
-                    }
-                }
-            }
+            fill(batch, &mut self.data, &mut self.batch.reader, &mut self.sampler);
+            self.means.push(self.batch.extras.iter().map(|feature| self.data.features[*feature]).collect());
+            self.batch.push(&mut self.data, (count - batch * LANES).min(LANES), batch);
         }
-        if let Solver::One { engine: Some(engine), .. } = &mut self.solver {
-            engine.finish(&mut self.answers);
-        }
-    }
-}
-
-/// The answers by the columns' totals.
-type ByTotals = HashMap<Vec<u64>, Vec<[Vec<f64>; 2]>>;
-
-#[derive(Clone)]
-struct SeveralSolver {
-    methods: Vec<Several>,
-    truth: Vec<Vec<f64>>,
-    levels: Vec<f64>,
-    /// Only for counts.
-    known: Option<Arc<Mutex<ByTotals>>>,
-    width: usize,
-}
-
-impl SeveralSolver {
-    fn new(contest: &Contest, truth: &[f64], levels: &[f64]) -> Self {
-        let method = |recipe: &Recipe| {
-            if let Recipe::Method(method, side, _) = recipe {
-                Several::new(contest.model, *method, *side).ok()
-            } else {
-                None
-            }
-        };
-        Self {
-            methods: contest.recipes.iter().filter_map(method).collect(),
-            truth: truth.iter().map(|value| vec![*value]).collect(),
-            levels: levels.to_vec(),
-            known: contest.equation.totals_suffice().then(Arc::default),
-            width: contest.equation.columns.len(),
-        }
-    }
-
-    fn answer(&self, raw: &[f64], answers: &mut Answers, lane: usize) {
-        let solve = |raw: &[f64]| {
-            self.methods
-                .iter()
-                .flat_map(|method| method.marginals(raw, &self.truth, &self.levels, Accuracy::SIMULATION.smooth))
-                .collect_vec()
-        };
-        let marginals = self.known.as_ref().map_or_else(
-            || solve(raw),
-            |known| {
-                let (n, known) = (raw.len() / self.width, || known.lock().expect("no thread panics"));
-                let totals = (0..self.width)
-                    .map(|column| raw.iter().skip(column).step_by(self.width).sum::<f64>().round() as u64)
-                    .collect_vec();
-                let found = known().get(&totals).cloned();
-                let marginals = found.unwrap_or_else(|| {
-                    solve(&totals.iter().map(|total| *total as f64 / n as f64).collect_vec().repeat(n))
-                });
-                known().entry(totals).or_insert(marginals).clone()
-            },
-        );
-        for (slot, [level, quantiles]) in marginals.into_iter().enumerate() {
-            answers.set(slot, lane, Tails::of_level(level[0]), quantiles.into_iter());
-        }
-    }
-}
-
-impl Equation {
-    /// Whether every column is a count whose total has the same kind of law, given the earlier totals.
-    pub fn totals_suffice(&self) -> bool {
-        let is_linear = |size: &Expr| self.columns.iter().all(|column| !size.diff(*column).has_any(&self.columns));
-        let is_plain = |draw: &crate::model::Draw| {
-            draw.is_discrete()
-                && !draw.shapes[draw.shapes.len() - 1].has_any(&self.columns)
-                && is_linear(&draw.shapes[0])
-        };
-        self.system.columns.iter().all(|column| column.draw.as_ref().is_some_and(is_plain))
+        self.batch.finish(batches, &mut self.answers);
     }
 }

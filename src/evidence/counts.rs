@@ -84,7 +84,7 @@ impl Summer<'_> {
         for batch in outcomes.chunks(LANES) {
             let column = |name: &Name| Row::padded(&batch.iter().map(|(known, _)| known[name]).collect_vec());
             cell.answer(batch.len(), |_, _| columns.iter().map(column).collect());
-            for ((own, slot), truth) in cell.slots.iter().enumerate().zip(truth.iter().cycle()) {
+            for ((own, slot), truth) in cell.slots.iter().enumerate().zip(&cell.truths) {
                 let quantiles = quantiles(&cell, 0, *slot, layout);
                 let sizes = layout.averaged().map(|figure| layout.difference(figure, &quantiles, *truth)).collect_vec();
                 for (lane, (known, chance)) in batch.iter().enumerate() {
@@ -92,7 +92,7 @@ impl Summer<'_> {
                         sums[own][outputs(layout) - 1] += chance;
                         if self.causes[own].is_empty() {
                             let raw = columns.iter().map(|name| known[name]).collect_vec().repeat(n);
-                            self.causes[own].insert(cell.examiner.cause(*slot, &raw));
+                            self.causes[own].insert(cell.examine(*slot, &raw));
                         }
                         continue;
                     }

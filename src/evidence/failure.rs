@@ -7,11 +7,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::density::{Accuracy, Fiducial, Lane, Likelihood, Reader};
-use crate::expr::{Expr, Name, Values};
 use crate::format::significant;
-use crate::kernel::Program;
-use crate::numeric::{Axis, Trouble};
+use crate::inference::Fault;
+use crate::numeric::Trouble;
 
 /// So many of a candidate's first data sets with no answer are examined.
 pub const EXAMINED: usize = 6;
@@ -95,43 +93,14 @@ impl fmt::Display for Failures {
     }
 }
 
-/// What it takes to go through one of a cell's data sets again, slowly.
-pub struct Examiner {
-    pub log_density: Expr,
-    pub columns: Vec<Name>,
-    /// The constants, n and the true parameters.
-    pub known: Values,
-    pub reader: Reader,
-    /// The candidates that have a Jacobian, which stand in the first slots, and how many they are.
-    pub densities: Option<(Likelihood, Fiducial, usize)>,
-    pub accuracy: Accuracy,
-}
-
-impl Examiner {
-    /// `raw` has the columns of each observation in turn.
-    pub fn cause(&self, slot: usize, raw: &[f64]) -> Cause {
-        if raw.iter().any(|value| !value.is_finite()) {
-            return Cause::Overflow;
-        }
-        let (program, mut heights) =
-            (Program::of_names(&self.columns, std::slice::from_ref(&self.log_density), &self.known), Vec::new());
-        f64::map(&mut program.machine(), raw, &mut heights);
-        if heights.iter().any(|height| !height.is_finite()) {
-            return Cause::AtEnd;
-        }
-        let Some((mut likelihood, mut fiducial, _)) = self.densities.clone().filter(|(.., count)| slot < *count) else {
-            return Cause::Unsolved;
-        };
-        let Axis { range, centre, scale } = likelihood.guess;
-        if [-8.0, 8.0].iter().any(|widths| !range.reach().contains(centre + widths * scale)) {
-            return Cause::OutOfReach;
-        }
-        let mut data = f64::read(&mut self.reader.clone(), raw);
-        match fiducial.marginals(&mut likelihood, &mut data, self.accuracy.smooth, 0.5).map(|all| all.totals[slot]) {
-            Some(Err(Trouble::Diverges)) => Cause::Improper,
-            Some(Err(Trouble::Unsettled)) => Cause::Inaccurate,
-            Some(Ok(total)) if total > 0.0 => Cause::Inaccurate,
-            _ => Cause::Undefined,
+impl From<Fault> for Cause {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::OutOfReach => Self::OutOfReach,
+            Fault::Density(Trouble::Diverges) => Self::Improper,
+            Fault::Density(Trouble::Unsettled) => Self::Inaccurate,
+            Fault::Density(Trouble::Undefined) => Self::Undefined,
+            Fault::Method => Self::Unsolved,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cell::stream;
+use super::cell::stream_at;
 use super::failure::EXAMINED;
 use super::{Cell, Contest, Layout, Tally};
 use crate::density::Accuracy;
@@ -60,7 +60,7 @@ impl Study<'_> {
 
     /// Shard i has the chunks i − 1, i − 1 + N, and so on.
     pub fn share(&self, shard: u64, shards: u64) -> Share {
-        let slots = self.contest.recipes.len() * self.cells[0].0.len();
+        let slots = self.contest.recipes.len() * self.contest.interests.len();
         let chunks = (self.starts()[self.cells.len()] + shards - shard) / shards;
         Share {
             shard,
@@ -142,7 +142,7 @@ impl Study<'_> {
         wants_cause: &dyn Fn(usize, u64) -> bool,
     ) -> Vec<Tally> {
         let ((truth, n), size) = (&self.cells[index], self.chunk_size(self.cells[index].1));
-        let (first, generator) = (chunk * size, stream(&[self.seed, truth[0].to_bits(), *n as u64, chunk]));
+        let (first, generator) = (chunk * size, stream_at(&[self.seed], truth, &[*n as u64, chunk]));
         let count = (self.replicates - first).min(size) as usize;
         cell.draw(count, &mut generator.clone());
         let tally = |(own, (slot, truth)): (usize, (&usize, &f64))| {
@@ -153,6 +153,6 @@ impl Study<'_> {
             }
             tally
         };
-        cell.slots.iter().zip(truth.iter().cycle()).enumerate().map(tally).collect()
+        cell.slots.iter().zip(&cell.truths).enumerate().map(tally).collect()
     }
 }

@@ -54,7 +54,7 @@ impl Surface {
     /// Why a recipe has no answer at a point.
     pub fn cause(&mut self, recipe: usize, point: &[f64]) -> Cause {
         let raw = statistics(&mut self.cell.sampler, &self.noises, &[point]).iter().map(|row| row[0]).collect_vec();
-        self.cell.examiner.cause(self.cell.slots[recipe], &raw)
+        self.cell.examine(self.cell.slots[recipe], &raw)
     }
 
     /// The estimated error of the noises' distribution functions.

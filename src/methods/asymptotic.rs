@@ -1,12 +1,10 @@
 //! The methods built on the MLE: `wald`, `root`, `expansion` and `rstar`, for 64 lanes at once.
 
 use super::request::{Reply, Request};
-use super::tangent::Tangent;
-use crate::density::{Data, Function, Lane, Likelihood, Loaded, inside};
 use crate::kernel::Machine;
 use crate::numeric::lanes::log_row;
 use crate::numeric::special::{normal_cdf, normal_density};
-use crate::numeric::{Interval, Row};
+use crate::numeric::{Interval, LANES, Row};
 
 #[derive(Clone)]
 pub enum Asymptotic {
@@ -14,48 +12,44 @@ pub enum Asymptotic {
     Root,
     /// With the program for I′/I.
     Expansion(Machine),
-    Rstar(Box<Tangent>),
+    Rstar,
 }
 
-/// The likelihood at its maximum.
-pub struct Summit<T> {
+/// The log-likelihood as a function of the interest, at its highest over any nuisance parameters.
+pub trait ProfileLikelihood {
+    /// How far it lies below its maximum.
+    fn fall(&mut self, interest: &Row) -> Row;
+    /// The v of r*, at the values whose `fall` was taken last.
+    fn departure(&mut self, interest: &Row) -> Row;
+}
+
+/// The profile likelihood at its maximum.
+pub struct Summit {
     pub top: Row,
     pub range: Interval,
-    pub loaded: Loaded<T>,
-    height: Row,
     /// √j, and ℓ‴.
     pub sharpness: Row,
-    skew: Row,
+    pub skew: Row,
     /// The top and its standard error, on the range's line.
     pub centre: Row,
     pub stride: Row,
-    size: f64,
+    pub size: f64,
+    /// A bit for each lane in which some parameter is at an end of its range.
+    pub irregular: u64,
 }
 
-impl<T: Lane> Summit<T> {
-    /// `shape` gives ℓ″ and ℓ‴.
-    pub fn new(likelihood: &mut Likelihood, shape: &mut Function, data: &Data<T>, top: Row, size: f64) -> Self {
-        let (guess, loaded, own) = (likelihood.guess, likelihood.value.load(data), shape.load(data));
-        let (near, range) = (inside(guess, &top), guess.range);
-        let [curvature, skew] = *shape.at(&own, &near).first_chunk().expect("two derivatives");
-        let (sharpness, centre) =
-            (Row(curvature.map(|value| (-value).sqrt())), Row(near.map(|theta| range.to_line(theta))));
-        let stretch = range.points(&centre).1;
-        let stride = Row::from_fn(|lane| {
-            Some(1.0 / (sharpness[lane] * stretch[lane]))
-                .filter(|stride| *stride < 4.0 * guess.scale)
-                .unwrap_or(guess.scale)
-        });
-        Self {
-            height: likelihood.value.at(&loaded, &near)[0],
-            top,
-            range,
-            loaded,
-            sharpness,
-            skew,
-            centre,
-            stride,
-            size,
+impl Summit {
+    pub fn is_irregular(&self, lane: usize) -> bool {
+        self.irregular >> lane & 1 == 1 || self.at_boundary(lane)
+    }
+
+    /// With the maximum on the boundary, only the signed root is defined.
+    pub fn fall_back(&self, reply: &mut Reply, profile: &mut impl ProfileLikelihood, request: &Request) {
+        if (0..LANES).any(|lane| self.is_irregular(lane)) {
+            let by_root = Asymptotic::Root.answer(profile, self, request);
+            for (row, other) in reply.iter_mut().flatten().zip(by_root.iter().flatten()) {
+                row.update(|lane, usual| if self.is_irregular(lane) { other[lane] } else { usual });
+            }
         }
     }
 
@@ -63,11 +57,9 @@ impl<T: Lane> Summit<T> {
         self.top[lane] <= self.range.low || self.top[lane] >= self.range.high
     }
 
-    pub fn root(&self, likelihood: &mut Likelihood, theta: &Row) -> Row {
-        let heights = likelihood.value.at(&self.loaded, theta)[0];
-        Row::from_fn(|lane| {
-            (2.0 * (self.height[lane] - heights[lane])).abs().sqrt().copysign(theta[lane] - self.top[lane])
-        })
+    fn root(&self, profile: &mut impl ProfileLikelihood, theta: &Row) -> Row {
+        let falls = profile.fall(theta);
+        Row::from_fn(|lane| (2.0 * falls[lane]).abs().sqrt().copysign(theta[lane] - self.top[lane]))
     }
 
     /// Where `score` reaches the wanted normal scores.
@@ -90,13 +82,7 @@ impl<T: Lane> Summit<T> {
 }
 
 impl Asymptotic {
-    pub fn answer<T: Lane>(
-        &mut self,
-        likelihood: &mut Likelihood,
-        data: &Data<T>,
-        summit: &Summit<T>,
-        request: &Request,
-    ) -> Reply {
+    pub fn answer(&mut self, profile: &mut impl ProfileLikelihood, summit: &Summit, request: &Request) -> Reply {
         let (thetas, wanted, width) = (&request.thetas, &request.scores, request.width);
         let level = |scores: Row| Row(scores.map(normal_cdf));
         let Summit { top, sharpness, .. } = summit;
@@ -110,7 +96,7 @@ impl Asymptotic {
         };
         match self {
             Self::Wald => [thetas.iter().map(standardized).map(level).collect(), wanted.iter().map(restored).collect()],
-            Self::Root => by_inversion(&mut |theta| summit.root(likelihood, theta)),
+            Self::Root => by_inversion(&mut |theta| summit.root(profile, theta)),
             Self::Expansion(growth) => {
                 let growth = growth.call(&[*top]).output(0);
                 let series = |lane: usize| Series {
@@ -128,13 +114,10 @@ impl Asymptotic {
                 };
                 [thetas.iter().map(standardized).map(level).collect(), wanted.iter().map(quantile).collect()]
             }
-            Self::Rstar(tangent) => {
-                let loaded = tangent.load(data, top);
-                let [at_top, slope] = *tangent.function.at(&loaded, top).first_chunk().expect("ψ and ψ′");
+            Self::Rstar => {
                 let mut parts = |theta: &Row| {
-                    let (r, psi) = (summit.root(likelihood, theta), tangent.function.at(&loaded, theta)[0]);
-                    let ratios =
-                        Row::from_fn(|lane| sharpness[lane] * (psi[lane] - at_top[lane]) / (slope[lane] * r[lane]));
+                    let (r, v) = (summit.root(profile, theta), profile.departure(theta));
+                    let ratios = Row::from_fn(|lane| v[lane] / r[lane]);
                     let logs = log_row(&ratios);
                     // Between two modes v can have the other sign, and r then stands alone.
                     (

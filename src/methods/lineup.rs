@@ -10,10 +10,10 @@ use super::pivot::Pivot;
 use super::pstar::Pstar;
 use super::set::{Compiled, Methods};
 use super::tangent::Tangent;
-use crate::density::{Fiducial, Likelihood, Plan, Reader};
+use crate::density::{Fiducial, Likelihood, Plan, most_rows};
 use crate::expr::Expr;
 use crate::model::{Equation, Frame, Model, Target};
-use crate::spec::{Method, Side};
+use crate::spec::{Method, Norm, Side};
 
 /// A candidate as the numeric layer takes it.
 #[derive(Clone)]
@@ -40,9 +40,12 @@ fn fisher(equation: &Equation, frame: &Frame, side: Side) -> Result<Pivot, Strin
 pub fn obstacle(model: &Model, method: Method, side: Side) -> Option<String> {
     let equation = &model.equation;
     match method {
-        _ if model.frame.parameters.len() > 1 => super::Several::new(model, method, side).err(),
+        Method::Fisher if model.frame.is_several() => super::Steps::new(model, side).err(),
+        Method::Expansion | Method::Pstar if model.frame.is_several() => {
+            Some("for several parameters, the methods are `wald`, `root`, `rstar` and `fisher`".into())
+        }
         _ if equation.support_moves => Some("the method needs a support that does not move with the parameter".into()),
-        Method::Root => None,
+        Method::Root if !model.frame.is_several() => None,
         _ if equation.likelihood_has_kinks => {
             Some("the method needs a smooth likelihood, and this one has kinks".into())
         }
@@ -55,6 +58,30 @@ pub fn obstacle(model: &Model, method: Method, side: Side) -> Option<String> {
 }
 
 impl Recipe {
+    pub fn target(&self) -> Option<&Target> {
+        if let Self::Jacobian(target) = self { Some(target) } else { None }
+    }
+
+    /// The sum of minors is worked out for only so many observations.
+    pub fn largest_size(&self) -> usize {
+        let minors = self.target().and_then(|target| target.volume.as_ref()).filter(|volume| volume.norm == Norm::Linf);
+        minors.map_or(usize::MAX, |volume| most_rows(volume.rows[0].len()) / volume.rows.len())
+    }
+
+    /// Why it has no answer for n observations, if so.
+    pub fn size_obstacle(&self, model: &Model, n: usize) -> Option<String> {
+        let (numbers, parameters, largest) =
+            (n * model.equation.columns.len(), model.frame.parameters.len(), self.largest_size());
+        if numbers < parameters && !model.equation.is_discrete() {
+            Some(format!(
+                "n = {n} gives fewer numbers than the {parameters} parameters, so the data cannot tell those apart"
+            ))
+        } else {
+            (n > largest)
+                .then(|| format!("n = {n} is past the limit of {largest} for its sum of minors; use norm = \"l2\""))
+        }
+    }
+
     /// The same in the columns of `equation`, if it depends on the data through those alone.
     pub fn in_columns_of(&self, model: &Model, equation: &Equation) -> Option<Self> {
         let convert = |expr: &Expr| {
@@ -71,6 +98,9 @@ impl Recipe {
                     .ok()?;
                 Some(Self::Jacobian(Target { jacobian: convert(jacobian)?, volume: volume.clone(), estimate }))
             }
+            Self::Method(Method::Rstar | Method::Fisher, ..) if equation.of_statistics && model.frame.is_several() => {
+                None
+            }
             Self::Method(Method::Rstar | Method::Pstar, ..) if equation.of_statistics => {
                 family_of(equation, &model.frame).map(|_| self.clone())
             }
@@ -86,35 +116,31 @@ pub struct Lineup {
     pub likelihood: Likelihood,
     pub fiducial: Option<Fiducial>,
     pub methods: Option<Methods>,
-    pub reader: Reader,
     /// Where each recipe's answers stand: the Jacobians' first, then the methods'.
     pub slots: Vec<usize>,
-    pub keeps_raw: bool,
 }
 
 impl Lineup {
     /// The recipes are in the columns of `equation`.
-    pub fn new(mut plan: Plan, equation: &Equation, frame: &Frame, recipes: &[Recipe], needs_mle: bool) -> Self {
-        let targets = recipes
-            .iter()
-            .filter_map(|recipe| if let Recipe::Jacobian(target) = recipe { Some(target.clone()) } else { None })
-            .collect_vec();
+    pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame, recipes: &[Recipe], needs_mle: bool) -> Self {
+        let targets = recipes.iter().filter_map(Recipe::target).cloned().collect_vec();
         let has_methods = targets.len() < recipes.len();
-        let likelihood = Likelihood::new(
-            &mut plan,
-            equation,
-            frame,
-            needs_mle || has_methods || targets.iter().any(Target::needs_mle),
-        );
-        let fiducial = (!targets.is_empty()).then(|| Fiducial::new(&mut plan, &targets));
+        let likelihood =
+            Likelihood::new(plan, equation, frame, needs_mle || has_methods || targets.iter().any(Target::needs_mle));
+        let fiducial = (!targets.is_empty()).then(|| Fiducial::new(plan, &targets));
         let compile = |recipe: &Recipe| {
             if let Recipe::Method(method, side, growth) = recipe {
-                Some(Compiled::new(&mut plan, equation, frame, *method, *side, growth))
+                Some(Compiled::new(plan, equation, frame, *method, *side, growth))
             } else {
                 None
             }
         };
         let list = recipes.iter().filter_map(compile).collect_vec();
+        let is_rstar = |method: &Compiled| matches!(method, Compiled::Asymptotic(Asymptotic::Rstar));
+        let tangent = list.iter().any(is_rstar).then(|| match family_of(equation, frame) {
+            Some(family) => Tangent::natural(plan, &family.natural),
+            None => Tangent::new(plan, equation, &|expr| frame.settle(expr)),
+        });
         let derivatives = if has_methods {
             plan.steadied_logarithm(&frame.settle(&equation.log_density)).derivatives(plan.theta(), 3)
         } else {
@@ -122,12 +148,12 @@ impl Lineup {
         };
         let shape =
             has_methods.then(|| plan.function(&[2, 3].map(|order| derivatives[order].mean() * plan.size as i64)));
-        let (reader, known) =
-            (plan.reader(), plan.known.clone().into_iter().chain([(plan.theta(), plan.anchor()[0])]).collect());
+        let known = plan.known.clone().into_iter().chain([(plan.theta(), plan.anchor()[0])]).collect();
         let methods = shape.map(|shape| Methods {
             list,
             shape,
-            reader: reader.clone(),
+            tangent,
+            reader: plan.reader(),
             known,
             size: plan.size,
             first_slot: targets.len(),
@@ -138,7 +164,7 @@ impl Lineup {
             next[kind] - 1
         };
         let slots = recipes.iter().map(|recipe| slot(usize::from(matches!(recipe, Recipe::Method(..))))).collect();
-        Self { likelihood, fiducial, methods, reader, slots, keeps_raw: plan.keeps_raw }
+        Self { likelihood, fiducial, methods, slots }
     }
 }
 
@@ -153,14 +179,7 @@ impl Compiled {
                     plan.compile(&[plan.theta()], std::slice::from_ref(growth)).machine(),
                 ));
             }
-            Method::Rstar => {
-                let tangent = if let Some(family) = family() {
-                    Tangent::natural(plan, &family.natural)
-                } else {
-                    Tangent::new(plan, equation, frame)
-                };
-                return Self::Asymptotic(Asymptotic::Rstar(Box::new(tangent)));
-            }
+            Method::Rstar => return Self::Asymptotic(Asymptotic::Rstar),
             Method::Pstar if let Some(family) = family() => Pivot::saddlepoint(family, frame),
             Method::Pstar => return Self::Pstar(Box::new(Pstar::new(plan, equation, frame))),
             Method::Fisher => fisher(equation, frame, side).expect("its obstacle was looked for"),

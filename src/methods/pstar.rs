@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::asymptotic::Summit;
 use super::tangent::Tangent;
+use super::whole::Whole;
 use crate::density::{Data, Function, Lane, Likelihood, Loaded, Plan, Reader};
 use crate::expr::{Expr, Name};
 use crate::kernel::{Machine, Program};
@@ -50,7 +50,7 @@ impl Pstar {
             inverse: Program::of_names(&[&plan.columns[..], &[plan.theta()]].concat(), &inverse, &plan.known).machine(),
             forward: Sampler::new(&equation.draws, &equation.generated, &[plan.theta()], &plan.known),
             moving: equation.draws.iter().enumerate().map(law).collect(),
-            tangent: Tangent::new(plan, equation, frame),
+            tangent: Tangent::new(plan, equation, &|expr| frame.settle(expr)),
         }
     }
 
@@ -120,9 +120,9 @@ impl Curve<'_> {
         let data = self.moved(&s);
         let (loaded, starts) = (self.likelihood.value.load(&data), Row(s.map(|s| self.axis.range.to_line(s))));
         let (tops, heights) = self.likelihood.polish(&data, &loaded, self.axis, &starts, &Row::splat(self.axis.scale));
-        let summit = Summit::new(self.likelihood, self.shape, &data, tops, 1.0);
-        let along = self.pstar.tangent.load(&data, &s);
-        // dT/ds is ψ′(T)/j.
+        let summit = Whole::new(self.likelihood, self.shape, None, &data, tops, 1.0).1;
+        let along = self.pstar.tangent.load(&data, &[s]);
+        // dT/ds is φ′(T)/j.
         let pull = self.pstar.tangent.function.at(&along, &tops)[1];
         (
             loaded,

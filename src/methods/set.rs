@@ -1,5 +1,7 @@
 //! The methods among the candidates, answering for one data set or for 64.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
 use super::asymptotic::{Asymptotic, Summit};
@@ -7,9 +9,11 @@ use super::memory::Memory;
 use super::pivot::Pivot;
 use super::pstar::Pstar;
 use super::request::{Question, Reply, Request};
+use super::tangent::Tangent;
+use super::whole::Whole;
 use crate::density::{Answers, Data, Function, Lane, Likelihood, Maximum, Reader};
 use crate::expr::Values;
-use crate::numeric::{Axis, Estimate, LANES, Row, Tails};
+use crate::numeric::{Axis, Estimate, Row, Tails};
 
 #[derive(Clone)]
 pub enum Compiled {
@@ -24,6 +28,8 @@ pub struct Methods {
     pub(super) list: Vec<Compiled>,
     /// ℓ″ and ℓ‴.
     pub(super) shape: Function,
+    /// If `rstar` is among them.
+    pub(super) tangent: Option<Tangent>,
     pub(super) reader: Reader,
     /// With θ at the anchor.
     pub(super) known: Values,
@@ -59,15 +65,12 @@ impl Methods {
         answers: &mut Answers,
     ) {
         let tops = self.list.iter().any(Compiled::needs_maximum).then(|| likelihood.maxima(data));
-        let summit = tops.map(|tops| Summit::new(likelihood, &mut self.shape, data, tops, self.size as f64));
+        let (replies, summit) = self.answer(likelihood, data, tops, request, 0..self.list.len());
         let at_boundary = (0..count).filter(|lane| summit.as_ref().is_some_and(|summit| summit.at_boundary(*lane)));
         answers.at_boundary = at_boundary.fold(0, |bits, lane| bits | 1 << lane);
-        for index in 0..self.list.len() {
-            let [levels, quantiles] = self.answer(index, likelihood, data, summit.as_ref(), request);
-            let slot = self.first_slot + index;
-            (answers.below[slot], answers.above[slot]) = (levels[0], Row(levels[0].map(|level| 1.0 - level)));
-            answers.quantiles[slot * quantiles.len()..][..quantiles.len()].copy_from_slice(&quantiles);
-        }
+        (self.first_slot..)
+            .zip(replies)
+            .for_each(|(slot, [levels, quantiles])| answers.put(slot, &levels[0], &quantiles));
     }
 
     /// For one data set and each method: H at the `thetas`, and the quantiles at the `levels`.
@@ -82,20 +85,21 @@ impl Methods {
         let (guess, range) = (likelihood.guess, likelihood.guess.range);
         likelihood.guess.range = range.seen_from(maximum.near, maximum.width);
         likelihood.centre_on(maximum);
-        let summit = Summit::new(likelihood, &mut self.shape, data, Row::splat(maximum.top), self.size as f64);
+        let (top, at_boundary) = (Some(Row::splat(maximum.top)), !range.contains(maximum.top));
         let mut all = Vec::new();
         for index in 0..self.list.len() {
             let method = self.list[index].clone();
             let is_unbounded = matches!(method, Compiled::Asymptotic(Asymptotic::Wald | Asymptotic::Expansion(_)));
             let mut answer = |thetas: &[f64], levels: &[f64]| {
-                let reply = self.answer(index, likelihood, data, Some(&summit), &Request::of_one(thetas, levels));
+                let reply =
+                    self.answer(likelihood, data, top, &Request::of_one(thetas, levels), index..index + 1).0.remove(0);
                 let [cdf, quantiles] = reply.map(|rows| rows.into_iter().flat_map(|row| row.0));
                 let within = |theta: f64| if is_unbounded { theta } else { theta.clamp(range.low, range.high) };
                 [cdf.take(thetas.len()).collect_vec(), quantiles.take(levels.len()).map(within).collect()]
             };
             let [cdf, quantiles] = answer(thetas, levels);
             let accuracy = |level: f64| match &method {
-                _ if method.needs_maximum() && summit.at_boundary(0) => None,
+                _ if method.needs_maximum() && at_boundary => None,
                 Compiled::Asymptotic(_) => None,
                 Compiled::Pstar(_) => Some(Pstar::ACCURACY),
                 Compiled::Pivot(pivot, ..) => Some(pivot.accuracy(level)),
@@ -115,61 +119,65 @@ impl Methods {
         all
     }
 
+    /// For the `chosen` methods, of which those that need the maxima have the `tops`.
     fn answer<T: Lane>(
         &mut self,
-        index: usize,
         likelihood: &mut Likelihood,
         data: &Data<T>,
-        summit: Option<&Summit<T>>,
+        tops: Option<Row>,
         request: &Request,
-    ) -> Reply {
-        let mut reply = match (&mut self.list[index], summit) {
-            (Compiled::Pivot(pivot, features, memory), _) => {
-                let means =
-                    features.iter().map(|feature| Row::from_fn(|lane| data.features[*feature].at(lane))).collect_vec();
-                let confidence = |lane: usize| {
-                    pivot.given(&self.known, self.size, &means.iter().map(|mean| mean[lane]).collect_vec())
-                };
-                match memory {
-                    Some(memory) => memory.reply(&means, self.size, request, confidence),
-                    None => request.one_by_one(|lane, questions| {
-                        let confidence = confidence(lane);
-                        questions.iter().map(|question| confidence.answer(*question)).collect()
-                    }),
-                }
-            }
-            (Compiled::Pstar(pstar), Some(summit)) => request.one_by_one(|lane, questions| {
-                let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
-                let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
-                let mut curve = pstar.curve(
-                    (likelihood, &mut self.shape, &mut self.reader),
-                    &raw,
-                    axis,
-                    request.width.max(Pstar::ACCURACY),
-                );
-                let answer = |question: &Question| match *question {
-                    _ if summit.at_boundary(lane) => f64::NAN,
-                    Question::Level(theta) => Tails::of_score(curve.score(theta)).below,
-                    Question::Quantile(z) => {
-                        axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, request.width, |theta| {
-                            curve.score(theta) - z
-                        })
+        chosen: Range<usize>,
+    ) -> (Vec<Reply>, Option<Summit>) {
+        let tangent = self.tangent.as_mut().filter(|_| {
+            self.list[chosen.clone()].iter().any(|own| matches!(own, Compiled::Asymptotic(Asymptotic::Rstar)))
+        });
+        let mut peak = tops.map(|tops| Whole::new(likelihood, &mut self.shape, tangent, data, tops, self.size as f64));
+        let answer = |method: &mut Compiled| {
+            let mut reply = match (&mut *method, &mut peak) {
+                (Compiled::Pivot(pivot, features, memory), _) => {
+                    let means = features
+                        .iter()
+                        .map(|feature| Row::from_fn(|lane| data.features[*feature].at(lane)))
+                        .collect_vec();
+                    let confidence = |lane: usize| {
+                        pivot.given(&self.known, self.size, &means.iter().map(|mean| mean[lane]).collect_vec())
+                    };
+                    match memory {
+                        Some(memory) => memory.reply(&means, self.size, request, confidence),
+                        None => request.one_by_one(|lane, questions| {
+                            let confidence = confidence(lane);
+                            questions.iter().map(|question| confidence.answer(*question)).collect()
+                        }),
                     }
-                };
-                questions.iter().map(answer).collect()
-            }),
-            (Compiled::Asymptotic(method), Some(summit)) => method.answer(likelihood, data, summit, request),
-            (_, None) => unreachable!("only a pivot does without the maximum"),
-        };
-        // With the maximum at an end of the range, only the signed root is defined.
-        if let Some(summit) =
-            summit.filter(|summit| self.list[index].needs_maximum() && (0..LANES).any(|lane| summit.at_boundary(lane)))
-        {
-            let by_root = Asymptotic::Root.answer(likelihood, data, summit, request);
-            for (row, other) in reply.iter_mut().flatten().zip(by_root.iter().flatten()) {
-                row.update(|lane, usual| if summit.at_boundary(lane) { other[lane] } else { usual });
+                }
+                (Compiled::Pstar(pstar), Some((own, summit))) => request.one_by_one(|lane, questions| {
+                    let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
+                    let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
+                    let mut curve = pstar.curve(
+                        (own.likelihood, &mut self.shape, &mut self.reader),
+                        &raw,
+                        axis,
+                        request.width.max(Pstar::ACCURACY),
+                    );
+                    let answer = |question: &Question| match *question {
+                        _ if summit.at_boundary(lane) => f64::NAN,
+                        Question::Level(theta) => Tails::of_score(curve.score(theta)).below,
+                        Question::Quantile(z) => {
+                            axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, request.width, |theta| {
+                                curve.score(theta) - z
+                            })
+                        }
+                    };
+                    questions.iter().map(answer).collect()
+                }),
+                (Compiled::Asymptotic(method), Some((whole, summit))) => method.answer(whole, summit, request),
+                (_, None) => unreachable!("only a pivot does without the maximum"),
+            };
+            if let Some((whole, summit)) = peak.as_mut().filter(|_| method.needs_maximum()) {
+                summit.fall_back(&mut reply, whole, request);
             }
-        }
-        reply
+            reply
+        };
+        (self.list[chosen].iter_mut().map(answer).collect(), peak.map(|(_, summit)| summit))
     }
 }

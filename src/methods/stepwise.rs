@@ -1,36 +1,29 @@
 //! Several parameters: Fisher's distribution for each given the earlier ones, and the marginals of their product.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 
+use super::lineup::Recipe;
 use super::pivot::{Confidence, Pivot};
-use super::wald::NormalLimit;
-use crate::density::{Lane, inside};
+use crate::density::{Answers, Lane, inside};
 use crate::expr::{Expr, Name, Values};
 use crate::kernel::Program;
-use crate::model::Model;
-use crate::numeric::special::{normal_cdf, normal_density, normal_quantile};
-use crate::numeric::{Axis, Estimate, Interval, Quadrature, Row, Tails};
-use crate::spec::{Method, Side};
+use crate::model::{Interest, Model};
+use crate::numeric::special::{normal_density, normal_quantile};
+use crate::numeric::{Axis, Estimate, Interval, Quadrature, Row, Tails, tolerance};
+use crate::spec::Side;
 
 const MAX_STEPS: usize = 3;
 
-/// A method for a model of several parameters.
 #[derive(Clone)]
-pub struct Several {
+pub struct Steps {
     parameters: Vec<(Name, Interval)>,
     columns: Vec<Name>,
     /// The constants, and a point in the middle of each range.
     known: Values,
-    kind: Kind,
-}
-
-#[derive(Clone)]
-enum Kind {
-    Steps(Vec<Arc<Pivot>>),
-    Normal(NormalLimit),
+    pivots: Vec<Arc<Pivot>>,
 }
 
 /// One step's distribution given the earlier parameters, and the next step at each normal score of it that has been needed.
@@ -40,12 +33,19 @@ struct Branch {
     next: HashMap<u64, Branch>,
 }
 
-/// For one parameter: H at some points, and some quantiles.
-pub type Marginal = [Vec<f64>; 2];
+/// H at some points, and some quantiles.
+type Marginal = [Vec<f64>; 2];
 
-impl Several {
+impl Steps {
+    /// Those of recipes whose obstacles were looked for.
+    pub fn of(model: &Model, recipes: &[Recipe]) -> Vec<Self> {
+        let own =
+            |recipe: &Recipe| if let Recipe::Method(_, side, _) = recipe { Self::new(model, *side).ok() } else { None };
+        recipes.iter().filter_map(own).collect()
+    }
+
     /// The error says why the method does not apply.
-    pub fn new(model: &Model, method: Method, side: Side) -> Result<Self, String> {
+    pub fn new(model: &Model, side: Side) -> Result<Self, String> {
         let (equation, frame, names) = (&model.equation, &model.frame, model.frame.parameter_names());
         let last_used = |column: usize| {
             let column = &equation.system.columns[column];
@@ -63,14 +63,15 @@ impl Several {
             )),
             columns => Pivot::fisher(equation, frame, &columns, parameter, side).map(Arc::new),
         };
-        let kind = match method {
-            Method::Fisher if names.len() > MAX_STEPS => {
-                return Err(format!("step by step, the limit is {MAX_STEPS} parameters"));
-            }
-            Method::Fisher => Kind::Steps((0..names.len()).map(step).try_collect()?),
-            Method::Wald => Kind::Normal(NormalLimit::new(equation, frame)),
-            _ => return Err("for several parameters, the methods are `fisher` and `wald`".into()),
-        };
+        if names.len() > MAX_STEPS {
+            return Err(format!("step by step, the limit is {MAX_STEPS} parameters"));
+        } else if let Some(interest) = model.studied_interests().into_iter().find(|interest| !interest.is_parameter()) {
+            return Err(format!(
+                "step by step there is a distribution for each parameter, but none for `{}`",
+                interest.name
+            ));
+        }
+        let pivots = (0..names.len()).map(step).try_collect()?;
         let parameters = frame.parameters.iter().map(|parameter| (parameter.name, parameter.range)).collect_vec();
         let known = frame
             .values
@@ -78,94 +79,103 @@ impl Several {
             .into_iter()
             .chain(parameters.iter().map(|(name, range)| (*name, range.point(-0.5).0)))
             .collect();
-        Ok(Self { parameters, columns: equation.columns.clone(), known, kind })
+        Ok(Self { parameters, columns: equation.columns.clone(), known, pivots })
     }
 
-    /// The MLE, if this is the normal limit and the maximum is inside the ranges.
-    pub fn maximum(&self, raw: &[f64]) -> Option<Vec<f64>> {
-        let Kind::Normal(normal) = &self.kind else { return None };
-        Some(normal.fit(raw)?.into_iter().map(|(top, _)| top).collect())
-    }
-
-    /// The marginals of one data set, with their errors.
-    pub fn fit(&self, raw: &[f64], points: &[Vec<f64>], levels: &[f64]) -> Vec<[Vec<Estimate>; 2]> {
+    /// One parameter's marginal for one data set, with its errors.
+    pub fn fit(&self, raw: &[f64], step: usize, points: &[f64], levels: &[f64]) -> [Vec<Estimate>; 2] {
         const ACCURACY: f64 = 1e-9;
-        let marginals = self.marginals(raw, points, levels, ACCURACY);
-        let estimates = |(step, [cdf, quantiles]): (usize, Marginal)| {
-            let Kind::Steps(steps) = &self.kind else {
-                let cause = "the likelihood has no maximum inside the ranges, or the data contradict the model";
-                let estimate =
-                    |value: &f64| if value.is_nan() { Estimate::missing(cause) } else { Estimate::plain(*value) };
-                return [cdf, quantiles].map(|values| values.iter().map(estimate).collect());
-            };
-            let accuracy = |level: f64| {
-                steps[..=step].iter().map(|pivot| pivot.accuracy(level)).sum::<f64>() + ACCURACY * step as f64
-            };
-            let near = |near: &[f64]| {
-                let points = (0..points.len()).map(|own| if own == step { near.to_vec() } else { Vec::new() });
-                self.marginals(raw, &points.collect_vec(), &[], ACCURACY)[step][0].clone()
-            };
-            [
-                cdf.iter().map(|level| Estimate::of_level(*level, accuracy(*level))).collect(),
-                Estimate::of_quantiles(&quantiles, levels, accuracy, near),
-            ]
+        let [cdf, quantiles] = self.marginal(raw, step, points, levels, ACCURACY);
+        let accuracy = |level: f64| {
+            self.pivots[..=step].iter().map(|pivot| pivot.accuracy(level)).sum::<f64>() + ACCURACY * step as f64
         };
-        marginals.into_iter().enumerate().map(estimates).collect()
+        let near = |near: &[f64]| self.marginal(raw, step, near, &[], ACCURACY)[0].clone();
+        [
+            cdf.iter().map(|level| Estimate::of_level(*level, accuracy(*level))).collect(),
+            Estimate::of_quantiles(&quantiles, levels, accuracy, near),
+        ]
     }
 
-    /// For each parameter, H at its `points` and the quantiles at the `levels`.
-    pub fn marginals(&self, raw: &[f64], points: &[Vec<f64>], levels: &[f64], tolerance: f64) -> Vec<Marginal> {
-        let scores = levels.iter().copied().map(normal_quantile).collect_vec();
-        let steps = match &self.kind {
-            Kind::Steps(steps) => steps,
-            Kind::Normal(normal) => {
-                let fitted = normal.fit(raw).unwrap_or_else(|| vec![(f64::NAN, f64::NAN); points.len()]);
-                let marginal = |((top, error), points): ((f64, f64), &Vec<f64>)| {
-                    [
-                        points.iter().map(|x| normal_cdf((x - top) / error)).collect(),
-                        scores.iter().map(|z| top + z * error).collect(),
-                    ]
-                };
-                return fitted.into_iter().zip(points).map(marginal).collect();
+    fn marginal(&self, raw: &[f64], step: usize, points: &[f64], levels: &[f64], tolerance: f64) -> Marginal {
+        let (tree, range) = (Tree { steps: self, raw, tolerance }, self.parameters[step].1);
+        let mut root = tree.branch(0, self.known.clone());
+        let mut quantile = |z: f64| {
+            let typical =
+                (0..step).fold(&mut root, |branch, depth| tree.child(branch, depth, 0.0)).confidence.quantile(z);
+            let start = Some(range.to_line(typical)).filter(|start| start.is_finite()).unwrap_or(0.0);
+            if step == 0 {
+                typical
+            } else {
+                range.solve(start, 0.05, tolerance, |theta| {
+                    Tails::of_level(tree.level(&mut root, 0, step, theta)).score() - z
+                })
             }
         };
-        let tree = Tree { several: self, steps, raw, tolerance };
-        let mut root = tree.branch(0, self.known.clone());
-        let marginal = |(step, points): (usize, &Vec<f64>)| {
-            let range = self.parameters[step].1;
-            let mut quantile = |z: f64| {
-                let typical =
-                    (0..step).fold(&mut root, |branch, depth| tree.child(branch, depth, 0.0)).confidence.quantile(z);
-                let start = Some(range.to_line(typical)).filter(|start| start.is_finite()).unwrap_or(0.0);
-                if step == 0 {
-                    typical
-                } else {
-                    range.solve(start, 0.05, tolerance, |theta| {
-                        Tails::of_level(tree.level(&mut root, 0, step, theta)).score() - z
-                    })
-                }
-            };
-            let quantiles = scores.iter().map(|z| quantile(*z)).collect();
-            [points.iter().map(|theta| tree.level(&mut root, 0, step, *theta)).collect(), quantiles]
+        let quantiles = levels.iter().map(|level| quantile(normal_quantile(*level))).collect();
+        [points.iter().map(|theta| tree.level(&mut root, 0, step, *theta)).collect(), quantiles]
+    }
+}
+
+/// The marginals by the columns' totals.
+type ByTotals = HashMap<Vec<u64>, Vec<Marginal>>;
+
+/// Answers a study's data sets for one parameter.
+#[derive(Clone)]
+pub struct Stepper {
+    methods: Vec<Steps>,
+    step: usize,
+    truth: f64,
+    levels: Vec<f64>,
+    /// Only for counts.
+    known: Option<Arc<Mutex<ByTotals>>>,
+}
+
+impl Stepper {
+    pub fn new(model: &Model, recipes: &[Recipe], interest: &Interest, truth: &[f64], levels: &[f64]) -> Self {
+        let (step, known) = (interest.replaces, model.equation.totals_suffice().then(Arc::default));
+        Self { methods: Steps::of(model, recipes), step, truth: truth[step], levels: levels.to_vec(), known }
+    }
+
+    pub fn count(&self) -> usize {
+        self.methods.len()
+    }
+
+    pub fn answer(&self, raw: &[f64], answers: &mut Answers, lane: usize) {
+        let solve = |raw: &[f64]| {
+            let marginal =
+                |own: &Steps| own.marginal(raw, self.step, &[self.truth], &self.levels, tolerance::SIMULATION);
+            self.methods.iter().map(marginal).collect_vec()
         };
-        points.iter().enumerate().map(marginal).collect()
+        let remembered = |known: &Arc<Mutex<ByTotals>>| {
+            let (width, known) = (self.methods[0].columns.len(), || known.lock().expect("no thread panics"));
+            let total = |column: usize| raw.iter().skip(column).step_by(width).sum::<f64>().round() as u64;
+            let (totals, n) = ((0..width).map(total).collect_vec(), raw.len() / width);
+            let found = known().get(&totals).cloned();
+            let marginals = found
+                .unwrap_or_else(|| solve(&totals.iter().map(|total| *total as f64 / n as f64).collect_vec().repeat(n)));
+            known().entry(totals).or_insert(marginals).clone()
+        };
+        for (slot, [level, quantiles]) in
+            self.known.as_ref().map_or_else(|| solve(raw), remembered).into_iter().enumerate()
+        {
+            answers.set(slot, lane, Tails::of_level(level[0]), quantiles.into_iter());
+        }
     }
 }
 
 struct Tree<'a> {
-    several: &'a Several,
-    steps: &'a [Arc<Pivot>],
+    steps: &'a Steps,
     raw: &'a [f64],
     tolerance: f64,
 }
 
 impl Tree<'_> {
     fn branch(&self, step: usize, known: Values) -> Branch {
-        let (pivot, size) = (&self.steps[step], self.raw.len() / self.several.columns.len());
+        let (pivot, size) = (&self.steps.pivots[step], self.raw.len() / self.steps.columns.len());
         let mean = |term: &Expr| {
             let mut values = Vec::new();
             f64::map(
-                &mut Program::of_names(&self.several.columns, std::slice::from_ref(term), &known).machine(),
+                &mut Program::of_names(&self.steps.columns, std::slice::from_ref(term), &known).machine(),
                 self.raw,
                 &mut values,
             );
@@ -180,7 +190,7 @@ impl Tree<'_> {
 
     fn child<'b>(&self, branch: &'b mut Branch, depth: usize, score: f64) -> &'b mut Branch {
         branch.next.entry(score.to_bits()).or_insert_with(|| {
-            let (name, range) = self.several.parameters[depth];
+            let (name, range) = self.steps.parameters[depth];
             let value =
                 inside(Axis { range, centre: 0.0, scale: 1.0 }, &Row::splat(branch.confidence.quantile(score)))[0];
             self.branch(depth + 1, branch.known.clone().into_iter().chain([(name, value)]).collect())

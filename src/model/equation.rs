@@ -255,3 +255,16 @@ impl Expr {
         first.iter().enumerate().filter(|(_, entry)| !entry.is_zero()).map(cofactor).sum()
     }
 }
+
+impl Equation {
+    /// Whether every column is a count whose total has the same kind of law, given the earlier totals.
+    pub fn totals_suffice(&self) -> bool {
+        let is_linear = |size: &Expr| self.columns.iter().all(|column| !size.diff(*column).has_any(&self.columns));
+        let is_plain = |draw: &Draw| {
+            draw.is_discrete()
+                && !draw.shapes[draw.shapes.len() - 1].has_any(&self.columns)
+                && is_linear(&draw.shapes[0])
+        };
+        self.system.columns.iter().all(|column| column.draw.as_ref().is_some_and(is_plain))
+    }
+}

@@ -56,6 +56,20 @@ impl Estimate {
         itertools::izip!(points, levels, &near, cdf(&near)).map(estimate).collect()
     }
 
+    /// Through a monotone map, which gives a value and its derivative.
+    pub fn mapped(self, map: impl FnOnce(f64) -> (f64, f64)) -> Self {
+        let (value, slope) = map(self.value);
+        match self.reason {
+            Some(_) => self,
+            None if self.value.is_finite() && !value.is_finite() => Self::missing("it is too large for floating point"),
+            None => Self {
+                value,
+                error: self.error.map(|error| error * slope.abs() + f64::EPSILON * value.abs()),
+                reason: None,
+            },
+        }
+    }
+
     fn with(self, error: f64) -> Self {
         Self { error: (self.value.is_finite() && error.is_finite()).then_some(error), ..self }
     }

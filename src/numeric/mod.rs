@@ -7,11 +7,13 @@ mod interpolant;
 mod interval;
 pub mod lanes;
 mod mesh;
+pub mod mode;
 pub mod peaks;
 mod profile;
 pub mod roots;
 pub mod special;
 mod survey;
+pub mod symmetric;
 
 pub use estimate::Estimate;
 pub use interpolant::{Interpolant, Piece};
@@ -19,7 +21,7 @@ pub use interval::Interval;
 pub use lanes::{LANES, Row};
 pub use mesh::{Mesh, Quadrature, Trouble};
 pub use profile::{Profile, Tails};
-pub use survey::{Axis, Survey, on_line};
+pub use survey::{Axis, Survey, lay_out, on_line};
 
 /// Every relative accuracy that the product asks for.
 pub mod tolerance {

@@ -178,7 +178,7 @@ pub fn on_line(mut log_density: impl FnMut(&Row) -> Row) -> impl FnMut(&Row, &Ro
 }
 
 /// An axis over the peaks, with breaks at each one's own width and at the `marks`.
-fn lay_out(range: Interval, peaks: &[Peak], marks: impl Iterator<Item = f64>) -> (Axis, Vec<f64>) {
+pub fn lay_out(range: Interval, peaks: &[Peak], marks: impl Iterator<Item = f64>) -> (Axis, Vec<f64>) {
     // Far from its centre an axis is coarse, so a narrow peak out there takes the centre from the highest.
     let is_blurred = |peak: &&Peak| (peak.position - peaks[0].position).abs() > 1e4 * peak.width;
     let narrowest = peaks.iter().filter(is_blurred).chain(&peaks[..1]).min_by(|a, b| a.width.total_cmp(&b.width));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 #[test]
 fn the_numeric_layer_never_names_the_theory() {
-    for layer in ["evidence", "density", "methods", "kernel"] {
+    for layer in ["evidence", "density", "methods", "inference", "kernel"] {
         let (mut waiting, mut seen) = (vec![PathBuf::from("src").join(layer)], 0);
         while let Some(path) = waiting.pop() {
             if path.is_dir() {

@@ -1,19 +1,20 @@
 //! `fit`: each candidate's distribution for one data set.
 
 mod sample;
-mod solver;
 
 use itertools::Itertools;
 pub use sample::Sample;
-use solver::Observed;
 
 use super::{DEFAULT_LEVELS, Derivation, checked_levels, names, recipe};
+use crate::density::Observed;
 use crate::error::Result;
 use crate::evidence::Layout;
+use crate::inference::{Fitted, Replies};
 use crate::methods::Recipe;
-use crate::model::Candidate;
-use crate::numeric::{Estimate, Interval};
+use crate::model::{Candidate, Kind};
+use crate::numeric::{Estimate, Interval, Trouble};
 use crate::report::{Command, Quantity, Record, Report, Status};
+use crate::spec::Method;
 use crate::theory::Theory;
 
 /// What `fit` computes.
@@ -21,7 +22,7 @@ use crate::theory::Theory;
 pub struct FitOptions {
     /// The levels of the quantiles. Each one's mirror image is added.
     pub levels: Vec<f64>,
-    /// Values of the first parameter at which to give H.
+    /// Values of the first interest at which to give H.
     pub at: Vec<f64>,
     /// Whether to return each distribution function on a fine grid, for plotting.
     pub curves: bool,
@@ -33,14 +34,14 @@ impl Default for FitOptions {
     }
 }
 
-/// One candidate's H for one parameter.
+/// One candidate's H for one interest.
 #[derive(Clone, Debug)]
 pub struct Curve {
     /// The candidate's name.
     pub candidate: String,
-    /// The parameter's name.
+    /// The name of the interest or the parameter.
     pub parameter: String,
-    /// Values of the parameter, each with H there.
+    /// Its values, each with H there.
     pub points: Vec<(f64, f64)>,
 }
 
@@ -55,11 +56,11 @@ impl Derivation {
         let obstacle = |candidate: &Candidate| {
             let too_small =
                 candidate.terms().and_then(|terms| terms.equation.check_at(&model.frame.values_with_size(n)).err());
-            let needs_raw = || {
-                matches!(convert(candidate), Result::Ok(None))
-                    .then(|| "it needs the raw data, not only these statistics".into())
+            let of_recipe = || match convert(candidate) {
+                Result::Ok(None) => Some("it needs the raw data, not only these statistics".into()),
+                recipe => recipe.ok()??.size_obstacle(model, n),
             };
-            candidate.lacks_values().or(too_small.map(|error| error.message().into())).or_else(needs_raw)
+            candidate.lacks_values().or(too_small.map(|error| error.message().into())).or_else(of_recipe)
         };
         let candidates = model.select(&mut report.notes, obstacle)?;
         let recipes: Vec<Recipe> = candidates
@@ -73,27 +74,27 @@ impl Derivation {
         report.inputs.at.values_mut().for_each(Vec::clear);
         report.inputs.at[0] = options.at.clone();
 
-        let parameters = model.frame.parameter_names();
-        let (mut solver, maxima) = if parameters.len() > 1 {
-            self.fit_several(&recipes, &raw)?
-        } else {
-            self.fit_one(Observed { equation, raw: &raw, n }, (&candidates, &recipes), levels[0], &mut report)?
-        };
+        (report.inputs.points, report.inputs.interests) = Default::default();
+
+        let interests = model.fitted_interests();
+        let mut fitted = Fitted::new(model, Observed { equation, raw: &raw, n }, &recipes, &interests, levels[0])?;
+        candidates.iter().zip(&fitted.troubles).try_for_each(|(candidate, trouble)| integrates(candidate, *trouble))?;
+        fitted.boundary.iter().for_each(|place| report.note(on_boundary(place, &candidates)));
         let record = |quantity, candidate, parameter: usize, Estimate { value, error, reason }| Record {
             n: Some(n),
-            parameter: Some(parameters[parameter].to_string()),
+            parameter: Some(interests[parameter].name.to_string()),
             error,
             reason: reason.map(String::from).or(value.is_infinite().then(|| format!("it is infinite ({value})"))),
             ..Record::new(quantity, candidate, None, value)
         };
-        let maxima = maxima.into_iter().map(Estimate::plain).enumerate();
+        let maxima = fitted.maxima.iter().copied().enumerate();
         report.results.extend(maxima.map(|(parameter, top)| record(Quantity::Mle, None, parameter, top)));
-        let slots = itertools::iproduct!(&candidates, 0..parameters.len()).collect_vec();
-        for ((candidate, parameter), answers) in
-            slots.iter().zip(solver(&report.inputs.at.values().cloned().collect_vec(), &levels))
-        {
+        let slots = itertools::iproduct!(&candidates, 0..interests.len()).collect_vec();
+        let mut points = vec![Vec::new(); interests.len()];
+        points[0] = options.at.clone();
+        for ((candidate, parameter), answers) in slots.iter().zip(fitted.replies(&points, &levels)) {
             let is_wanted = candidates.len() == 1 || !model.chosen.is_empty();
-            if !remark_on(candidate, &answers, model.frame.parameters[*parameter].range, is_wanted, &mut report)? {
+            if !remark_on(candidate, &answers, interests[*parameter].range, is_wanted, &mut report)? {
                 continue;
             }
             let (name, [cdf, quantiles]) = (Some(candidate.name.as_str()), answers);
@@ -109,18 +110,18 @@ impl Derivation {
         if !options.curves {
             return Ok((report, Vec::new()));
         }
-        let spans = solver(&vec![Vec::new(); parameters.len()], &[0.004, 0.05, 0.95, 0.996]);
-        let grids = (0..parameters.len())
+        let spans = fitted.replies(&vec![Vec::new(); interests.len()], &[0.004, 0.05, 0.95, 0.996]);
+        let grids = (0..interests.len())
             .map(|own| {
                 plot_grid(
-                    spans.iter().skip(own).step_by(parameters.len()).map(|[_, span]| &span[..]),
-                    model.frame.parameters[own].range,
+                    spans.iter().skip(own).step_by(interests.len()).map(|[_, span]| &span[..]),
+                    interests[own].range,
                 )
             })
             .collect_vec();
-        let curve = |((candidate, own), [cdf, _]): (&(&&Candidate, usize), [Vec<Estimate>; 2])| Curve {
+        let curve = |((candidate, own), [cdf, _]): (&(&&Candidate, usize), Replies)| Curve {
             candidate: candidate.name.clone(),
-            parameter: parameters[*own].to_string(),
+            parameter: interests[*own].name.to_string(),
             points: grids[*own]
                 .iter()
                 .copied()
@@ -129,14 +130,37 @@ impl Derivation {
                 .map(|(theta, level)| (theta, level.value))
                 .collect(),
         };
-        Ok((report, slots.iter().zip(solver(&grids, &[])).map(curve).collect()))
+        Ok((report, slots.iter().zip(fitted.replies(&grids, &[])).map(curve).collect()))
     }
+}
+
+fn integrates(candidate: &Candidate, trouble: Option<Trouble>) -> Result<()> {
+    let cause = match trouble {
+        None => return Ok(()),
+        Some(Trouble::Diverges) => "is improper for these data: it does not integrate",
+        Some(Trouble::Unsettled) => "cannot be integrated to the accuracy needed",
+        Some(Trouble::Undefined) => "is 0 or not defined for these data",
+    };
+    Err(candidate
+        .place
+        .error(format!("the density of `{}` {cause}", candidate.name))
+        .help("use more data, or leave it out with --candidate"))
+}
+
+fn on_boundary(place: &str, candidates: &[&Candidate]) -> String {
+    let needs_peak = |candidate: &&Candidate| matches!(candidate.kind, Kind::Method(method, _) if !matches!(method, Method::Root | Method::Fisher));
+    let rule = if candidates.iter().any(needs_peak) {
+        ", so `wald`, `expansion`, `rstar` and `pstar` take the answer of `root`"
+    } else {
+        ""
+    };
+    format!("the likelihood is highest on the boundary{}{place}{rule}", if place.is_empty() { "" } else { ", at " })
 }
 
 /// Notes what is missing from a candidate's answers, or odd in them. False if it has none, which is an error if it is wanted.
 fn remark_on(
     candidate: &Candidate,
-    answers: &[Vec<Estimate>; 2],
+    answers: &Replies,
     range: Interval,
     is_wanted: bool,
     report: &mut Report,

@@ -108,12 +108,17 @@ impl Derivation {
     /// The first observation that no value of the parameter could have produced.
     fn impossible_row(&self, equation: &Equation, raw: &[f64], n: usize) -> Option<usize> {
         let (frame, width) = (&self.model.frame, equation.columns.len());
-        let holds_everywhere = |gap: &&Expr| !equation.support_moves || !gap.has(frame.theta());
+        let holds_everywhere = |gap: &&Expr| !equation.support_moves || !gap.has_any(&frame.parameter_names());
         // Wherever the support does not move, one value of each parameter stands for all.
         let known = frame
             .values_with_size(n)
             .into_iter()
-            .chain(frame.parameters.iter().map(|parameter| (parameter.name, parameter.range.point(-0.5).0)))
+            .chain(
+                frame
+                    .parameter_names()
+                    .into_iter()
+                    .zip(frame.probes().into_iter().next().unwrap_or(frame.points[0].clone())),
+            )
             .collect();
         let in_range = equation
             .columns

@@ -1,0 +1,121 @@
+//! Numbers on the whole line that stand for the interest and the nuisance parameters, and are 0 at an anchor.
+//!
+//! Formulas are rewritten in them, so a density can be followed where a positive parameter itself would overflow.
+
+use itertools::Itertools;
+
+use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::model::{Frame, Interest, Point};
+use crate::numeric::Interval;
+
+/// Takes a number to a value in a range.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    pub range: Interval,
+    shift: f64,
+}
+
+impl Opening {
+    pub fn new(range: Interval, anchor: f64) -> Self {
+        Self { range, shift: Some(range.to_line(anchor)).filter(|shift| shift.is_finite()).unwrap_or(0.0) }
+    }
+
+    /// The value, and its derivative.
+    pub fn value(self, number: f64) -> (f64, f64) {
+        self.range.point(number + self.shift)
+    }
+
+    pub fn number(self, value: f64) -> f64 {
+        self.range.to_line(value.clamp(self.range.low, self.range.high)) - self.shift
+    }
+
+    fn formula(self, number: Name) -> Expr {
+        let ([low, high], number) = ([self.range.low, self.range.high].map(Expr::decimal), Expr::sym(number));
+        let odds = |sign: i64| (&number * sign).exp() * Expr::decimal((self.shift * sign as f64).exp());
+        match (self.range.low.is_finite(), self.range.high.is_finite()) {
+            (false, false) => &number + Expr::decimal(self.shift),
+            (true, false) => low + odds(1),
+            (false, true) => high - odds(-1),
+            (true, true) => (high - &low) / (odds(-1) + 1) + low,
+        }
+    }
+}
+
+/// Each number has a parameter's name. The interest's has that of the parameter which it replaces.
+#[derive(Clone)]
+pub struct Coordinates {
+    pub openings: Vec<Opening>,
+    /// The index of the interest's number.
+    pub own: usize,
+    /// Each parameter, in the numbers.
+    parameters: Vec<(Name, Expr)>,
+    /// In the numbers. Each is positive where they stand for a point of the parameter space.
+    pub conditions: Vec<Expr>,
+    interest: Expr,
+    constants: Vec<(Name, Expr)>,
+}
+
+impl Coordinates {
+    pub fn new(frame: &Frame, interest: &Interest, anchor: &[f64]) -> Self {
+        let (names, own) = (frame.parameter_names(), interest.replaces);
+        let mut openings =
+            frame.parameters.iter().zip(anchor).map(|(own, value)| Opening::new(own.range, *value)).collect_vec();
+        openings[own] = Opening::new(interest.range, interest.at(frame, anchor));
+        let mut parameters =
+            names.iter().zip(&openings).map(|(name, opening)| (*name, opening.formula(*name))).collect_vec();
+        parameters[own].0 = interest.name;
+        let in_numbers = |expr: &Expr| apart(&frame.settle(expr).with_all(&parameters), &names);
+        let (inverse, conditions) =
+            (in_numbers(&interest.inverse), interest.conditions.iter().map(in_numbers).collect());
+        parameters[own] = (names[own], inverse);
+        let (interest, constants) = (frame.settle(&interest.value), frame.exact.clone());
+        let mut coordinates = Self { openings, own, parameters, conditions, interest, constants };
+        coordinates.conditions.extend(frame.conditions.iter().map(|gap| coordinates.convert(gap)).collect_vec());
+        coordinates
+    }
+
+    pub fn names(&self) -> Vec<Name> {
+        self.parameters.iter().map(|(name, _)| *name).collect()
+    }
+
+    /// From a formula in the parameters and the constants.
+    pub fn convert(&self, expr: &Expr) -> Expr {
+        apart(&expr.with_all(&self.constants).with_all(&self.parameters), &self.names())
+    }
+
+    /// The logarithm of the map's Jacobian.
+    pub fn log_stretch(&self) -> Expr {
+        self.parameters.iter().map(|(name, value)| value.diff(*name).log_abs()).sum()
+    }
+
+    fn values(&self, values: &[f64]) -> Values {
+        self.names().into_iter().zip(values.iter().copied()).collect()
+    }
+
+    pub fn interest_at(&self, point: &[f64]) -> f64 {
+        self.interest.value(&self.values(point))
+    }
+
+    pub fn numbers(&self, point: &[f64]) -> Vec<f64> {
+        let value = |index: usize| if index == self.own { self.interest_at(point) } else { point[index] };
+        self.openings.iter().enumerate().map(|(index, opening)| opening.number(value(index))).collect()
+    }
+
+    pub fn point(&self, numbers: &[f64]) -> Point {
+        let values = self.values(numbers);
+        self.parameters.iter().map(|(_, value)| value.value(&values)).collect()
+    }
+}
+
+/// Takes logarithms and powers of products apart, so that a logarithm's number is never put in an exponential.
+fn apart(expr: &Expr, names: &[Name]) -> Expr {
+    expr.rewrite(&mut |part| match part.node() {
+        _ if !part.has_any(names) => Some(part.clone()),
+        Node::Bind(..) => Some(part.clone()),
+        Node::Call(Func::Log, inner) => Some(apart(inner, names).log_abs()),
+        Node::Pow([base, power]) if power.has_any(names) => {
+            Some((apart(power, names) * apart(base, names).log_abs()).exp())
+        }
+        _ => None,
+    })
+}

@@ -1,0 +1,336 @@
+//! Integrates the nuisance parameters out, one within another, by trapezoid rules in the inverse sinh of their scores.
+//!
+//! Each rule is centred and scaled on its integrand in every lane. It runs outward until the tails vanish, and is halved
+//! until its even and its odd nodes agree.
+
+use crate::numeric::lanes::{exp, log, rough_exp, vectorized};
+use crate::numeric::{LANES, Row};
+
+/// A score is sinh(BEND·v)/BEND, with v on a grid of this step.
+const BEND: f64 = 0.3;
+const STEP: f64 = 0.8;
+/// This many steps reach 10¹² widths.
+const MAX_STEPS: i32 = 115;
+const MAX_ATTEMPTS: usize = 70;
+
+/// Log densities, one for each candidate, as functions of scores that are placed from the first to the last.
+pub trait Field {
+    fn place(&mut self, level: usize, score: &Row);
+    fn read(&mut self, logs: &mut [Row]);
+}
+
+/// Where a level's mass lies.
+#[derive(Clone, Copy)]
+pub struct Track {
+    centre: Row,
+    scale: Row,
+    /// The score of the level before at which that was found, and how the centre has been moving with that.
+    parent: Row,
+    slope: Row,
+}
+
+impl Track {
+    pub const STANDARD: Self = Self { centre: Row::ZERO, scale: Row::splat(1.0), parent: Row::ZERO, slope: Row::ZERO };
+
+    pub fn lane(&self, lane: usize) -> [f64; 4] {
+        [&self.centre, &self.scale, &self.parent, &self.slope].map(|row| row[lane])
+    }
+
+    pub fn set_lane(&mut self, lane: usize, values: [f64; 4]) {
+        [self.centre[lane], self.scale[lane], self.parent[lane], self.slope[lane]] = values;
+    }
+}
+
+/// For each candidate, the logarithm of an integral, which is +∞ if that diverges, and its relative error.
+#[derive(Clone)]
+pub struct Masses {
+    pub logs: Vec<Row>,
+    pub errors: Vec<Row>,
+}
+
+impl Masses {
+    pub fn new(candidates: usize) -> Self {
+        Self { logs: vec![Row::ZERO; candidates], errors: vec![Row::ZERO; candidates] }
+    }
+}
+
+/// One candidate's sums at one level, in units of exp(`reference`).
+#[derive(Clone, Copy)]
+struct Sums {
+    reference: Row,
+    /// The highest of the first nodes, which stands for an integral that underflows.
+    top: Row,
+    /// A term or an error below this does not matter.
+    limit: Row,
+    /// Over the even and the odd nodes.
+    halves: [Row; 2],
+    /// What the integrals within have left.
+    error: Row,
+    last: Row,
+    /// The last terms before the integrand stopped being a number, or the rule ended.
+    cliff: Row,
+}
+
+/// A level's working memory.
+#[derive(Clone, Default)]
+struct Bench {
+    /// At the first three nodes.
+    nodes: Vec<Masses>,
+    sums: Vec<Sums>,
+    /// The tracks of the levels within, at those nodes.
+    tracks: [Vec<Track>; 3],
+}
+
+#[derive(Clone)]
+pub struct Nest {
+    /// Each integral starts from where the last one found its mass.
+    pub tracks: Vec<Track>,
+    benches: Vec<Bench>,
+    tolerance: f64,
+    /// For a candidate with kinks, how much more error it is allowed.
+    slack: Vec<Option<f64>>,
+    halvings: usize,
+}
+
+fn score(v: f64) -> f64 {
+    (BEND * v).sinh() / BEND
+}
+
+/// The logarithm of a node's weight.
+fn weight(v: f64) -> f64 {
+    (STEP * (BEND * v).cosh()).ln()
+}
+
+impl Nest {
+    /// The first of the levels is the interest, which is not integrated.
+    pub fn new(depth: usize, tolerance: f64, slack: Vec<Option<f64>>) -> Self {
+        let bench = Bench { nodes: vec![Masses::new(slack.len()); 3], ..Bench::default() };
+        let halvings = [8, 8, 8, 4, 2].get(depth).copied().unwrap_or(1);
+        Self { tracks: vec![Track::STANDARD; depth], benches: vec![bench; depth], tolerance, slack, halvings }
+    }
+
+    /// The integral at the interest's score. Beside the field's peak of about 1, the interest's own rule gives it the weight exp(`log_weight`).
+    pub fn integrate(&mut self, field: &mut impl Field, score: &Row, log_weight: &Row, masses: &mut Masses) {
+        // The more levels there are, the more integrals share the error.
+        let floor = (2.0 * self.tolerance * 0.25f64.powi(self.tracks.len() as i32 - 1)).ln();
+        self.descend(field, 0, (score, true), &Row(log_weight.map(|own| floor - own)), masses);
+    }
+
+    /// Places a level's score, which may have moved on from a neighbour's, and integrates the levels within it.
+    fn descend(
+        &mut self,
+        field: &mut impl Field,
+        level: usize,
+        (score, has_moved): (&Row, bool),
+        floor: &Row,
+        masses: &mut Masses,
+    ) {
+        field.place(level, score);
+        let Some(before) = self.tracks.get(level + 1).copied() else { return field.read(&mut masses.logs) };
+        follow(&mut self.tracks[level + 1], score, has_moved);
+        self.level(field, level + 1, floor, masses);
+        if has_moved {
+            learn(&mut self.tracks[level + 1], &before, &masses.logs[0], floor);
+        }
+    }
+
+    /// A mass below exp(`floor`) does not matter.
+    fn level(&mut self, field: &mut impl Field, level: usize, floor: &Row, masses: &mut Masses) {
+        let mut bench = std::mem::take(&mut self.benches[level]);
+        let (track, log_scale, floor) = self.settle(field, level, floor, &mut bench);
+        let Bench { nodes, sums, tracks } = &mut bench;
+        start(nodes, &floor, self.tolerance, sums);
+        let mut ends = [0; 2];
+        for (side, end) in ends.iter_mut().enumerate() {
+            self.tracks[level + 1..].copy_from_slice(&tracks[side + 1]);
+            add(&nodes[0], weight(0.0), 0, side == 0, sums);
+            let mut is_open = add(&nodes[side + 1], weight(STEP), 1, true, sums);
+            *end = 1;
+            while is_open && *end < MAX_STEPS {
+                *end += 1;
+                let v = STEP * f64::from(if side == 0 { -*end } else { *end });
+                self.visit(field, level, &track, v, &floor, &mut nodes[side + 1]);
+                is_open = add(&nodes[side + 1], weight(v), *end as usize % 2, true, sums);
+            }
+            sums.iter_mut().filter(|_| is_open).for_each(|own| own.cliff.update(|lane, sum| sum + own.last[lane]));
+        }
+        for round in 0.. {
+            let is_rough = conclude(sums, &self.slack, &log_scale, masses);
+            if !is_rough || round == self.halvings {
+                break;
+            }
+            sums.iter_mut().for_each(Sums::halve);
+            let step = STEP / f64::from(1 << round);
+            for (side, end) in [-1.0, 1.0].into_iter().zip(ends) {
+                self.tracks[level + 1..].copy_from_slice(&tracks[0]);
+                for v in (0..end << round).map(|index| side * step * (f64::from(index) + 0.5)) {
+                    self.visit(field, level, &track, v, &floor, &mut nodes[0]);
+                    add(&nodes[0], weight(v) + (step / STEP / 2.0).ln(), 1, true, sums);
+                }
+                sums.iter_mut().for_each(|own| own.last = Row::ZERO);
+            }
+        }
+        self.tracks[level + 1..].copy_from_slice(&tracks[0]);
+        self.benches[level] = bench;
+    }
+
+    fn visit(&mut self, field: &mut impl Field, level: usize, track: &Track, v: f64, floor: &Row, masses: &mut Masses) {
+        let offset = score(v);
+        let score = Row::from_fn(|lane| track.centre[lane] + offset * track.scale[lane]);
+        if level + 1 == self.tracks.len() {
+            return self.descend(field, level, (&score, false), floor, masses);
+        }
+        let weight = weight(v);
+        self.descend(field, level, (&score, v != 0.0), &Row(floor.map(|floor| floor - weight)), masses);
+    }
+
+    /// Moves the level's first three nodes until they straddle the peak at about its width.
+    /// Returns that track, the logarithm of its scale, and the floor in units of that.
+    fn settle(&mut self, field: &mut impl Field, level: usize, floor: &Row, bench: &mut Bench) -> (Track, Row, Row) {
+        let first = self.tracks[level];
+        for attempt in 0.. {
+            let track = self.tracks[level];
+            let log_scale = crate::numeric::lanes::log_row(&track.scale);
+            let floor = Row::from_fn(|lane| floor[lane] - log_scale[lane]);
+            for (node, v) in [0.0, -STEP, STEP].into_iter().enumerate() {
+                self.visit(field, level, &track, v, &floor, &mut bench.nodes[node]);
+                bench.tracks[node].clear();
+                bench.tracks[node].extend(&self.tracks[level + 1..]);
+                self.tracks[level + 1..].copy_from_slice(&bench.tracks[0]);
+            }
+            if !recentre(&mut self.tracks[level], &first, &bench.nodes, &floor, attempt) || attempt == MAX_ATTEMPTS {
+                return (track, log_scale, floor);
+            }
+        }
+        unreachable!("the attempts end")
+    }
+}
+
+impl Sums {
+    /// The nodes so far become the even ones of a rule with half the step.
+    fn halve(&mut self) {
+        self.halves = [Row::from_fn(|lane| (self.halves[0][lane] + self.halves[1][lane]) / 2.0), Row::ZERO];
+        (self.error, self.last) = (Row(self.error.map(|error| error / 2.0)), Row::ZERO);
+    }
+}
+
+vectorized! {
+    fn follow(track: &mut Track, parent: &Row, has_moved: bool) {
+        for lane in 0..LANES {
+            let step = if has_moved { parent[lane] - track.parent[lane] } else { 0.0 };
+            (track.centre[lane], track.parent[lane]) = (track.slope[lane].mul_add(step, track.centre[lane]), parent[lane]);
+        }
+    }
+}
+
+vectorized! {
+    /// A lane with no mass has not been centred, and a short step tells little.
+    fn learn(track: &mut Track, before: &Track, logs: &Row, floor: &Row) {
+        for lane in 0..LANES {
+            let step = track.parent[lane] - before.parent[lane];
+            let slope = if step.abs() > 0.1 { (track.centre[lane] - before.centre[lane]) / step } else { before.slope[lane] };
+            track.slope[lane] = if logs[lane] > floor[lane] - 10.0 { slope } else { 0.0 };
+        }
+    }
+}
+
+vectorized! {
+    /// Improves the track from the parabola through three nodes. Returns whether a lane that may matter was far off.
+    fn recentre(track: &mut Track, first: &Track, nodes: &[Masses], floor: &Row, attempt: usize) -> bool {
+        // The least of the candidates' densities has a peak if any of them has.
+        let mut heights = [Row::splat(f64::INFINITY); 3];
+        for (least, node) in heights.iter_mut().zip(nodes) {
+            for logs in &node.logs {
+                least.update(|lane, least| if (logs[lane] < least) & (logs[lane] > f64::NEG_INFINITY) { logs[lane] } else { least });
+            }
+            least.update(|_, least| if least < f64::INFINITY { least } else { -1e200 });
+        }
+        let (probe, mut open) = (score(STEP), 0u64);
+        for lane in 0..LANES {
+            let (middle, low, high) = (heights[0][lane], heights[1][lane], heights[2][lane]);
+            let side = if low > high { low } else { high };
+            let (top, bend) = (if side > middle { side } else { middle }, 2.0 * middle - low - high);
+            let ratio = probe / bend.sqrt();
+            // The distance to the peak, in its widths.
+            let shift = (high - low) * ratio / (2.0 * probe);
+            let (is_lost, is_near) = (top < -1e199, (ratio > 0.33) & (ratio < 3.0) & (shift.abs() < 30.0));
+            let (step, growth) = if is_near {
+                (shift * ratio, ratio)
+            } else if middle >= side {
+                (0.0, if ratio < 0.125 { 0.125 } else if ratio < 8.0 { ratio } else { 8.0 })
+            } else {
+                (probe.copysign(high - low), 2.0)
+            };
+            let is_given_up = is_lost & (attempt >= 3);
+            track.centre[lane] = if is_given_up { first.centre[lane] } else { step.mul_add(track.scale[lane], track.centre[lane]) };
+            track.scale[lane] = if is_given_up { first.scale[lane] } else { growth * track.scale[lane] };
+            // A parabola gains only a part of what lies behind a steep wall.
+            let hope = if bend > 0.0 { 2.0 * shift * shift + 5.0 } else if attempt < 10 { f64::INFINITY } else { 20.0 * (high - low).abs() };
+            let excess = top + hope - floor[lane];
+            let is_off = !((shift.abs() < 1.2) & (ratio > 0.78) & (ratio < 1.35));
+            let is_far_off = !((shift.abs() < 3.0) & (ratio > 0.4) & (ratio < 4.0));
+            open += u64::from(if is_lost { !is_given_up } else { (is_off & (excess > 12.0)) | (is_far_off & (excess > 0.0)) });
+        }
+        open > 0
+    }
+}
+
+vectorized! {
+    fn start(nodes: &[Masses], floor: &Row, tolerance: f64, sums: &mut Vec<Sums>) {
+        sums.clear();
+        for candidate in 0..nodes[0].logs.len() {
+            let mut top = Row::splat(f64::NEG_INFINITY);
+            for node in nodes {
+                let logs = &node.logs[candidate];
+                top.update(|lane, most| if (logs[lane] > most) & (logs[lane] < f64::INFINITY) { logs[lane] } else { most });
+            }
+            // A lane far below the floor is not centred, and its later terms may be much larger.
+            let reference = Row::from_fn(|lane| if top[lane] > floor[lane] - 100.0 { top[lane] } else { floor[lane] - 100.0 });
+            let limit = Row::from_fn(|lane| rough_exp(floor[lane] - reference[lane]) + tolerance / 8.0);
+            sums.push(Sums { reference, top, limit, halves: [Row::ZERO; 2], error: Row::ZERO, last: Row::ZERO, cliff: Row::ZERO });
+        }
+    }
+}
+
+vectorized! {
+    /// Takes in a node, or only notes it if it was `counted` before. Returns whether the next term may still matter.
+    fn add(node: &Masses, weight: f64, parity: usize, is_counted: bool, sums: &mut [Sums]) -> bool {
+        let (share, mut open) = (f64::from(u8::from(is_counted)), 0u64);
+        for (own, (logs, errors)) in sums.iter_mut().zip(node.logs.iter().zip(&node.errors)) {
+            let half = &mut own.halves[parity];
+            for lane in 0..LANES {
+                let (value, last) = (exp(logs[lane] + weight - own.reference[lane]), own.last[lane]);
+                let term = if value >= 0.0 { value } else { 0.0 };
+                half[lane] += if is_counted { term } else { 0.0 };
+                own.error[lane] += if (term > 0.0) & (term < f64::INFINITY) { share * term * errors[lane] } else { 0.0 };
+                own.cliff[lane] += if value >= 0.0 { 0.0 } else { share * last };
+                own.last[lane] = term;
+                let next = term * if term < 0.02 * last { 0.02 } else if term < last { term / last } else { 1.0 };
+                open += u64::from((next > own.limit[lane]) & (term < f64::INFINITY));
+            }
+        }
+        open > 0
+    }
+}
+
+vectorized! {
+    /// Returns whether a finer rule is needed.
+    fn conclude(sums: &[Sums], slack: &[Option<f64>], log_scale: &Row, masses: &mut Masses) -> bool {
+        let mut rough = 0u64;
+        for (candidate, (own, slack)) in sums.iter().zip(slack).enumerate() {
+            let (logs, errors) = (&mut masses.logs[candidate], &mut masses.errors[candidate]);
+            let (kink, slack) = slack.map_or((0.0, 1.0), |slack| (1.0 / 3.0, slack));
+            for lane in 0..LANES {
+                let (total, cliff) = (own.halves[0][lane] + own.halves[1][lane], own.cliff[lane]);
+                // Halving the step squares the error of a smooth integrand, and quarters that of a kink.
+                let gap = (own.halves[0][lane] - own.halves[1][lane]).abs() / total;
+                rough += u64::from(total * gap * (4.0 * gap + kink / slack) > 8.0 * own.limit[lane]);
+                let diverges = (cliff > 0.02 * total) & (cliff > 1e3 * own.limit[lane]);
+                let found = if total > 1e-200 { own.reference[lane] + log(total) } else { own.top[lane] };
+                logs[lane] = if diverges { f64::INFINITY } else { found + log_scale[lane] };
+                errors[lane] = gap * (4.0 * gap + kink) + (own.error[lane] + 10.0 * cliff) / total;
+            }
+        }
+        rough > 0
+    }
+}

@@ -1,0 +1,270 @@
+//! The density of the interest for a study's data sets, 64 at a time, at the nodes of the engine's grid.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use nalgebra::DMatrix;
+use rustc_hash::FxHashMap;
+
+use super::density::Density;
+use super::nest::{Masses, Nest, Track};
+use super::sobol::Sample;
+use super::surrogate::{Lattice, Surrogate};
+use super::{Joint, WORTH_REPLACING};
+use crate::density::engine::{Source, Stage};
+use crate::density::grid::{Grid, Guard};
+use crate::density::{Accuracy, Answers, Data};
+use crate::kernel::Machine;
+use crate::model::Point;
+use crate::numeric::lanes::exp_row;
+use crate::numeric::mode::{Mode, Position};
+use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
+
+/// The points of a sampled integral, and the error that they leave in H.
+const POINTS: u32 = 1024;
+const SAMPLING_ERROR: f64 = 1e-3;
+
+#[derive(Clone)]
+pub struct Stream {
+    many: Density<Row>,
+    one: Density<f64>,
+    accuracy: Accuracy,
+    /// The true point, and any peaks that the pilot has shown elsewhere.
+    starts: Vec<Point>,
+    truth: f64,
+    /// Otherwise each data set is answered alone.
+    has_grid: bool,
+    /// For each part that has a surrogate.
+    plans: Vec<Option<Fitting>>,
+    nest: Nest,
+    sample: Option<Sample>,
+    /// The pilot's masses by position, while the grid is tuned.
+    remembered: FxHashMap<u64, (Masses, Vec<Track>)>,
+}
+
+/// A lattice, its nodes' positions, and the part's tables at each if it has those.
+#[derive(Clone)]
+struct Fitting {
+    lattice: Arc<Lattice>,
+    nodes: Arc<[Position]>,
+    tables: Vec<Machine>,
+}
+
+impl Stream {
+    /// `peaks` has those of the likelihood for a few of the pilot's data sets.
+    pub fn new(joint: Joint, truth: &[f64], accuracy: Accuracy, pilot: &Data<Row>, peaks: &[Vec<Point>]) -> Self {
+        let (mut many, mut one) = (Density::new(joint.clone()), Density::new(joint.clone()));
+        let mut starts = vec![truth.to_vec()];
+        for (lane, peaks) in peaks.iter().enumerate() {
+            one.load(&pilot.lane(lane));
+            let (own, all) = (one.modes(&starts), one.modes(peaks));
+            let others =
+                all.iter().filter(|mode| mode.is_peak && own.iter().all(|known| known.distance(&mode.centre) > 3.0));
+            let matters = |mode: &&Mode| own.first().is_none_or(|best| mode.mass() > best.mass() - 25.0);
+            starts.extend(
+                others.filter(matters).map(|mode| one.joint.chart.point_at(&mode.centre, &one.raw)).collect_vec(),
+            );
+        }
+        many.load(pilot);
+        let centre = many.joint.chart.position_of(truth, &many.raw);
+        let mut pooled = |positions: &[Position]| {
+            let mean = |row: Row| row.iter().filter(|log| !log.is_nan()).sum::<f64>() / LANES as f64;
+            positions.iter().map(|position| mean(many.likelihoods(std::slice::from_ref(position)))).collect()
+        };
+        let basis = DMatrix::identity(centre.len(), centre.len()) / 3.0;
+        let mode = (!joint.chart.follows_data()).then(|| Mode::climb(centre.clone(), basis, &mut pooled)).flatten();
+        let has_grid = starts.len() == 1 && mode.as_ref().is_some_and(|mode| mode.is_peak);
+        if let Some(mode) = mode.filter(|mode| mode.is_peak) {
+            (many.mode, one.mode) = (Mode { centre, ..mode.clone() }, mode);
+        }
+        let mut stream = Self {
+            truth: joint.chart.coordinates.interest_at(truth),
+            plans: vec![None; joint.parts.len()],
+            nest: joint.nest(accuracy),
+            sample: joint.is_sampled().then(|| Sample::new(joint.chart.depth(), POINTS, |lane| lane as u32)),
+            remembered: FxHashMap::default(),
+            many,
+            one,
+            accuracy,
+            starts,
+            has_grid,
+        };
+        for part in (0..joint.parts.len()).filter(|part| has_grid && joint.parts[*part].cost > WORTH_REPLACING) {
+            stream.plans[part] = stream.coarsest(part);
+        }
+        stream.load(pilot);
+        stream
+    }
+
+    /// The coarsest lattice that serves nearly all of the pilot, if any is cheaper than the part itself.
+    fn coarsest(&mut self, part: usize) -> Option<Fitting> {
+        let (joint, many) = (self.many.joint.clone(), &mut self.many);
+        let mut before = f64::INFINITY;
+        for lattice in Lattice::all(joint.chart.depth(), 25.0 * joint.inner_nodes()) {
+            let nodes: Arc<[Position]> = many.nodes(&lattice).into();
+            let table = |node: &Position| {
+                many.go_to(std::slice::from_ref(node));
+                joint.parts[part].tabulated(&many.joint.chart.numbers.iter().map(|row| row[0]).collect_vec())
+            };
+            let mut fitting = Fitting { tables: nodes.iter().filter_map(table).collect(), lattice, nodes };
+            let errors =
+                fitting.surrogate(many, part).error.map(|error| if error.is_nan() { f64::INFINITY } else { error });
+            let error = errors.into_iter().sorted_by(f64::total_cmp).nth(LANES - 2)?;
+            if error <= joint.allowed(part, self.accuracy) / 2.0 {
+                return Some(fitting);
+            }
+            before = Some(error).filter(|error| *error < before / 1.2)?;
+        }
+        None
+    }
+
+    fn load(&mut self, data: &Data<Row>) {
+        self.many.load(data);
+        for (part, plan) in self.plans.iter_mut().enumerate() {
+            self.many.surrogates[part] = plan.as_mut().map(|plan| plan.surrogate(&mut self.many, part));
+        }
+        self.many.level_at_centre();
+    }
+
+    /// The error in H that does not average out: from the spacing of floating-point numbers, or from sampling.
+    pub fn resolution(&self) -> f64 {
+        let sampling = if self.sample.is_some() { 8.0 * SAMPLING_ERROR } else { 0.0 };
+        sampling
+            + if self.many.mode.is_peak {
+                self.many.joint.chart.rounding(&self.many.mode.spread.diagonal())
+            } else {
+                0.0
+            }
+    }
+
+    /// The work of one data set, in additions.
+    pub fn cost(&self) -> f64 {
+        let joint = &self.many.joint;
+        let nodes = joint.inner_nodes() * if self.has_grid { 60.0 } else { 400.0 };
+        let own = |(part, plan): (&super::Part, &Option<Fitting>)| match plan {
+            Some(plan) => {
+                plan.nodes.len() as f64 * if plan.tables.is_empty() { part.cost } else { part.cost / 10.0 }
+                    + 15.0 * nodes
+            }
+            None => (part.cost + 15.0) * nodes,
+        };
+        joint.parts.iter().zip(&self.plans).map(own).sum()
+    }
+
+    /// The masses at a position of the interest, whose node has this width.
+    fn masses(&mut self, t: f64, width: f64, stage: Stage) -> Masses {
+        if let Some((masses, tracks)) = self.remembered.get(&t.to_bits()) {
+            self.nest.tracks.clone_from(tracks);
+            return masses.clone();
+        }
+        let (mut masses, Mode { centre, spread, .. }) = (Masses::new(self.many.joint.candidates), &self.many.mode);
+        let (score, log_weight) = ((t - centre[0]) / spread[(0, 0)], (width / spread[(0, 0)] / 2.0).ln());
+        match &self.sample {
+            Some(sample) => sample.integrate(&mut self.many, &Row::splat(score), &mut masses),
+            None => self.nest.integrate(&mut self.many, &Row::splat(score), &Row::splat(log_weight), &mut masses),
+        }
+        if stage == Stage::Tuning {
+            self.remembered.insert(t.to_bits(), (masses.clone(), self.nest.tracks.clone()));
+        }
+        masses
+    }
+
+    /// Why a candidate has no answer for a data set.
+    pub fn trouble(&self, data: &Data<f64>, candidate: usize) -> Trouble {
+        let marginal = self.many.joint.marginal(data, &self.starts, self.accuracy, 0.5);
+        marginal.map_or(Trouble::Undefined, |own| own.total(candidate).err().unwrap_or(Trouble::Unsettled))
+    }
+}
+
+impl Fitting {
+    fn surrogate(&mut self, density: &mut Density<Row>, part: usize) -> Surrogate {
+        let values = match self.tables.is_empty() {
+            true => self.nodes.iter().map(|node| density.part_at(part, std::slice::from_ref(node))).collect(),
+            false => {
+                self.tables.iter_mut().map(|table| density.joint.parts[part].by_table(table, &density.raw)).collect()
+            }
+        };
+        Surrogate::through(values, &self.lattice)
+    }
+}
+
+impl Source for Stream {
+    fn guess(&self) -> Option<(Axis, Vec<f64>)> {
+        let mode = &self.many.mode;
+        let axis = Axis { range: Interval::LINE, centre: mode.centre[0], scale: mode.spread[(0, 0)] };
+        self.has_grid.then(|| (axis, self.many.joint.far_marks(mode)))
+    }
+
+    fn guards(&self) -> Vec<Guard> {
+        let coarse = Accuracy { smooth: SAMPLING_ERROR / 10.0, kinked: SAMPLING_ERROR };
+        let (joint, accuracy) = (&self.many.joint, if self.sample.is_some() { coarse } else { self.accuracy });
+        (0..joint.candidates).map(|candidate| Guard::new(accuracy, joint.is_kinked(candidate), false)).collect()
+    }
+
+    fn prepare(&mut self, _: &Grid, stage: Stage) -> bool {
+        if stage != Stage::Tuning {
+            self.remembered = FxHashMap::default();
+        }
+        stage != Stage::Finer
+    }
+
+    fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64 {
+        if stage != Stage::Tuning {
+            self.load(data);
+        }
+        let (nodes, candidates) = (grid.nodes(), self.many.joint.candidates);
+        let mut densities = vec![vec![Row::ZERO; nodes.len()]; candidates];
+        let mut audits = vec![[Row::ZERO; 2]; candidates];
+        // From θ0 outward, so that each inner integral starts from its neighbour's.
+        for side in [(grid.middle()..nodes.len()).collect_vec(), (0..grid.middle()).rev().collect()] {
+            self.nest.tracks.fill(Track::STANDARD);
+            for node in side {
+                let (t, width) = nodes[node];
+                let (masses, log_weight) = (self.masses(t, width, stage), (width / self.many.mode.spread[(0, 0)]).ln());
+                for (candidate, [errors, totals]) in audits.iter_mut().enumerate() {
+                    let heights = exp_row(&Row(masses.logs[candidate].map(|log| log + log_weight)));
+                    densities[candidate][node] = heights;
+                    totals.update(|lane, sum| sum + heights[lane]);
+                    errors.update(|lane, sum| sum + (heights[lane] * masses.errors[candidate][lane]).max(0.0));
+                }
+            }
+        }
+        grid.take(&densities);
+        let (joint, accuracy) = (&self.many.joint, self.accuracy);
+        let is_rough = |lane: usize| {
+            let allowed = |candidate: usize| if joint.is_kinked(candidate) { accuracy.kinked } else { accuracy.smooth };
+            // Beyond its radius a Jacobian's surrogate is merely a little off.
+            let outside = self.many.outside[lane].exp() * if self.plans[0].is_some() { 1.0 } else { 0.1 };
+            let mut surrogates =
+                self.many.surrogates.iter().enumerate().filter_map(|(part, own)| Some((part, own.as_ref()?)));
+            !surrogates.all(|(part, own)| own.error[lane] <= 2.0 * joint.allowed(part, accuracy))
+                || audits.iter().enumerate().any(|(candidate, [errors, totals])| {
+                    errors[lane] + outside > 10.0 * allowed(candidate) * totals[lane]
+                })
+        };
+        (0..LANES).filter(|lane| is_rough(*lane)).fold(0, |flags, lane| flags | 1 << lane)
+    }
+
+    fn restore(&self, positions: &mut Row) {
+        positions.update(|_, t| self.many.joint.chart.interest(t).0);
+    }
+
+    fn answer(&mut self, data: Data<f64>, levels: &[f64], answers: &mut Answers, lane: usize) {
+        self.one.load(&data);
+        let least = levels.iter().map(|level| level.min(1.0 - level)).fold(0.5, f64::min);
+        let marginal = self.one.marginal(&self.starts, self.accuracy, least);
+        let allowed =
+            self.accuracy.kinked.max(tolerance::KINKED) + if self.sample.is_some() { SAMPLING_ERROR } else { 0.0 };
+        for candidate in 0..self.many.joint.candidates {
+            match marginal.as_ref().map(|own| (own, own.tails(candidate, self.truth))) {
+                Some((own, (tails, error))) if error <= allowed => answers.set(
+                    candidate,
+                    lane,
+                    tails,
+                    levels.iter().map(|level| own.at_level(candidate, *level).value),
+                ),
+                _ => answers.set(candidate, lane, Tails::UNKNOWN, levels.iter().map(|_| f64::NAN)),
+            }
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The engine's source where there is one parameter: sweeps on the grid, then a scan, and then bounds.
+
+use itertools::Itertools;
+
+use super::adaptive::{Accuracy, Fiducial};
+use super::engine::{Answers, Engine, Source, Stage, lanes};
+use super::grid::{Grid, Guard};
+use super::likelihood::{Likelihood, inside};
+use super::marginal::Marginals;
+use super::plan::Data;
+use super::sweep::{PANEL, Sweep};
+use crate::numeric::lanes::{rough_exp, vectorized};
+use crate::numeric::{Axis, LANES, Row, Tails, Trouble, tolerance};
+
+/// With more panels than this over far peaks, a grid is no faster than adaptive quadrature.
+const MAX_COVER: usize = 3000;
+/// The grid's exponential is too coarse for errors below this.
+const FINEST: f64 = 1e-9;
+
+#[derive(Clone)]
+pub struct Line {
+    pub likelihood: Likelihood,
+    pub fiducial: Fiducial,
+    pub accuracy: Accuracy,
+    truth: f64,
+    /// For the usual grid and the finer one.
+    sweeps: [Option<Sweeps>; 2],
+    /// Whether a scan has missed mass in the pilot, so that each data set is searched with bounds.
+    needs_bounds: bool,
+    /// For each candidate, whether the pilot has shown it to be improper where a scan fails.
+    is_improper: Vec<bool>,
+}
+
+#[derive(Clone)]
+struct Sweeps {
+    likelihood: Sweep,
+    jacobians: Sweep,
+    /// For each node and candidate, the factors in θ alone.
+    scales: Vec<f64>,
+}
+
+impl Engine<Line> {
+    /// The likelihood is calibrated, and its guess is centred on θ0.
+    pub fn of_line(
+        likelihood: Likelihood,
+        fiducial: Fiducial,
+        truth: f64,
+        accuracy: Accuracy,
+        levels: &[f64],
+        pilot: &mut [Data<Row>],
+    ) -> Self {
+        let (is_improper, accuracy) = (vec![false; fiducial.kinked.len()], accuracy.for_levels(levels));
+        let line =
+            Line { likelihood, fiducial, accuracy, truth, sweeps: [None, None], needs_bounds: false, is_improper };
+        let mut engine = Self::new(line, levels, pilot);
+        engine.find_improper(&mut pilot[0]);
+        if engine.source.likelihood.findings.is_intricate {
+            engine.choose_path(&mut pilot[0]);
+        }
+        engine
+    }
+
+    /// Where the grid flags many data sets, a candidate may be improper, and bounds would be tried in vain on each.
+    fn find_improper(&mut self, pilot: &mut Data<Row>) {
+        let mut answers = self.answers();
+        let flags = if self.grids.is_empty() { u64::MAX } else { self.solve(Stage::Usual, pilot, &mut answers) };
+        for lane in lanes(flags).take(if flags.count_ones() > 4 { 16 } else { 0 }) {
+            let mut data = pilot.lane(lane);
+            self.source.fiducial.complete(&mut self.source.likelihood, &mut data);
+            let Some(profile) = self.source.fiducial.profile(&mut self.source.likelihood, &data, self.source.accuracy)
+            else {
+                continue;
+            };
+            let failed = profile
+                .mesh
+                .totals
+                .iter()
+                .positions(Result::is_err)
+                .filter(|own| !self.source.is_improper[*own])
+                .collect_vec();
+            if let Some(marginals) =
+                (!failed.is_empty()).then(|| self.source.marginals(&mut data, &self.levels)).flatten()
+            {
+                failed
+                    .into_iter()
+                    .for_each(|own| self.source.is_improper[own] = marginals.totals[own] == Err(Trouble::Diverges));
+            }
+        }
+    }
+
+    /// Keeps the fastest path whose answers are those that bounds give, on data sets that were not searched for peaks.
+    fn choose_path(&mut self, pilot: &mut Data<Row>) {
+        // Data sets that were not searched for peaks, in proportion to those that were.
+        let tested = LANES - 5 * self.source.likelihood.searched() / 3..LANES;
+        let [sure, scanned] = [true, false].map(|needs_bounds| {
+            let mut answers = self.answers();
+            self.source.needs_bounds = needs_bounds;
+            tested.clone().for_each(|lane| self.source.answer(pilot.lane(lane), &self.levels, &mut answers, lane));
+            answers
+        });
+        let Accuracy { smooth, kinked } = self.source.accuracy;
+        let allowed = |is_kinked: &bool| {
+            if *is_kinked || self.source.likelihood.has_kinks { 3.0 * kinked } else { 10.0 * smooth }
+        };
+        let allowed = self
+            .source
+            .fiducial
+            .kinked
+            .iter()
+            .map(|is_kinked| allowed(is_kinked).max(tolerance::STALLED))
+            .collect_vec();
+        let errs = |fast: &Answers| {
+            let mut places = itertools::iproduct!(0..allowed.len(), tested.clone());
+            places.any(|(own, lane)| (fast.below[own][lane] - sure.below[own][lane]).abs() > allowed[own])
+        };
+        self.source.needs_bounds = errs(&scanned);
+        let mut fast = [scanned];
+        self.push(pilot, LANES, 0, &mut fast);
+        self.finish(&mut fast);
+        if errs(&fast[0]) {
+            self.grids.clear();
+        }
+    }
+}
+
+impl Line {
+    pub fn marginals(&mut self, data: &mut Data<f64>, levels: &[f64]) -> Option<Marginals> {
+        let least = levels.iter().map(|level| level.min(1.0 - level)).fold(0.5, f64::min);
+        self.fiducial.marginals(&mut self.likelihood, data, self.accuracy.smooth, least)
+    }
+}
+
+impl Source for Line {
+    fn guess(&self) -> Option<(Axis, Vec<f64>)> {
+        let cover = self.likelihood.findings.cover();
+        let has_grid = self.likelihood.support.is_none() && self.accuracy.smooth >= FINEST && cover.len() <= MAX_COVER;
+        has_grid.then_some((self.likelihood.guess, cover))
+    }
+
+    fn guards(&self) -> Vec<Guard> {
+        let Likelihood { value, has_kinks, findings, .. } = &self.likelihood;
+        let may_hide_peaks = (!value.is_separable() && !has_kinks) || findings.is_intricate;
+        self.fiducial
+            .kinked
+            .iter()
+            .map(|kinked| Guard::new(self.accuracy, *kinked || *has_kinks, may_hide_peaks))
+            .collect()
+    }
+
+    fn prepare(&mut self, grid: &Grid, stage: Stage) -> bool {
+        let (thetas, widths): (Vec<f64>, Vec<f64>) = grid.nodes().into_iter().unzip();
+        let jacobians = Sweep::new(&self.fiducial.jacobians, &thetas, false);
+        let scales = itertools::iproduct!(0..thetas.len(), 0..self.is_improper.len())
+            .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))
+            .collect();
+        let likelihood = Sweep::new(&self.likelihood.value, &thetas, true);
+        self.sweeps[stage.grid()] = Some(Sweeps { likelihood, jacobians, scales });
+        true
+    }
+
+    fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64 {
+        let sweeps = self.sweeps[stage.grid()].as_mut().expect("the grid was prepared");
+        sweeps.likelihood.load(data);
+        if !sweeps.jacobians.load(data) && self.fiducial.needs_mle {
+            data.features[0] = inside(self.likelihood.guess, &self.likelihood.maxima(data));
+            sweeps.jacobians.load_features(data);
+        }
+        sweep(sweeps, self.is_improper.len(), grid);
+        0
+    }
+
+    /// From a scan, and with bounds for the candidates that it fails.
+    fn answer(&mut self, mut data: Data<f64>, levels: &[f64], answers: &mut Answers, lane: usize) {
+        self.fiducial.complete(&mut self.likelihood, &mut data);
+        let profile =
+            (!self.needs_bounds).then(|| self.fiducial.profile(&mut self.likelihood, &data, self.accuracy)).flatten();
+        let served = |candidate: usize| {
+            profile.as_ref().filter(|profile| profile.mesh.totals[candidate].is_ok_and(|total| total > 0.0))
+        };
+        let is_open = |candidate: usize| served(candidate).is_none() && !self.is_improper[candidate];
+        // Data that rounding has put outside the support have no likelihood anywhere.
+        let is_possible = (self.needs_bounds || profile.is_some()) && (0..self.is_improper.len()).any(is_open);
+        let marginals = is_possible.then(|| self.marginals(&mut data, levels)).flatten();
+        for candidate in 0..self.is_improper.len() {
+            let levels = levels.iter().copied();
+            match (served(candidate), &marginals) {
+                (Some(profile), _) => {
+                    let quantiles = levels.map(|level| profile.level(candidate, level));
+                    answers.set(candidate, lane, profile.tails(candidate, self.truth), quantiles)
+                }
+                (_, Some(marginals))
+                    if let (tails, error) = marginals.tails(candidate, self.truth)
+                        && error <= self.accuracy.kinked.max(tolerance::STALLED) =>
+                {
+                    answers.set(candidate, lane, tails, levels.map(|level| marginals.at_level(candidate, level).value))
+                }
+                _ => answers.set(candidate, lane, Tails::UNKNOWN, levels.map(|_| f64::NAN)),
+            }
+        }
+    }
+}
+
+vectorized! {
+    fn sweep(sweeps: &mut Sweeps, candidates: usize, grid: &mut Grid) {
+        // The density is taken relative to its value next to θ0.
+        let middle = grid.middle();
+        let (scale, mut reference) = (sweeps.likelihood.scale(middle, 0), *sweeps.likelihood.at(middle).output(0));
+        reference.update(|_, value| -scale * value);
+        let mut weight = Row::ZERO;
+        for panel in 0..grid.edges.len() - 1 {
+            for step in 0..PANEL {
+                let node = panel * PANEL + step;
+                let (scale, logs) = (sweeps.likelihood.scale(node, 0), sweeps.likelihood.at(node).output(0));
+                weight.set(|lane| rough_exp(logs[lane].mul_add(scale, reference[lane])));
+                let jacobians = sweeps.jacobians.at(node);
+                for candidate in 0..candidates {
+                    // Where the likelihood is next to nothing, a Jacobian that overflows does no harm.
+                    let (jacobian, scale) = (jacobians.output(candidate), sweeps.scales[node * candidates + candidate]);
+                    grid.panel(candidate, panel)[step].set(|lane| if weight[lane] == 0.0 { 0.0 } else { weight[lane] * jacobian[lane] * scale });
+                }
+            }
+            grid.close(panel);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! From data to each candidate's distribution of each interest: for a study's stream of data sets, or for one.
+
+mod batch;
+mod groups;
+mod single;
+
+pub use batch::{Batch, Fault, Setting};
+pub use single::{Fitted, Replies};

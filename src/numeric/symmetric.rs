@@ -1,0 +1,86 @@
+//! Positive definite matrices, one in each lane, held as the rows of their lower triangles.
+
+use super::Row;
+use super::lanes::{log, vectorized};
+
+/// The places of a lower triangle, in the order in which it is held.
+pub fn triangle(size: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
+    (0..size).flat_map(|row| (0..=row).map(move |column| (row, column)))
+}
+
+#[inline(always)]
+fn at(row: usize, column: usize) -> usize {
+    row * (row + 1) / 2 + column
+}
+
+vectorized! {
+    /// Replaces a matrix by the L and D of L·D·Lᵀ, and returns the logarithm of its determinant.
+    /// That is NaN where the matrix is not positive.
+    pub fn factor(matrix: &mut [Row], size: usize) -> Row {
+        let mut logarithm = Row::ZERO;
+        for lead in 0..size {
+            let pivot = matrix[at(lead, lead)];
+            logarithm.update(|lane, sum| sum + log(pivot[lane]));
+            for row in (lead + 1..size).rev() {
+                let mut share = matrix[at(row, lead)];
+                share.update(|lane, entry| entry / pivot[lane]);
+                for column in lead + 1..=row {
+                    let other = matrix[at(column, lead)];
+                    matrix[at(row, column)].update(|lane, entry| (-share[lane]).mul_add(other[lane], entry));
+                }
+                matrix[at(row, lead)] = share;
+            }
+        }
+        logarithm
+    }
+}
+
+vectorized! {
+    /// Replaces v by A⁻¹v, from A's `factor`s, and returns vᵀA⁻¹v.
+    pub fn solve(factors: &[Row], vector: &mut [Row]) -> Row {
+        let (size, mut form) = (vector.len(), Row::ZERO);
+        for lead in 0..size {
+            let (own, pivot) = (vector[lead], &factors[at(lead, lead)]);
+            for row in lead + 1..size {
+                let share = &factors[at(row, lead)];
+                vector[row].update(|lane, entry| (-share[lane]).mul_add(own[lane], entry));
+            }
+            vector[lead].update(|lane, entry| entry / pivot[lane]);
+            let scaled = &vector[lead];
+            form.update(|lane, sum| own[lane].mul_add(scaled[lane], sum));
+        }
+        for lead in (1..size).rev() {
+            let own = vector[lead];
+            for row in 0..lead {
+                let share = &factors[at(lead, row)];
+                vector[row].update(|lane, entry| (-share[lane]).mul_add(own[lane], entry));
+            }
+        }
+        form
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nalgebra::{DMatrix, DVector};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::expr::tests::seeded(40))]
+
+        #[test]
+        fn lanes_agree_with_a_plain_cholesky(size in 1usize..6, numbers in prop::collection::vec(-2.0..2.0f64, 30)) {
+            let root = DMatrix::from_fn(size, size, |row, column| numbers[5 * row + column]);
+            let (matrix, vector) = (&root * root.transpose() + DMatrix::identity(size, size), &numbers[25..25 + size]);
+            let mut entries: Vec<Row> = triangle(size).map(|place| Row::splat(matrix[place])).collect();
+            let mut solved: Vec<Row> = vector.iter().copied().map(Row::splat).collect();
+            let (logarithm, form) = (factor(&mut entries, size), solve(&entries, &mut solved));
+            let plain = matrix.clone().cholesky().unwrap().solve(&DVector::from_row_slice(vector));
+            prop_assert!((logarithm[7] - matrix.determinant().ln()).abs() < 1e-12);
+            prop_assert!((form[7] - plain.dot(&DVector::from_row_slice(vector))).abs() < 1e-12);
+            prop_assert!(solved.iter().zip(&plain).all(|(own, plain)| (own[7] - plain).abs() < 1e-12));
+        }
+    }
+}
