@@ -105,6 +105,9 @@ impl Domain {
                 return self.gaussian(kernel, x);
             }
             _ if !low.is_zero() => return None,
+            (None, true) if high.is_infinite() && shifted_power(&kernel.exponent, x).is_none() => {
+                return self.inverse_gaussian(kernel, x);
+            }
             (None, true) if high.is_infinite() => {
                 let [constant, b, r] = shifted_power(&kernel.exponent, x)?;
                 let s = after / &r;
@@ -141,6 +144,17 @@ impl Domain {
         let moment = (b * &variance).normal_moment(&variance, power);
         self.is_positive(&variance)
             .then(|| moment * (&variance * Expr::pi() * 2).sqrt() * (c + b.pow(2) * variance / 2).exp())
+    }
+
+    /// An odd power of √x times exp(c − a·x − b/x). Derivatives in a and b raise and lower the power.
+    fn inverse_gaussian(&self, kernel: &Kernel, x: Name) -> Option<Expr> {
+        let [inverse, constant, linear] = &(&kernel.exponent * x).coefficients(x, 2)?[..] else { return None };
+        let steps = (&kernel.power + Expr::ratio(1, 2)).as_integer().filter(|steps| steps.abs() <= 12)?;
+        let (a, b, count) = (Name::from("@a"), Name::from("@b"), steps.unsigned_abs() as usize);
+        let plain = (Expr::pi() / a).sqrt() * (constant - (Expr::sym(a) * b).sqrt() * 2).exp();
+        let moved = plain.derivatives(if steps > 0 { a } else { b }, count).pop()? * Expr::int(-1).pow(steps);
+        (kernel.logs == 0 && self.is_positive(&-linear) && self.is_positive(&-inverse))
+            .then(|| moved.with_all(&[(a, -linear), (b, -inverse)]))
     }
 
     /// An antiderivative of sums of h′·g(h), for a simple g, and of whole powers times an exponential.

@@ -57,6 +57,7 @@ fn the_table_of_integrals_agrees_with_quadrature_and_refuses_what_diverges() {
         ("u^2 * exp(-u) / (1 + exp(-u))^2", "-inf", "inf"),
         ("log(u) / u^(x + 1)", "2", "inf"),
         ("exp(-log(u)^2 / 2)", "0", "inf"),
+        ("(u^3 + 1/u) * exp(-x * (u - 2)^2 / u) / u^(3/2)", "0", "inf"),
     ];
     let integrate = |body: &str, low: &str, high: &str| {
         positive_x().integrate(&formula(body), "u".into(), &formula(low), &formula(high))

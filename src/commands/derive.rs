@@ -20,6 +20,11 @@ impl Derivation {
         for point in model.points() {
             let mut at = Evaluator::new(model.frame.values_at(point));
             for own in &shared {
+                let interest = own.interest.as_ref().filter(|_| own.quantity == Quantity::InterestVariance);
+                if let Some(reason) = interest.and_then(|interest| theory.fault_at(interest, &mut at)) {
+                    report.results.push(Record { reason: Some(reason), ..own.row(model, point) });
+                    continue;
+                }
                 let floor = Some(at.value(&own.floor)).filter(|floor| floor.is_finite()).unwrap_or(0.0);
                 report.add_value(own.row(model, point), &own.expr, value_of(&own.expr, floor, &mut at));
             }

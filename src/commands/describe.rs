@@ -25,7 +25,7 @@ pub(super) struct Derived<'a> {
 pub(super) struct Shared {
     pub quantity: Quantity,
     /// None for an entry of the information matrix.
-    interest: Option<Interest>,
+    pub interest: Option<Interest>,
     pub topic: Topic,
     pub expr: Expr,
     /// An error counts against this, where the value itself is smaller.

@@ -13,51 +13,67 @@ const LINEAR: f64 = 0.05;
 /// Of one operation, as a share of the size of its operands.
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 
+/// One part of a formula, with the error that it adds, and its derivative in each operand.
+struct Step {
+    value: f64,
+    error: f64,
+    slopes: Vec<f64>,
+}
+
 impl Evaluator {
     /// The value, where its error to first order is as small as is wanted.
     pub fn propagated(&mut self, expr: &Expr, wanted: Wanted) -> Option<Estimate> {
         let mut parts = Vec::new();
         inner_parts_first(expr, &mut FxHashSet::default(), &mut parts);
+        let mut steps = FxHashMap::<&Expr, Step>::default();
+        for part in parts.iter().copied() {
+            let operands = || part.node().children().iter().map(|child| steps[child].value).collect();
+            let step = if is_leaf(part) { self.leaf(part) } else { self.step(part, operands())? };
+            steps.insert(part, step);
+        }
         let (mut weights, mut error) = (FxHashMap::from_iter([(expr, 1.0)]), 0.0);
         for part in parts.into_iter().rev() {
-            let (weight, value): (f64, _) = (weights[part], self.value(part));
-            if is_leaf(part) {
-                let enclosure = self.enclosure(part);
-                error += weight.abs() * ((enclosure.high - value).abs() + (value - enclosure.low).abs());
-                continue;
-            }
-            for (child, slope) in part.node().children().iter().zip(self.slopes(part)?) {
+            let (weight, step): (f64, _) = (weights[part], &steps[part]);
+            error += weight.abs() * step.error;
+            for (child, slope) in part.node().children().iter().zip(&step.slopes) {
                 *weights.entry(child).or_default() += weight * slope;
-                error += ROUNDING * (weight * slope * self.value(child)).abs();
             }
-            error += ROUNDING * (weight * value).abs();
         }
-        let value = self.value(expr);
-        let estimate =
-            if value.abs() > error { Estimate { value, error } } else { Estimate { value: 0.0, error: 2.0 * error } };
-        Some(estimate).filter(|own| value.is_finite() && own.error <= wanted.share * own.value.abs().max(wanted.floor))
+        let value = steps[expr].value;
+        let (value, error) = if value.abs() <= error { (0.0, 2.0 * error) } else { (value, error) };
+        (value.is_finite() && error <= wanted.share * value.abs().max(wanted.floor))
+            .then_some(Estimate { value, error })
     }
 
-    /// The derivative of a part in each of its operands.
-    fn slopes(&mut self, part: &Expr) -> Option<Vec<f64>> {
-        let operands = part.node().children();
-        let values: Vec<f64> = operands.iter().map(|operand| self.value(operand)).collect();
-        let others = |at: usize| values[..at].iter().chain(&values[at + 1..]).product();
-        let mut is_certain = || self.enclosure(&operands[0]).width() <= LINEAR * values[0].abs();
-        match part.node() {
-            Node::Add(_) => Some(vec![1.0; values.len()]),
-            Node::Mul(_) => Some((0..values.len()).map(others).collect()),
+    /// Its error is taken twice over, for what the first order leaves out.
+    fn leaf(&mut self, part: &Expr) -> Step {
+        let enclosure = self.enclosure(part);
+        Step { value: enclosure.low / 2.0 + enclosure.high / 2.0, error: enclosure.width(), slopes: Vec::new() }
+    }
+
+    fn step(&mut self, part: &Expr, operands: Vec<f64>) -> Option<Step> {
+        let (x, others) = (operands[0], |at: usize| operands[..at].iter().chain(&operands[at + 1..]).product());
+        let mut is_certain = || self.enclosure(&part.node().children()[0]).width() <= LINEAR * x.abs();
+        let (value, slopes): (f64, Vec<f64>) = match part.node() {
+            Node::Add(_) => (operands.iter().sum(), vec![1.0; operands.len()]),
+            Node::Mul(_) => (operands.iter().product(), (0..operands.len()).map(others).collect()),
             Node::Pow([_, power]) if power.as_integer().is_some_and(|power| power > 0) || is_certain() => {
-                let in_power =
-                    if power.as_number().is_some() { 0.0 } else { values[0].powf(values[1]) * values[0].ln() };
-                Some(vec![values[1] * values[0].powf(values[1] - 1.0), in_power])
+                let value = x.powf(operands[1]);
+                let in_power = if power.as_number().is_some() { 0.0 } else { value * x.ln() };
+                (value, vec![operands[1] * x.powf(operands[1] - 1.0), in_power])
             }
             Node::Call(func, _) if is_certain() => {
-                let x = Name::from("@argument");
-                Some(vec![Expr::sym(x).call(*func).diff(x).value(&[(x, values[0])].into())])
+                let (name, mut at) = (Name::from("@x"), Evaluator::new([("@x".into(), x)].into()));
+                let call = Expr::sym(name).call(*func);
+                (at.value(&call), vec![at.value(&call.diff(name))])
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        let size: f64 = slopes.iter().zip(&operands).map(|(slope, operand)| (slope * operand).abs()).sum();
+        // A product that has underflowed or overflowed has no error that could be stated.
+        let is_lost =
+            matches!(part.node(), Node::Mul(_) | Node::Pow(_)) && !value.is_normal() && !operands.contains(&0.0);
+        (!is_lost).then_some(Step { value, error: ROUNDING * (size + value.abs()), slopes })
     }
 }
 

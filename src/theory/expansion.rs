@@ -127,8 +127,7 @@ impl Theory<'_> {
     pub fn obstacle_at(&self, expansion: &Expansion, at: &mut Evaluator) -> Option<String> {
         let fault = (expansion.obstacle.clone())
             .or_else(|| self.ambiguity(&self.point_in(at.values())))
-            .or_else(|| self.degeneracy(at))
-            .or_else(|| self.fault_of(&expansion.interest, at));
+            .or_else(|| self.fault_at(&expansion.interest, at));
         if fault.is_some() {
             return fault;
         } else if expansion.unrepaired.as_ref()?.kinks.iter().any(|kink| at.may_vanish(kink)) {

@@ -90,7 +90,7 @@ impl Theory<'_> {
     }
 
     /// The sign of a function of the data, if it is the same whatever they and the constants are.
-    pub(super) fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
+    fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
         let frame = &self.model.frame;
         let known = [&equation.columns[..], &frame.constant_names(), &frame.parameter_names()].concat();
         if !expr.has_any(&equation.columns) || expr.names().iter().any(|name| !known.contains(name)) {

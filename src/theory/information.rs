@@ -109,8 +109,13 @@ impl Theory<'_> {
         }
     }
 
+    /// Why an interest has no asymptotic variance at a point, if so.
+    pub fn fault_at(&self, interest: &Interest, at: &mut Evaluator) -> Option<String> {
+        self.degeneracy(at).or_else(|| self.fault_of(interest, at))
+    }
+
     /// Why the information is not finite and positive definite at a point, if so.
-    pub(super) fn degeneracy(&self, at: &mut Evaluator) -> Option<String> {
+    fn degeneracy(&self, at: &mut Evaluator) -> Option<String> {
         let information = self.information();
         let fault = |(j, pivot): (usize, &Expr)| match at.estimate(pivot, Wanted::SIGN) {
             Ok(own) if own.value == 0.0 && own.error == 0.0 => {
@@ -127,7 +132,7 @@ impl Theory<'_> {
     }
 
     /// Why an interest is no regular function of several parameters at a point, if so.
-    pub(super) fn fault_of(&self, interest: &Interest, at: &mut Evaluator) -> Option<String> {
+    fn fault_of(&self, interest: &Interest, at: &mut Evaluator) -> Option<String> {
         if interest.is_parameter() || self.direction(interest).is_some() {
             return None;
         }

@@ -111,7 +111,8 @@ impl Theory<'_> {
         if volume.norm == Norm::Linf {
             let limit = Minors { theory: self, equation, domain }.limit(&volume.rows);
             return limit.ok_or(
-                "the limit of its sum of minors needs too many integrals within integrals; use norm = \"l2\"".into(),
+                "the limit of its sum of minors needs too many terms, or integrals within integrals; use norm = \"l2\""
+                    .into(),
             );
         }
         let gram = symmetric(self.parameters.len(), |j, r| {

@@ -8,8 +8,9 @@ use crate::algebra::{Domain, Matrix};
 use crate::expr::{Expr, Name, Node};
 use crate::model::{Draw, Equation};
 
-/// Of the ways to share the rows of a minor among an observation's coordinates.
-const MAX_CHOICES: usize = 200;
+/// Of the ways to share the rows of a minor among an observation's coordinates, and of those that are not plainly 0.
+const MAX_CHOICES: usize = 50_000;
+const MAX_MINORS: usize = 60;
 /// No larger minor is written out.
 const MAX_BLOCK: usize = 5;
 /// Of integrals within integrals, where the innermost has a kink.
@@ -31,7 +32,7 @@ impl Minors<'_> {
             let means = blocks.iter().map(|block| self.of_block(block, choices.len() == 1));
             Some(means.product::<Option<Expr>>()? / orders)
         };
-        choices.iter().map(term).sum()
+        (choices.len() <= MAX_MINORS).then(|| choices.iter().map(term).sum())?
     }
 
     /// E|det|, with an observation for each row. Where the sum has one term, a factor free of θ may be left out.
@@ -112,9 +113,10 @@ impl Minors<'_> {
     /// Whether one function keeps its sign, and the slopes of the others' ratios to it are such a set in turn.
     /// Then no combination of them has as many zeros as there are functions.
     fn is_chebyshev(&self, functions: &[Expr], x: Name) -> bool {
+        let outcomes = self.equation.outcomes.over(self.theory.model.frame.free_constants());
         let keeps_sign = |expr: &Expr| {
             let varying = expr.split_factors(|factor| factor.has(x)).0;
-            self.theory.steady_sign(self.equation, &varying).is_some() || varying.is_one()
+            outcomes.sign(&varying).inspect(|(_, grounds)| self.theory.rely_on(*grounds)).is_some()
         };
         let leads = |lead: &Expr| {
             let domain = self.domain.joined(&self.equation.domain);
