@@ -44,6 +44,12 @@ pub struct Report {
     /// The names that are known to be positive.
     #[serde(skip)]
     pub(crate) positive: Vec<Name>,
+    /// What formulas call each parameter's true value.
+    #[serde(skip)]
+    pub(crate) truths: Vec<Name>,
+    /// Each interest that is not a parameter, in terms of the parameters.
+    #[serde(skip)]
+    pub(crate) definitions: Vec<(Name, Expr)>,
 }
 
 /// A command that returns a [`Report`].
@@ -397,6 +403,13 @@ impl Report {
             comparisons: Vec::new(),
             notes: Vec::new(),
             partial: None,
+            truths: frame.parameters.iter().map(|own| own.truth).collect(),
+            definitions: model
+                .interests
+                .iter()
+                .filter(|own| !own.is_parameter())
+                .map(|own| (own.name, own.value.clone()))
+                .collect(),
             positive: frame
                 .parameters
                 .iter()
