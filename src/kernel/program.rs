@@ -61,10 +61,6 @@ impl Program {
         machine
     }
 
-    pub fn outputs(&self) -> usize {
-        self.outputs.len()
-    }
-
     /// A rough cost per lane, in additions.
     pub fn cost(&self) -> usize {
         let cost = |step: &Step| match &step.op {
