@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use check::CheckOptions;
 pub use fit::{Curve, FitOptions, Sample};
-pub use page::{Contour, Page};
+pub use page::{Contour, Graph, Page};
 pub use shards::{merge, read_report};
 pub use simulate::SimulateOptions;
 

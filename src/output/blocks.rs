@@ -1,12 +1,16 @@
 //! The pieces that a report is read in, whatever the medium.
 
+use itertools::Itertools;
+
 use crate::expr::{Expr, Latex, Name, Node, Notation};
-use crate::report::{Formula, Quantity};
+use crate::report::{Formula, Quantity, Report};
 
 pub enum Block<'a> {
     Heading(String),
     Text(String),
     Formulas(Vec<&'a Formula>),
+    /// An interest, and what it stands for.
+    Definition(Name, &'a Expr),
     Table(Table),
 }
 
@@ -40,34 +44,53 @@ impl Table {
 /// A sum of more nodes than this does not fit beside other factors on a typeset line.
 const LONG: usize = 60;
 
+/// A quantity's label, with the names that pick one of its kind.
+pub fn labelled(quantity: Quantity, name: &Option<String>) -> String {
+    name.as_ref().map_or_else(|| quantity.label(), |name| format!("{}({})", quantity.label(), name.replace(',', ", ")))
+}
+
+/// A definition as a LaTeX equation.
+pub fn definition(name: Name, value: &Expr, latex: Latex) -> String {
+    format!("{} = {}", latex.symbol(&name), latex.write(value))
+}
+
 impl Formula {
     pub(super) fn label(&self) -> String {
-        self.name.as_ref().map_or_else(|| self.quantity.label(), |name| format!("{}({name})", self.quantity.label()))
+        labelled(self.quantity, self.subject())
+    }
+
+    /// What tells it from the others of its quantity and its candidate that stand beside it.
+    fn subject(&self) -> &Option<String> {
+        if self.quantity == Quantity::InterestVariance { &self.parameter } else { &self.name }
     }
 
     /// The formula as LaTeX equations: itself, and then a definition for each integral or long sum that it abbreviates.
-    pub(super) fn equations(&self, parameter: &str, latex: Latex) -> Vec<String> {
-        let (theta, truth) = (latex.symbol(parameter), latex.symbol(&format!("{parameter}0")));
+    pub(super) fn equations(&self, report: &Report, latex: Latex) -> Vec<String> {
+        let theta = report.inputs.at.keys().map(|name| latex.symbol(name)).join(", ");
+        let truth = report.truths.iter().map(|name| latex.symbol(name)).join(", ");
+        let subject =
+            self.subject().iter().flat_map(|names| names.split(',')).map(|name| latex.symbol(name)).join(", ");
         let head = match self.quantity {
             Quantity::FisherInformation => format!("I({theta}) ="),
+            Quantity::Information => format!("I_{{{subject}}} ="),
             Quantity::M3 => format!("m_3({theta}) ="),
-            Quantity::Jacobian => format!("J({truth}, {theta}) \\propto"),
+            // A report that was read back does not know the names of the true values.
+            Quantity::Jacobian if truth.is_empty() => "J \\propto".into(),
+            Quantity::Jacobian => {
+                format!("J({truth}{} {theta}) \\propto", if report.truths.len() > 1 { ';' } else { ',' })
+            }
             Quantity::Delta2Published => "\\Delta_2^{\\mathrm{published}} =".into(),
             Quantity::Delta1 | Quantity::Delta2 | Quantity::Delta3a | Quantity::Delta3b => {
                 format!("\\Delta_{{{}}} =", &self.quantity.key()["delta".len()..])
             }
-            _ => format!(
-                "\\text{{{}}}{} =",
-                self.quantity.label(),
-                self.name.as_ref().map_or(String::new(), |name| format!("({})", latex.symbol(name)))
-            ),
+            _ if subject.is_empty() => format!("\\text{{{}}} =", self.quantity.label()),
+            _ => format!("\\text{{{}}}({subject}) =", self.quantity.label()),
         };
         let Some(tree) = &self.tree else { return vec![format!("{head} {}", self.latex)] };
         let mut parts: Vec<(Name, Expr)> = Vec::new();
         let short = abbreviated(tree, tree, &mut parts);
-        let definitions = parts
-            .iter()
-            .map(|(name, part)| format!("\\quad\\text{{where }} {} = {}", latex.symbol(name), latex.write(part)));
+        let definitions =
+            parts.iter().map(|(name, part)| format!("\\quad\\text{{where }} {}", definition(*name, part, latex)));
         [format!("{head} {}", latex.write(&short))].into_iter().chain(definitions).collect()
     }
 }

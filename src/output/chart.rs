@@ -75,13 +75,14 @@ fn shade(level: f64) -> RGBColor {
 
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-/// Panels side by side, with one legend.
+/// Panels two abreast, with one legend.
 pub fn svg(panels: &[Panel], legend: &[(Key, String)]) -> String {
-    let (mut text, width) = (String::new(), PANEL.0 * panels.len() as u32);
+    let (rows, columns) = (panels.len().div_ceil(2).max(1), panels.len().clamp(1, 2));
+    let (mut text, width, height) = (String::new(), PANEL.0 * columns as u32, PANEL.1 * rows as u32);
     let draw = |root: DrawingArea<SVGBackend, Shift>| -> Drawn {
         root.fill(&WHITE)?;
         let (plots, side) = root.split_horizontally(width);
-        panels.iter().zip(plots.split_evenly((1, panels.len()))).try_for_each(|(panel, area)| panel.draw(&area))?;
+        panels.iter().zip(plots.split_evenly((rows, columns))).try_for_each(|(panel, area)| panel.draw(&area))?;
         let step = (290 / legend.len().max(1) as i32).min(22) * PX;
         for ((key, label), y) in legend.iter().zip((0..).map(|row| 24 * PX + row * step)) {
             let swatch =
@@ -101,9 +102,9 @@ pub fn svg(panels: &[Panel], legend: &[(Key, String)]) -> String {
         }
         root.present()
     };
-    draw(SVGBackend::with_string(&mut text, (width + LEGEND, PANEL.1)).into_drawing_area())
+    draw(SVGBackend::with_string(&mut text, (width + LEGEND, height)).into_drawing_area())
         .expect("drawing to memory cannot fail");
-    let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", (width + LEGEND) / unit, PANEL.1 / unit);
+    let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", (width + LEGEND) / unit, height / unit);
     text.replacen(&size(1), &size(THIN), 1)
 }
 

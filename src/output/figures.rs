@@ -4,7 +4,7 @@ use contour::ContourBuilder;
 use itertools::Itertools;
 
 use super::chart::{Key, Mark, Panel, svg};
-use crate::commands::{Contour, Curve, Page};
+use crate::commands::{Contour, Curve, Graph, Page};
 use crate::expr::as_greek;
 use crate::format::significant;
 use crate::numeric::special::{normal_density, normal_quantile};
@@ -58,6 +58,15 @@ fn with_bar(x: f64, row: &Record, offset: f64) -> Option<(f64, f64, f64)> {
     Some((x, row.value? - offset, 2.0 * row.error?))
 }
 
+pub(super) fn rows<'a>(
+    report: &'a Report,
+    quantity: Quantity,
+    candidate: &'a str,
+    interest: &'a Option<String>,
+) -> impl Iterator<Item = &'a Record> {
+    report.rows(quantity, Some(candidate)).filter(move |row| row.parameter == *interest)
+}
+
 impl Page {
     fn colour(&self, candidate: &str) -> usize {
         self.coverage.inputs.candidates.iter().position(|name| name == candidate).unwrap_or(0)
@@ -67,43 +76,58 @@ impl Page {
         legend(&self.coverage.inputs.candidates)
     }
 
-    fn term_panel(&self, check: &Report, drawn: Quantity, measured: Quantity) -> Panel {
+    /// The interests, as the rows name them. Where every parameter is one, just the first.
+    pub(super) fn interests(&self) -> Vec<&Option<String>> {
+        let all = self.coverage.results.iter().map(|row| &row.parameter).unique();
+        all.take(self.coverage.inputs.interests.len().max(1)).collect()
+    }
+
+    fn graphs<'a>(&'a self, interest: &'a Option<String>) -> impl Iterator<Item = &'a Graph> {
+        self.graphs.iter().filter(move |graph| graph.interest == *interest)
+    }
+
+    /// The indices of the parameters with which some term varies.
+    pub(super) fn influences(&self, interest: &Option<String>) -> Vec<usize> {
+        self.graphs(interest).filter(|graph| graph.varies()).map(|graph| graph.along).sorted().dedup().collect()
+    }
+
+    fn term_panel(&self, check: &Report, interest: &Option<String>, along: usize, pair: (Quantity, Quantity)) -> Panel {
+        let ((drawn, measured), influences) = (pair, self.influences(interest));
         let mark =
             |index, points| if drawn == measured { Mark::Line(index, points) } else { Mark::Dashed(index, points) };
-        let lines = self
-            .terms
-            .iter()
-            .filter(|(_, quantity, _)| *quantity == drawn)
-            .map(|(name, _, points)| mark(self.colour(name), points.clone()));
+        let graphs = self.graphs(interest).filter(|graph| (graph.quantity, graph.along) == (drawn, along));
+        let lines = graphs.map(|graph| mark(self.colour(&graph.candidate), graph.points.clone()));
+        let is_on_graph =
+            |row: &&Record| influences.iter().all(|index| *index == along || row.point[*index] == self.point[*index]);
         let points = |name: &String| {
-            Mark::Points(
-                self.colour(name),
-                check.rows(measured, Some(name)).filter_map(|row| with_bar(row.theta?, row, 0.0)).collect(),
-            )
+            let rows = rows(check, measured, name, interest).filter(is_on_graph);
+            Mark::Points(self.colour(name), rows.filter_map(|row| with_bar(row.point[along], row, 0.0)).collect())
         };
-        panel(check.parameter(), &axis_label(drawn), lines.chain(check.inputs.candidates.iter().map(points)))
+        let name = check.inputs.at.keys().nth(along).expect("it is a parameter's index");
+        panel(name, &axis_label(drawn), lines.chain(check.inputs.candidates.iter().map(points)))
     }
 
-    /// The derived terms against θ with the measured ones, in pairs of panels: each a drawn and a measured quantity.
-    pub(super) fn terms_plot(&self, pairs: [(Quantity, Quantity); 2]) -> Option<String> {
-        let check =
-            self.check.as_ref().filter(|_| self.terms.iter().any(|(_, quantity, _)| *quantity == pairs[1].0))?;
-        let mut panels = pairs.map(|(drawn, measured)| self.term_panel(check, drawn, measured));
-        if pairs[0].1 == pairs[1].1 {
-            Panel::share_scale(&mut panels);
+    /// The derived terms with the measured ones, in pairs of panels: each a drawn and a measured quantity.
+    /// There is a pair for each parameter that matters, or else one for the interest or the first parameter.
+    pub(super) fn terms_plot(&self, interest: &Option<String>, pairs: [(Quantity, Quantity); 2]) -> Option<String> {
+        let check = self.check.as_ref().filter(|_| self.graphs(interest).any(|graph| graph.quantity == pairs[1].0))?;
+        let mut parameters = self.influences(interest);
+        if parameters.is_empty() {
+            parameters.push(interest.as_ref().and_then(|name| check.inputs.at.get_index_of(name)).unwrap_or(0));
         }
-        Some(svg(&panels, &self.legend()))
-    }
-
-    fn first_parameter<'a>(report: &'a Report, name: &'a str) -> impl Iterator<Item = &'a Record> {
-        report
-            .rows(Quantity::OneSided, Some(name))
-            .filter(|row| row.parameter.as_deref().is_none_or(|own| own == report.parameter()))
+        let row = |along: usize| {
+            let mut panels = pairs.map(|pair| self.term_panel(check, interest, along, pair));
+            if pairs[0].1 == pairs[1].1 {
+                Panel::share_scale(&mut panels);
+            }
+            panels
+        };
+        Some(svg(&parameters.into_iter().flat_map(row).collect_vec(), &self.legend()))
     }
 
     /// The error of one-sided coverage against n, under the expansion.
-    pub(super) fn coverage_plot(&self) -> String {
-        let (sizes, theta) = (&self.coverage.inputs.n, self.coverage.inputs.at[0][0]);
+    pub(super) fn coverage_plot(&self, interest: &Option<String>) -> String {
+        let sizes = &self.coverage.inputs.n;
         let at_level = |level: f64| {
             let z = normal_quantile(level);
             let marks = self.coverage.inputs.candidates.iter().flat_map(|name| {
@@ -113,8 +137,8 @@ impl Page {
                 let term = |quantity| {
                     self.check
                         .iter()
-                        .flat_map(|check| check.rows(quantity, Some(name)))
-                        .find(|row| row.theta == Some(theta))
+                        .flat_map(|check| rows(check, quantity, name, interest))
+                        .find(|row| row.point.values().eq(&self.point))
                         .map(|row| row.derived.unwrap_or(f64::NAN))
                 };
                 let third = term(Quantity::Delta3a).zip(term(Quantity::Delta3b)).map_or(0.0, |(a, b)| a + b * z * z);
@@ -132,7 +156,7 @@ impl Page {
                             .collect(),
                     )
                 };
-                let measured = Self::first_parameter(&self.coverage, name)
+                let measured = rows(&self.coverage, Quantity::OneSided, name, interest)
                     .filter(|row| row.level == Some(level))
                     .filter_map(|row| with_bar((row.n? as f64).log2() + aside, row, level));
                 term(Quantity::Delta1)
@@ -148,11 +172,11 @@ impl Page {
     }
 
     /// The distribution function of H(θ0), less the uniform one.
-    pub(super) fn uniformity_plot(&self) -> String {
+    pub(super) fn uniformity_plot(&self, interest: &Option<String>) -> String {
         let (report, band) = (&self.distribution, 1.358 / (self.distribution.inputs.reps.unwrap_or(1) as f64).sqrt());
         let at_size = |n: &usize| {
             let line = |name: &String| {
-                let inner = Self::first_parameter(report, name)
+                let inner = rows(report, Quantity::OneSided, name, interest)
                     .filter(|row| row.n == Some(*n))
                     .filter_map(|row| Some((row.level?, row.value.unwrap_or(f64::NAN) - row.level?)));
                 Mark::Line(self.colour(name), [(0.0, 0.0)].into_iter().chain(inner).chain([(1.0, 0.0)]).collect())
@@ -265,8 +289,13 @@ mod tests {
         let axis = |name: &str| (name.to_string(), vec![1.0, 2.0, 3.0]);
         let plot = |middle: f64| {
             let values = vec![1.0, 1.0, 1.0, 1.0, middle, 1.0, 1.0, 1.0, 1.0];
-            Contour { candidate: "c".into(), axes: [axis("t"), axis("k")], surfaces: vec![(Quantity::Delta1, values)] }
-                .plot()
+            Contour {
+                candidate: "c".into(),
+                interest: None,
+                axes: [axis("t"), axis("k")],
+                surfaces: vec![(Quantity::Delta1, values)],
+            }
+            .plot()
         };
         let shapes = |plot: &str, kind: &str| plot.lines().filter(|line| line.starts_with(kind)).join("\n");
         let (whole, holed) = (plot(1.0), plot(f64::NAN));

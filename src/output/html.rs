@@ -4,7 +4,8 @@ use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use pulldown_latex::{Parser, RenderConfig, Storage, push_mathml};
 
-use super::blocks::Block;
+use super::blocks::{Block, definition};
+use super::figures::rows;
 use super::sections::order_words;
 use crate::commands::Page;
 use crate::expr::{Latex, as_greek};
@@ -21,8 +22,8 @@ fn mathml(latex: &str) -> Markup {
     html! { div.wide { (PreEscaped(rendered)) } }
 }
 
-fn formula(formula: &Formula, parameter: &str) -> Markup {
-    let equations = || html! { @for equation in formula.equations(parameter, Latex::UNICODE) { (mathml(&equation)) } };
+fn formula(formula: &Formula, report: &Report) -> Markup {
+    let equations = || html! { @for equation in formula.equations(report, Latex::UNICODE) { (mathml(&equation)) } };
     html! {
         @if formula.expr.len() <= FOLDED { (equations()) }
         @else if formula.expr.len() <= 30 * FOLDED { details { summary { (formula.label()) " is long" } (equations()) } }
@@ -30,9 +31,9 @@ fn formula(formula: &Formula, parameter: &str) -> Markup {
     }
 }
 
-fn render(blocks: Vec<Block>, parameter: &str) -> Markup {
+fn render(blocks: Vec<Block>, report: &Report) -> Markup {
     let typeset = |cell: &String| {
-        if cell == parameter {
+        if report.inputs.at.contains_key(cell) {
             as_greek(cell)
         } else if cell.contains(|letter: char| letter.is_ascii_digit()) {
             cell.replace(" -", " −").replacen('-', "−", usize::from(cell.starts_with('-')))
@@ -45,7 +46,8 @@ fn render(blocks: Vec<Block>, parameter: &str) -> Markup {
             @match block {
                 Block::Heading(text) => h3 { (text) },
                 Block::Text(text) => p { (text) },
-                Block::Formulas(formulas) => @for own in formulas { (formula(own, parameter)) },
+                Block::Formulas(formulas) => @for own in formulas { (formula(own, report)) },
+                Block::Definition(name, value) => (mathml(&definition(name, value, Latex::UNICODE))),
                 Block::Table(table) => @if !table.rows.is_empty() {
                     div.wide { table {
                         tr { @for (index, cell) in table.header.iter().enumerate() { th.label[index < table.labels] { (typeset(cell)) } } }
@@ -58,11 +60,11 @@ fn render(blocks: Vec<Block>, parameter: &str) -> Markup {
 }
 
 /// The candidate of the highest order, and among those the one whose next term is smallest at its worst point.
-fn best(check: &Report) -> Option<String> {
+fn best(check: &Report, interest: &Option<String>) -> Option<String> {
     let worst = |name: &str, quantities: &[Quantity]| {
         quantities
             .iter()
-            .flat_map(|quantity| check.rows(*quantity, Some(name)))
+            .flat_map(|quantity| rows(check, *quantity, name, interest))
             .map(|row| row.derived.map_or(f64::INFINITY, f64::abs))
             .fold(0.0, f64::max)
     };
@@ -74,7 +76,7 @@ fn best(check: &Report) -> Option<String> {
     let ranked = check
         .candidates
         .iter()
-        .filter(|standing| standing.matching != Order::Unknown)
+        .filter(|standing| standing.matching != Order::Unknown && standing.parameter == *interest)
         .map(|standing| {
             (standing.matching, (size(&standing.candidate, standing.matching) * 1e8) as u64, &standing.candidate)
         })
@@ -83,32 +85,73 @@ fn best(check: &Report) -> Option<String> {
     let (order, least) = ranked.iter().map(|(order, size, _)| (*order, *size)).min()?;
     let names = ranked.iter().filter(|own| (own.0, own.1) == (order, least)).map(|own| own.2).collect_vec();
     let quality = if order == Order::None { "the smallest Δ1, though none matches" } else { order_words(order) };
-    Some(
-        format!(
-            "The best {}: {} ({quality}).",
-            if names.len() > 1 { "candidates are" } else { "candidate is" },
-            names.iter().join(", ")
-        )
-        .replacen(':', "", 1),
-    )
+    let (noun, verb) = if names.len() > 1 { ("candidates", "are") } else { ("candidate", "is") };
+    Some(format!("The best {noun}{} {verb} {} ({quality}).", about(interest), names.iter().join(", ")))
+}
+
+fn about(interest: &Option<String>) -> String {
+    interest.as_ref().map_or(String::new(), |name| format!(" for {}", as_greek(name)))
 }
 
 impl Page {
-    /// The page. `command` is shown as the one that reproduces it.
-    pub fn to_html(&self, command: &str) -> String {
+    fn parameters(&self) -> Vec<String> {
+        self.coverage.inputs.at.keys().map(|name| as_greek(name)).collect()
+    }
+
+    fn place(&self) -> String {
+        self.parameters().iter().zip(&self.point).map(|(name, value)| format!("{name} = {value}")).join(", ")
+    }
+
+    /// What the terms are drawn against, for a caption.
+    fn abscissae(&self, interest: &Option<String>) -> String {
+        let (names, influences) = (self.parameters(), self.influences(interest));
+        let list = influences.iter().map(|index| &names[*index]).join(" and ");
+        match (&names[..], influences.len()) {
+            ([only], _) => format!(" against {only}"),
+            (_, 0) => ", which vary with no parameter".into(),
+            (_, 1) => format!(" against {list}, the only parameter with which they vary"),
+            _ => format!(" against each of {list}, through the point {}", self.place()),
+        }
+    }
+
+    /// Each plot on one interest, with its caption.
+    fn figures(&self, interest: &Option<String>) -> Vec<(String, String)> {
         use Quantity::{Delta1, Delta2, Delta2Published, Delta3a, Delta3b};
-        let (report, parameter) = (self.check.as_ref().unwrap_or(&self.coverage), self.coverage.parameter());
-        let (theta, point) =
-            (as_greek(parameter), format!("{} = {}", as_greek(parameter), self.coverage.inputs.at[0][0]));
+        let (about, against, point) = (about(interest), self.abscissae(interest), self.place());
+        let truth = as_greek(interest.as_deref().unwrap_or(self.coverage.parameter()));
         let replicates = self.coverage.inputs.reps.unwrap_or_default();
         let figures = [
-            self.terms_plot([(Delta1, Delta1), (Delta2, Delta2)]).map(|svg| (svg, format!("The derived Δ₁ and Δ₂ against {theta} (lines), and the values measured from coverage (points, with bars of two standard errors). Curves may coincide."))),
-            self.terms_plot([(Delta2, Delta2), (Delta2Published, Delta2)]).map(|svg| (svg, "The same measured Δ₂ under the corrected formula (left) and under the published one (right, dashed).".into())),
-            self.terms_plot([(Delta3a, Delta3a), (Delta3b, Delta3b)]).map(|svg| (svg, "The third-order terms, derived and measured.".into())),
-            Some((self.coverage_plot(), format!("The error of one-sided coverage against n at {point}: simulated from {replicates} replicates (points, with bars of two standard errors), and predicted by the expansion where there is one (lines)."))),
-            Some((self.uniformity_plot(), format!("The distribution function of H({theta}₀) less the uniform one, at {point}. An exact candidate stays inside the grey band 95 times in 100."))),
-            self.contour.as_ref().map(|contour| (contour.plot(), format!("{} of {} over {theta} and the constant {}.", contour.surfaces.iter().map(|(quantity, _)| quantity.label()).join(" and "), contour.candidate, as_greek(&contour.axes[1].0)))),
+            self.terms_plot(interest, [(Delta1, Delta1), (Delta2, Delta2)]).map(|svg| (svg, format!("The derived Δ₁ and Δ₂{about}{against} (lines), and the values measured from coverage (points, with bars of two standard errors). Curves may coincide."))),
+            self.terms_plot(interest, [(Delta2, Delta2), (Delta2Published, Delta2)]).map(|svg| (svg, "The same measured Δ₂ under the corrected formula (left) and under the published one (right, dashed).".into())),
+            self.terms_plot(interest, [(Delta3a, Delta3a), (Delta3b, Delta3b)]).map(|svg| (svg, format!("The third-order terms{about}, derived and measured."))),
+            Some((self.coverage_plot(interest), format!("The error of one-sided coverage{about} against n at {point}: simulated from {replicates} replicates (points, with bars of two standard errors), and predicted by the expansion where there is one (lines)."))),
+            Some((self.uniformity_plot(interest), format!("The distribution function of H({truth}₀) less the uniform one, at {point}. An exact candidate stays inside the grey band 95 times in 100."))),
         ];
+        let contour = self.contour.iter().filter(|contour| contour.interest == *interest).map(|contour| {
+            let terms = contour.surfaces.iter().map(|(quantity, _)| quantity.label()).join(" and ");
+            let [(x, _), (y, _)] = &contour.axes;
+            let kind = if self.coverage.inputs.at.contains_key(y) { "" } else { "the constant " };
+            let rest = if self.point.len() > 1 + usize::from(kind.is_empty()) {
+                format!(", through the point {point}")
+            } else {
+                String::new()
+            };
+            (
+                contour.plot(),
+                format!(
+                    "{terms} of {}{about} over {} and {kind}{}{rest}.",
+                    contour.candidate,
+                    as_greek(x),
+                    as_greek(y)
+                ),
+            )
+        });
+        figures.into_iter().flatten().chain(contour).collect()
+    }
+
+    /// The page. `command` is shown as the one that reproduces it.
+    pub fn to_html(&self, command: &str) -> String {
+        let (report, interests) = (self.check.as_ref().unwrap_or(&self.coverage), self.interests());
         let notes = [&self.check, &self.ranking]
             .into_iter()
             .flatten()
@@ -128,23 +171,25 @@ impl Page {
                     h1 { (report.title) }
                     @if let Some(check) = &self.check {
                         @if let Some(line) = check.subtitle() { p { (line) } }
-                        div class={ "verdict " (key_of(check.status)) } { p { strong { (check.conclusion()) } } p { (best(check).unwrap_or_default()) } }
-                        (render(check.verdict_blocks(), parameter))
-                        (render(check.comparison_blocks(), parameter))
-                        @if let Some(ranking) = &self.ranking { (render(ranking.ranking_blocks(), parameter)) }
+                        (render(check.definition_blocks(), report))
+                        div class={ "verdict " (key_of(check.status)) } { p { strong { (check.conclusion()) } } @for interest in &interests { p { (best(check, interest).unwrap_or_default()) } } }
+                        (render(check.verdict_blocks(), report))
+                        (render(check.comparison_blocks(), report))
+                        @if let Some(ranking) = &self.ranking { (render(ranking.ranking_blocks(), report)) }
                         h2 { "Formulas" }
                         p { "One-sided coverage at level p, with z = Φ⁻¹(p), is" }
                         (mathml(r"p + \varphi(z) \left( \frac{\Delta_1}{\sqrt{n}} + \frac{z \Delta_2}{n} + \frac{\Delta_{3a} + \Delta_{3b} z^2}{n^{3/2}} \right) + O(n^{-2})"))
-                        (render(check.formula_blocks(), parameter))
+                        (render(check.derivation_blocks(), report))
                     } @else {
-                        div.verdict { p { strong { (self.best_method()) } } }
+                        (render(report.definition_blocks(), report))
+                        div.verdict { @for interest in &interests { p { strong { (self.best_method(interest)) } } } }
                     }
                     h2 { "Evidence" }
-                    @for (number, (svg, caption)) in (1..).zip(figures.into_iter().flatten()) {
+                    @for (number, (svg, caption)) in (1..).zip(interests.iter().flat_map(|interest| self.figures(interest))) {
                         figure { (PreEscaped(svg)) figcaption { b { "Figure " (number) ". " } (caption) } }
                     }
-                    @if let Some(check) = &self.check { details { summary { "The derived and measured values" } (render(check.measurement_blocks(), parameter)) } }
-                    details open[self.check.is_none()] { summary { "Coverage and length at " (point) } (render(self.coverage.simulation_blocks(), parameter)) }
+                    @if let Some(check) = &self.check { details { summary { "The derived and measured values" } (render(check.measurement_blocks(), report)) } }
+                    details open[self.check.is_none()] { summary { "Coverage and length at " (self.place()) } (render(self.coverage.simulation_blocks(), report)) }
                     @for note in notes { p { "Note: " (note) "." } }
                     h2 { "To reproduce" }
                     pre { (command) }
@@ -156,23 +201,24 @@ impl Page {
     }
 
     /// For a file with only methods: the one whose coverage is nearest its level at the smallest n.
-    fn best_method(&self) -> String {
+    fn best_method(&self, interest: &Option<String>) -> String {
         let (report, n) = (&self.distribution, self.distribution.inputs.n[0]);
         let distance = |name: &String| {
             report
                 .rows(Quantity::OneSided, Some(name))
-                .filter(|row| row.n == Some(n))
+                .filter(|row| row.n == Some(n) && (report.inputs.interests.is_empty() || row.parameter == *interest))
                 .map(|row| row.value.zip(row.level).map_or(f64::INFINITY, |(value, level)| (value - level).abs()))
                 .fold(0.0, f64::max)
         };
         let least = report.inputs.candidates.iter().map(distance).fold(f64::INFINITY, f64::min);
+        let about = about(if report.inputs.interests.is_empty() { &None } else { interest }).replacen("for", "of", 1);
         if least.is_infinite() {
-            return format!("At n = {n}, no candidate's coverage could be measured.");
+            return format!("At n = {n}, no candidate's coverage{about} could be measured.");
         }
         let noise = 1.0 / (report.inputs.reps.unwrap_or(1) as f64).sqrt();
         let names = report.inputs.candidates.iter().filter(|name| distance(name) <= least + noise).join(", ");
         format!(
-            "At n = {n}, one-sided coverage is nearest its level for {names}: within {:.1} percentage points at every level.",
+            "At n = {n}, one-sided coverage{about} is nearest its level for {names}: within {:.1} percentage points at every level.",
             100.0 * (least + noise)
         )
     }

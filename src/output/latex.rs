@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::blocks::{Block, Table};
+use super::blocks::{Block, Table, definition};
 use crate::expr::{Latex, escape_latex};
 use crate::report::Report;
 
@@ -29,12 +29,11 @@ impl Report {
             Block::Formulas(formulas) if formulas.is_empty() => String::new(),
             Block::Formulas(formulas) => format!(
                 "\\begin{{flushleft}}\n{}\n\\end{{flushleft}}",
-                formulas
-                    .iter()
-                    .flat_map(|formula| formula.equations(self.parameter(), Latex::PORTABLE))
-                    .map(equation)
-                    .join("\n")
+                formulas.iter().flat_map(|formula| formula.equations(self, Latex::PORTABLE)).map(equation).join("\n")
             ),
+            Block::Definition(name, value) => {
+                format!("\\noindent {}", equation(definition(name, value, Latex::PORTABLE)))
+            }
             Block::Table(table) => tabular(&table),
         };
         let head = [Block::Heading(self.title.clone())].into_iter().chain(self.subtitle().map(Block::Text));

@@ -3,6 +3,7 @@
 mod blocks;
 mod chart;
 mod csv;
+mod export;
 mod figures;
 mod file;
 mod html;
@@ -16,6 +17,8 @@ mod terminal;
 pub use figures::fit_plot;
 pub use file::{Destination, write_atomically};
 pub use schema::{builtins_to_json, derivation_schema, report_schema};
+
+use itertools::Itertools;
 
 use crate::expr::{Expr, Name};
 use crate::report::{Formula, Report};
@@ -31,15 +34,25 @@ impl Report {
         self.formulas.iter().filter_map(|formula| Some((formula, formula.tree.as_ref()?)))
     }
 
-    /// The parameter, its true value, the constants, and then the unknowns.
+    /// The parameters, their true values, the constants, and then the unknowns.
     fn free_names(&self) -> Vec<Name> {
-        let own = [self.parameter().to_string(), format!("{}0", self.parameter())]
-            .into_iter()
-            .chain(self.inputs.set.keys().cloned());
-        itertools::Itertools::unique(
-            own.map(|name| Name::from(&name)).chain(self.trees().flat_map(|(_, tree)| tree.names())),
-        )
-        .collect()
+        let name = |text: &String| Name::from(text);
+        let own = self.inputs.at.keys().map(name).chain(self.truths.clone()).chain(self.inputs.set.keys().map(name));
+        own.chain(self.trees().flat_map(|(_, tree)| tree.names())).unique().collect()
+    }
+
+    /// What the interests that the report speaks of stand for.
+    fn used_definitions(&self) -> impl Iterator<Item = &(Name, Expr)> {
+        let is_used = |name: &str| {
+            self.inputs.interests.contains_key(name)
+                || self.results.iter().any(|row| row.parameter.as_deref() == Some(name))
+        };
+        self.definitions.iter().filter(move |(name, _)| is_used(name))
+    }
+
+    /// True too where the one parameter goes unnamed.
+    fn is_first_interest(&self, interest: &Option<String>) -> bool {
+        interest.as_ref().is_none_or(|name| self.inputs.interests.get_index_of(name).is_none_or(|index| index == 0))
     }
 }
 

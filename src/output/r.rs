@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::export::Interest;
 use crate::expr::{Binder, Expr, Func, Name, Notation, spelled_out};
-use crate::report::{Quantity, Report};
+use crate::report::{Formula, Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) ifelse(abs(x) < 1e-3, 2 / sqrt(pi) * x * (1 - x^2 / 3 + x^4 / 10), 2 * pnorm(x * sqrt(2)) - 1)
 .erfc <- function(x) 2 * pnorm(-x * sqrt(2))
@@ -65,50 +66,67 @@ fn string(text: &str) -> String {
 
 impl Report {
     /// A script that defines `model$m3(rho)` and `formulas$matched$delta2(rho)`, with the constants as further arguments.
+    /// With several parameters each is an argument, and `interests$NAME` has a `value`, a `variance` and `formulas` of its own.
     pub fn to_r(&self) -> String {
-        let names = self.free_names();
+        let (names, interests) = (self.free_names(), self.exported_interests());
         let r = R { names: &names };
-        let definition = |(formula, tree): (&crate::report::Formula, &Expr)| {
-            let is_argument = |(index, name): &(usize, &Name)| match index {
-                0 => formula.quantity != Quantity::Weight,
-                1 => formula.quantity == Quantity::Jacobian,
-                _ => tree.has(**name) || self.inputs.set.contains_key(name.as_str()),
+        let definitions = |prefix: &str, trees: &[(&Formula, &Expr)]| {
+            let list = |name: &String| format!("{prefix}formulas[[{}]]", string(name));
+            let definition = |(formula, tree): &(&Formula, &Expr)| {
+                let owner = formula.candidate.as_ref().map_or(format!("{prefix}model"), list);
+                format!(
+                    "{owner}[[{}]] <- {}\n",
+                    string(&formula.key()),
+                    self.function(&r, Some(formula.quantity), tree)
+                )
             };
-            let arguments = names
-                .iter()
-                .enumerate()
-                .filter(is_argument)
-                .map(|(_, name)| (r.name(*name), self.inputs.set.get(name.as_str())))
-                .sorted_by_key(|(_, value)| value.is_some())
-                .collect_vec();
-            let (named, body) =
-                (arguments.iter().map(|(name, _)| format!("{name} = {name}")).join(", "), r.write(tree));
-            let with_defaults = arguments
-                .iter()
-                .map(|(name, value)| value.map_or(name.clone(), |value| format!("{name} = {value:?}")))
-                .join(", ");
-            let body = match arguments.first() {
-                _ if !formula.closed_form => format!(".quadrature(quote({body}), list({named}))"),
-                Some((first, _)) if !tree.has(names[0]) => format!("{body} + 0 * {first}"),
-                _ => body,
-            };
-            let owner =
-                formula.candidate.as_ref().map_or("model".into(), |name| format!("formulas[[{}]]", string(name)));
-            format!("{owner}[[{}]] <- function({with_defaults}) {body}\n", string(&formula.key()))
+            let lists = self.owners().into_iter().map(|name| format!("{} <- .exact()\n", list(name))).join("");
+            format!("{prefix}formulas <- .exact()\n{lists}\n{}", trees.iter().map(definition).join(""))
         };
-        let lists = self
-            .formulas
-            .iter()
-            .filter_map(|formula| formula.candidate.as_ref())
-            .unique()
-            .map(|name| format!("formulas[[{}]] <- .exact()\n", string(name)))
-            .join("");
+        let interest = |Interest { name, value, variance, terms }: &Interest| {
+            let entry = format!("interests[[{}]]", string(name));
+            let part = |key: &str, tree: &Expr| format!("{entry}${key} <- {}\n", self.function(&r, None, tree));
+            format!(
+                "\n{entry} <- .exact()\n{}{}{}",
+                part("value", value),
+                variance.map_or(String::new(), |variance| part("variance", variance)),
+                terms.as_ref().map_or(format!("{entry}$formulas <- formulas\n"), |terms| definitions(
+                    &format!("{entry}$"),
+                    terms
+                ))
+            )
+        };
         format!(
-            "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}\nmodel <- .exact(title = {})\nformulas <- .exact()\n{lists}\n{}",
+            "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}\nmodel <- .exact(title = {})\n{}{}{}",
             self.version,
-            if self.formulas.iter().all(|formula| formula.closed_form) { "" } else { include_str!("quadrature.R") },
+            if self.exported_binders().is_empty() { "" } else { include_str!("quadrature.R") },
             string(&self.title),
-            self.trees().map(definition).join("")
+            definitions("", &self.main_trees()),
+            if interests.is_empty() { "" } else { "\ninterests <- .exact()\n" },
+            interests.iter().map(interest).join("")
         )
+    }
+
+    /// Of the parameters, then for J their true values, then the unknowns, and then the constants with their defaults.
+    fn function(&self, r: &R, quantity: Option<Quantity>, tree: &Expr) -> String {
+        let is_parameter = |name: &Name| self.inputs.at.contains_key(name.as_str());
+        let is_argument = |name: &&Name| match name {
+            name if is_parameter(name) => quantity != Some(Quantity::Weight),
+            name if self.truths.contains(name) => quantity == Some(Quantity::Jacobian),
+            name => tree.has(**name) || self.inputs.set.contains_key(name.as_str()),
+        };
+        let default = |name: &Name| self.inputs.set.get(name.as_str());
+        let arguments = r.names.iter().filter(is_argument).sorted_by_key(|name| default(name).is_some()).collect_vec();
+        let body = if tree.is_closed_form() {
+            // The result is as long as the longest vector of a parameter's values.
+            let unused = arguments.iter().filter(|name| is_parameter(name) && !tree.has(***name));
+            r.write(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
+        } else {
+            let named = arguments.iter().map(|name| format!("{0} = {0}", r.name(**name))).join(", ");
+            format!(".quadrature(quote({}), list({named}))", r.write(tree))
+        };
+        let declared =
+            |name: &&Name| r.name(**name) + &default(name).map_or(String::new(), |value| format!(" = {value:?}"));
+        format!("function({}) {body}", arguments.iter().map(declared).join(", "))
     }
 }

@@ -2,11 +2,12 @@
 
 use itertools::Itertools;
 
+use super::export::Interest;
 use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation};
-use crate::report::Report;
+use crate::report::{Formula, Report};
 
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
-    in is lambda nonlocal not or pass raise return try while with yield model formulas title constants evaluate _sp _root __debug__ \
+    in is lambda nonlocal not or pass raise return try while with yield model formulas interests title constants evaluate _sp _root __debug__ \
     _quadrature _far_ends abs enumerate float next";
 
 /// For formulas that hold integrals or roots.
@@ -117,11 +118,20 @@ fn string(text: &str) -> String {
     serde_json::json!(text).to_string()
 }
 
+/// An entry a line, for a place that is indented `depth` times.
+fn dict(entries: impl Iterator<Item = (String, String)>, depth: usize) -> String {
+    let indent = "    ".repeat(depth);
+    format!(
+        "{{\n{}{indent}}}",
+        entries.map(|(key, value)| format!("{indent}    {}: {value},\n", string(&key))).join("")
+    )
+}
+
 impl Report {
     /// A module with the symbols by name, `model["m3"]` and `formulas["matched"]["delta2"]`.
+    /// With several parameters, each entry of `interests` has a `value`, a `variance` and `formulas` of its own.
     pub fn to_sympy(&self) -> String {
-        let binders =
-            self.trees().flat_map(|(_, tree)| tree.find(|part| matches!(part.node(), Node::Bind(..)))).collect_vec();
+        let binders = self.exported_binders();
         let bound = binders
             .iter()
             .filter_map(|part| if let Node::Bind(_, variable, _) = part.node() { Some(*variable) } else { None });
@@ -135,16 +145,24 @@ impl Report {
                 if self.positive.contains(name) { "positive" } else { "real" }
             )
         };
-        let entries = |candidate: Option<&String>, indent: &str| {
-            let own = self.trees().filter(|(formula, _)| formula.candidate.as_ref() == candidate);
-            own.map(|(formula, tree)| {
-                format!("{indent}{}: {},\n", string(&formula.key()), python.exact(tree, Level::Sum))
-            })
-            .join("")
+        let entries = |trees: &[(&Formula, &Expr)], candidate: Option<&String>, depth: usize| {
+            let own = trees.iter().filter(|(formula, _)| formula.candidate.as_ref() == candidate);
+            dict(own.map(|(formula, tree)| (formula.key(), python.exact(tree, Level::Sum))), depth)
         };
-        let candidates = self.formulas.iter().filter_map(|formula| formula.candidate.as_ref()).unique();
+        let formulas = |trees: &[(&Formula, &Expr)], depth: usize| {
+            dict(self.owners().into_iter().map(|name| (name.clone(), entries(trees, Some(name), depth + 1))), depth)
+        };
+        let interest = |Interest { name, value, variance, terms }: Interest| {
+            let parts = [
+                ("value", Some(python.exact(&value, Level::Sum))),
+                ("variance", variance.map(|variance| python.exact(variance, Level::Sum))),
+                ("formulas", Some(terms.map_or("formulas".into(), |terms| formulas(&terms, 2)))),
+            ];
+            (name.into(), dict(parts.into_iter().filter_map(|(key, part)| Some((key.into(), part?))), 1))
+        };
+        let interests = Some(self.exported_interests()).filter(|interests| !interests.is_empty());
         format!(
-            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {{\n{}}}\n\nformulas = {{\n{}}}\n{}",
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {}\n\nformulas = {}\n{}{}",
             self.version,
             if binders.is_empty() { "" } else { EVALUATE },
             string(&self.title),
@@ -154,10 +172,10 @@ impl Report {
                 .iter()
                 .map(|(name, value)| format!("{}: {value:?}", python.name(name.as_str().into())))
                 .join(", "),
-            entries(None, "    "),
-            candidates
-                .map(|name| format!("    {}: {{\n{}    }},\n", string(name), entries(Some(name), "        ")))
-                .join(""),
+            entries(&self.main_trees(), None, 0),
+            formulas(&self.main_trees(), 0),
+            interests
+                .map_or(String::new(), |all| format!("\ninterests = {}\n", dict(all.into_iter().map(interest), 0))),
             if binders.is_empty() { String::new() } else { python.far_ends(&binders) },
         )
     }

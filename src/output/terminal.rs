@@ -17,13 +17,15 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "{}", one_line(&self.title))?;
         self.subtitle().iter().try_for_each(|line| writeln!(out, "{}", one_line(line)))?;
-        let mut follows_text = false;
+        let (mut follows_text, mut follows_title) = (false, true);
         for block in self.blocks() {
-            let joins = follows_text && matches!(block, Block::Text(_) | Block::Formulas(_));
+            follows_title &= matches!(block, Block::Definition(..));
+            let joins = follows_title || (follows_text && matches!(block, Block::Text(_) | Block::Formulas(_)));
             follows_text = matches!(block, Block::Heading(_) | Block::Text(_));
             let text = match block {
                 Block::Heading(text) | Block::Text(text) => one_line(&text),
                 Block::Formulas(formulas) => formula_lines(&formulas),
+                Block::Definition(name, value) => format!("{name} = {value}"),
                 Block::Table(table) => table_lines(&table),
             };
             if !text.is_empty() {

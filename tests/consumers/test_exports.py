@@ -1,8 +1,10 @@
 """Each export, read by the program that it is for, gives the values that `derive` gives."""
 
+import functools
 import json
 import keyword
 import math
+import operator
 import runpy
 import subprocess
 import tomllib
@@ -10,12 +12,14 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import sympy
 
 ROOT = Path(__file__).parents[2]
 BUILT_INS = sorted((ROOT / "derivations").glob("*.toml"))
 FILES = [path for path in BUILT_INS if "method =" not in path.read_text()]
 FILES += [ROOT / "tests/data/awkward-names.toml", ROOT / "tests/data/hostile-names.toml"]
 FILES += [ROOT / "tests/data/other-scripts.toml", ROOT / "tests/models/implicit-cubic.toml"]
+FILES += [ROOT / "tests/data/two-interests.toml", ROOT / "tests/data/awkward-parameters.toml"]
 UNKNOWNS = {"gamma-weights": {"k": -0.5}}
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
@@ -30,8 +34,19 @@ def derived(path, order):
     """The report with any unknowns set, and its rows that have a formula, at the last point."""
     unknowns = [f"--set={name}={value}" for name, value in UNKNOWNS.get(path.stem, {}).items()]
     report = json.loads(run("fidcheck", "derive", path, "--json", "--order", order, *unknowns))
-    last = next(iter(report["inputs"]["at"].values()))[-1]
-    return report, [row for row in report["results"] if row["theta"] == last and row["quantity"] != "n_needed"]
+    last = report["results"][-1]["point"]
+    return report, [row for row in report["results"] if row["point"] == last and row["quantity"] != "n_needed"]
+
+
+def address(report, row):
+    """The name that holds a row's formula in an export, and then the keys that lead to it."""
+    interests = list(report["inputs"]["interests"])
+    if row["quantity"] == "interest_variance":
+        return ["interests", row["parameter"], "variance"]
+    if row["candidate"] is None:
+        return ["model", "_".join([row["quantity"], *filter(None, row.get("name", "").split(","))])]
+    start = ["interests", row["parameter"]] if row.get("parameter") in interests[1:] else []
+    return [*start, "formulas", row["candidate"], row["quantity"]]
 
 
 def is_close(value, row):
@@ -40,31 +55,36 @@ def is_close(value, row):
 
 @each_file
 def test_sympy(path, tmp_path):
-    run("fidcheck", "export", path, "--to", "sympy", "--order", 3, "-o", tmp_path / "exported.py")
+    order = 3 if len(tomllib.loads(path.read_text())["parameter"]) == 1 else 2
+    run("fidcheck", "export", path, "--to", "sympy", "--order", order, "-o", tmp_path / "exported.py")
     module = runpy.run_path(str(tmp_path / "exported.py"))
-    report, rows = derived(path, 3)
+    report, rows = derived(path, order)
     assert module["title"] == report["title"]
     assert set(module["formulas"]) == set(report["inputs"]["candidates"])
-    closed = {(row["candidate"], row["quantity"]): row["closed_form"] for row in report["formulas"]}
+    symbols = {own.name: own for own in module.values() if isinstance(own, sympy.Symbol)}
+    assert all(module[name + "_"] == own for name, own in symbols.items() if keyword.iskeyword(name))
     for row in rows:
-        values = report["inputs"]["set"] | {next(iter(report["inputs"]["at"])): row["theta"]}
-        values = {module[name + "_" * keyword.iskeyword(name)]: value for name, value in values.items()}
-        formula = (module["formulas"][row["candidate"]] if row["candidate"] else module["model"])[row["quantity"]]
-        if closed[row["candidate"], row["quantity"]]:
+        values = {symbols[name]: value for name, value in (report["inputs"]["set"] | row["point"]).items()}
+        formula = functools.reduce(operator.getitem, address(report, row), module)
+        if row["error"] is None:
             assert is_close(float(formula.subs(values)), row), row
-        elif row["quantity"] in ("fisher_information", "delta1", "delta2"):
+        elif row["quantity"] not in ("m3", "delta2_published", "delta3a", "delta3b"):
             assert is_close(module["evaluate"](formula, values), row), row
+        if row["quantity"] == "interest_variance":
+            assert math.isclose(module["interests"][row["parameter"]]["value"].subs(values), row["theta"])
 
 
 @each_file
 def test_r(path, tmp_path):
     run("fidcheck", "export", path, "--to", "r", "-o", tmp_path / "exported.R")
-    _, rows = derived(path, 2)
+    report, rows = derived(path, 2)
     lines = ['source("exported.R")']
     for row in rows:
-        owner = f"formulas[[{json.dumps(row['candidate'])}]]" if row["candidate"] else "model"
-        unknowns = "".join(f", {name} = {value}" for name, value in UNKNOWNS.get(path.stem, {}).items())
-        call = f"{owner}${row['quantity']}(rep({row['theta']}, 2){unknowns if row['candidate'] else ''})"
+        start, *keys = address(report, row)
+        unknowns = [f"{name} = {value}" for name, value in UNKNOWNS.get(path.stem, {}).items() if row["candidate"]]
+        first, *others = row["point"].values()
+        arguments = ", ".join([f"rep({first}, 2)", *map(str, others), *unknowns])
+        call = start + "".join(f"[[{json.dumps(key)}]]" for key in keys) + f"({arguments})"
         lines.append(f'cat(sprintf("%.12g", {call}[2]), "\\n")')
     (tmp_path / "check.R").write_text("\n".join(lines))
     for value, row in zip(run("Rscript", "check.R", cwd=tmp_path).split(), rows, strict=True):
@@ -78,6 +98,23 @@ def test_the_matching_class_is_exported(tmp_path):
     assert (module["formulas"]["sufficient"]["weight_ratio"] - (1 + rho) ** 2 / (1 - rho) ** 2).equals(0)
     run("fidcheck", "export", "correlation", "--to", "r", "-o", tmp_path / "exported.R")
     run("Rscript", "-e", 'source("exported.R"); stopifnot(formulas$sufficient$weight_ratio(0.5) == 9)', cwd=tmp_path)
+
+
+def test_r_takes_the_parameters_by_name_and_then_the_constants(tmp_path):
+    run("fidcheck", "export", ROOT / "tests/data/two-interests.toml", "--to", "r", "-o", tmp_path / "two.R")
+    run("fidcheck", "export", ROOT / "tests/data/awkward-parameters.toml", "--to", "r", "-o", tmp_path / "awkward.R")
+    script = """
+        source("two.R")
+        stopifnot(abs(formulas$sufficient$delta2(sigma = 1.5, mu = 0) + 0.161205) < 1e-6)
+        stopifnot(identical(interests$average$formulas, formulas), interests$middle$value(mu = 0, sigma = 2) == 1)
+        stopifnot(identical(interests$middle$formulas$sufficient$delta1(mu = 0, sigma = 1:3), c(0, 0, 0)))
+        stopifnot(model$interest_variance(0, 1) == interests$average$variance(0, 1))
+        source("awkward.R")
+        arguments <- c("value", "value0", "sigma", "value0_", "value00", "sigma0", "interests")
+        stopifnot(identical(names(formals(formulas[[1]]$jacobian)), arguments))
+        stopifnot(interests$lambda$value(1, 1, 3) == 7, interests$lambda$value(1, 1, 3, interests = 1) == 4)
+    """
+    run("Rscript", "-e", script.strip(), cwd=tmp_path)
 
 
 def test_r_takes_no_part_of_a_name_for_the_whole(tmp_path):
@@ -112,6 +149,8 @@ COMMANDS = [
     ["derive", "correlation", "--order", 3],
     ["solve", "correlation", "--candidate", "sufficient"],
     ["fit", "exponential-methods", ROOT / "tests/data/air-conditioning.csv", "--at", 80],
+    ["derive", ROOT / "tests/data/awkward-parameters.toml"],
+    ["simulate", ROOT / "tests/data/awkward-parameters.toml", "--reps", 20, "--at", 0, "--set", "σ=1"],
 ]
 
 

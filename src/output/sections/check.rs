@@ -52,28 +52,33 @@ impl Report {
                 ("verdict".into(), text(row.verdict.map(key_of))),
             ]
         };
+        let places = self.places();
         vec![
             pivot(
-                &["candidate", self.parameter()],
-                self.results.iter().filter(is_shown),
-                Self::candidate_and_point,
+                &places.headings(),
+                places.sorted(self.results.iter().filter(is_shown)),
+                |row| places.labels(row),
                 cells,
             ),
             pivot(
-                &["candidate", self.parameter(), "n"],
-                self.of(|quantity| quantity == Quantity::Uniformity),
-                |row| [Self::candidate_and_point(row), vec![text(row.n)]].concat(),
+                &[places.headings(), vec!["n"]].concat(),
+                places.sorted(self.of(|quantity| quantity == Quantity::Uniformity)),
+                |row| [places.labels(row), vec![text(row.n)]].concat(),
                 tests,
             ),
         ]
     }
 
-    /// One row for each candidate, with the worst verdict over the points.
+    /// One row for each interest and candidate, with the worst verdict over the points.
     pub(in crate::output) fn verdict_blocks(&self) -> Vec<Block<'_>> {
         let judged = || self.results.iter().filter(|row| row.verdict.is_some());
         let quantities = judged().map(|row| row.quantity).unique().collect_vec();
         let row = |standing: &Standing| {
-            let own = || judged().filter(|row| row.candidate.as_ref() == Some(&standing.candidate));
+            let own = || {
+                judged().filter(|row| {
+                    row.candidate.as_ref() == Some(&standing.candidate) && row.parameter == standing.parameter
+                })
+            };
             let worst = |quantity: &Quantity| {
                 text(
                     own()
@@ -91,17 +96,19 @@ impl Report {
                 own().filter_map(|row| row.route).map(key_of).unique().join(", "),
                 text(hidden.map(|size| significant(size, 1))),
             ];
-            [standing.candidate.clone(), order_words(standing.matching).into()]
+            [text(standing.parameter.as_ref()), standing.candidate.clone(), order_words(standing.matching).into()]
                 .into_iter()
                 .chain(quantities.iter().map(worst))
                 .chain(last)
                 .collect()
         };
-        let header = ["candidate".into(), "matching".into()]
+        let header = ["interest".into(), "candidate".into(), "matching".into()]
             .into_iter()
             .chain(quantities.iter().map(|quantity| quantity.label()))
             .chain(["route".into(), "could hide".into()]);
-        vec![Block::Table(Table::new(header.collect(), self.candidates.iter().map(row).collect(), 2))]
+        let places = self.places();
+        let standings = self.candidates.iter().sorted_by_key(|own| places.order(&own.parameter, Some(&own.candidate)));
+        vec![Block::Table(Table::new(header.collect(), standings.map(row).collect(), 3))]
     }
 
     /// The verdict of `check`, in a sentence or two.
@@ -135,7 +142,10 @@ impl Report {
         };
         match with(Verdict::Disagree, true).len() {
             0 => main,
-            count => format!("{main} The published Δ2 is refuted for {count} of {} candidates.", self.candidates.len()),
+            count => {
+                let all = self.candidates.iter().unique_by(|standing| &standing.candidate).count();
+                format!("{main} The published Δ2 is refuted for {count} of {all} candidates.")
+            }
         }
     }
 }

@@ -3,67 +3,81 @@
 use itertools::Itertools;
 
 use super::cells::{pivot, text};
-use super::{TERMS, order_words};
-use crate::output::blocks::Block;
-use crate::report::{Quantity, Record, Report};
+use super::{TERMS, order_words, with_interest};
+use crate::output::blocks::{Block, labelled};
+use crate::report::{Formula, Quantity, Record, Report, Standing};
 
 impl Report {
     pub(in crate::output) fn formula_blocks(&self) -> Vec<Block<'_>> {
-        let of = |candidate: Option<&String>| {
-            Block::Formulas(self.formulas.iter().filter(|formula| formula.candidate.as_ref() == candidate).collect())
-        };
-        let candidates = self.candidates.iter().flat_map(|standing| {
+        self.definition_blocks().into_iter().chain(self.derivation_blocks()).collect()
+    }
+
+    /// The model's formulas, and then each candidate's for each interest.
+    pub(in crate::output) fn derivation_blocks(&self) -> Vec<Block<'_>> {
+        let of_model = Block::Formulas(self.formulas.iter().filter(|formula| formula.candidate.is_none()).collect());
+        let section = |standing: &Standing| {
+            // What holds for every interest goes with the first.
+            let is_first = self.is_first_interest(&standing.parameter);
+            let is_own = |formula: &&Formula| {
+                formula.candidate.as_ref() == Some(&standing.candidate)
+                    && (formula.parameter == standing.parameter || (formula.parameter.is_none() && is_first))
+            };
+            let owner = with_interest(&standing.candidate, &standing.parameter);
             [
-                Block::Heading(format!("{}: {}", standing.candidate, order_words(standing.matching))),
+                Block::Heading(format!("{owner}: {}", order_words(standing.matching))),
                 Block::Text(standing.reason.clone()),
-                of(Some(&standing.candidate)),
+                Block::Formulas(self.formulas.iter().filter(is_own).collect()),
             ]
-        });
-        [of(None)].into_iter().chain(candidates).collect()
+        };
+        [of_model].into_iter().chain(self.candidates.iter().flat_map(section)).collect()
     }
 
     pub(super) fn value_blocks(&self) -> Vec<Block<'_>> {
-        let (theta, cell) = (self.parameter(), |row: &Record| vec![(row.quantity.label(), row.plain())]);
-        let position =
-            |row: &&Record| self.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name));
-        let mut blocks = Vec::new();
-        if !self.results.is_empty() {
-            blocks.push(Block::Heading("Values".into()));
-            blocks.push(pivot(
-                &[theta],
-                self.results.iter().filter(|row| row.candidate.is_none()),
-                |row| vec![text(row.theta)],
+        let (places, cell) = (self.places(), |row: &Record| vec![(labelled(row.quantity, &row.name), row.plain())]);
+        let is_variance = |quantity: Quantity| quantity == Quantity::InterestVariance;
+        let of_model = self.results.iter().filter(|row| row.candidate.is_none() && !is_variance(row.quantity));
+        // A large matrix gets a row for each entry.
+        let is_large = of_model.clone().unique_by(|row| &row.name).count() > 4;
+        let entry = |row: &Record| text(row.name.as_ref().filter(|_| is_large)).replace(',', ", ");
+        let tables = [
+            pivot(
+                &[places.parameters(), vec!["entry"]].concat(),
+                of_model,
+                |row| [places.point(row), vec![entry(row)]].concat(),
+                |row| if is_large { vec![(row.quantity.label(), row.plain())] } else { cell(row) },
+            ),
+            pivot(
+                &places.headings(),
+                places.sorted(self.of(is_variance)),
+                |row| places.labels(row),
+                |row| vec![("true value".into(), places.truth(row)), (row.quantity.label(), row.plain())],
+            ),
+            pivot(
+                &places.headings(),
+                places.sorted(self.of(|quantity| TERMS.contains(&quantity))),
+                |row| places.labels(row),
                 cell,
-            ));
-            blocks.push(pivot(
-                &["candidate", theta],
-                self.of(|quantity| TERMS.contains(&quantity)).sorted_by_key(position),
-                Self::candidate_and_point,
-                cell,
-            ));
-        }
-        blocks.extend(self.ranking_blocks());
-        blocks
+            ),
+        ];
+        let heading = (!self.results.is_empty()).then(|| Block::Heading("Values".into()));
+        heading.into_iter().chain(tables).chain(self.ranking_blocks()).collect()
     }
 
     pub(in crate::output) fn ranking_blocks(&self) -> Vec<Block<'_>> {
-        let sizes = self.of(|quantity| quantity == Quantity::NNeeded).collect_vec();
-        let worst = |row: &&&Record| {
-            sizes
-                .iter()
-                .filter(|other| other.candidate == row.candidate)
-                .map(|other| other.value.unwrap_or(f64::MAX) as u64)
-                .max()
+        let (places, sizes) = (self.places(), self.of(|quantity| quantity == Quantity::NNeeded).collect_vec());
+        let rank = |row: &&&Record| {
+            let own =
+                sizes.iter().filter(|other| (&other.candidate, &other.parameter) == (&row.candidate, &row.parameter));
+            (places.order(&row.parameter, None), own.map(|other| other.value.unwrap_or(f64::MAX) as u64).max())
         };
         let table = pivot(
-            &["candidate"],
-            sizes.iter().sorted_by_cached_key(worst).copied(),
-            |row| vec![text(row.candidate.as_ref())],
+            &places.headings()[..2],
+            sizes.iter().sorted_by_cached_key(rank).copied(),
+            |row| places.labels(row)[..2].to_vec(),
             |row| {
-                vec![(
-                    format!("{} = {}", self.parameter(), text(row.theta)),
-                    row.value.map_or("–".into(), |n| n.to_string()),
-                )]
+                let point = places.parameters().into_iter().zip(places.point(row));
+                let heading = point.map(|(name, value)| format!("{name} = {value}")).join(", ");
+                vec![(heading, row.value.map_or("–".into(), |n| n.to_string()))]
             },
         );
         let heading = Block::Heading(
@@ -87,10 +101,11 @@ impl Report {
                 Block::Formulas(member),
             ]);
         }
+        let places = self.places();
         blocks.push(pivot(
-            &[self.parameter()],
+            &places.parameters(),
             self.results.iter().filter(|row| row.theta.is_some()),
-            |row| vec![text(row.theta)],
+            |row| places.point(row),
             |row| vec![(row.quantity.label(), row.plain())],
         ));
         blocks

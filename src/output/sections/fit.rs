@@ -8,60 +8,78 @@ use crate::format::significant;
 use crate::output::blocks::Block;
 use crate::report::{Quantity, Record, Report};
 
+/// A quantile's error is shown once it is this share of the narrowest interval's width.
+const NOTABLE: f64 = 1e-4;
+
+fn shown(value: f64, digits: usize) -> String {
+    if value.is_nan() { "–".into() } else { significant(value, digits) }
+}
+
 impl Report {
+    /// With several parameters or interests, their maxima are a column of the table.
     pub(super) fn fit_blocks(&self) -> Vec<Block<'_>> {
-        let quantile = |row: &Record, level: f64| {
-            self.rows(Quantity::Quantile, row.candidate.as_deref())
-                .find(|other| other.parameter == row.parameter && other.level == Some(level))
-                .map_or(f64::NAN, |other| {
-                    other.value.unwrap_or(if other.is_infinite() {
-                        f64::INFINITY.copysign(level - 0.5)
-                    } else {
-                        f64::NAN
-                    })
-                })
+        let maxima = self.of(|quantity| quantity == Quantity::Mle).collect_vec();
+        let is_several = maxima.len() > 1;
+        let position = |row: &Record| maxima.iter().position(|top| top.parameter == row.parameter);
+        let is_median = |row: &Record| row.level == Some(0.5);
+        let medians = |row: &Record| {
+            self.results.iter().filter(|other| is_median(other) && other.parameter == row.parameter).collect_vec()
         };
-        let cells = |row: &Record| {
-            let intervals = Layout::intervals(&self.inputs.levels)
-                .into_iter()
-                .map(|level| (level, ends(level).map(|end| quantile(row, end))))
-                .collect_vec();
-            // Enough digits to tell an interval's ends apart.
-            let narrow = intervals
-                .last()
-                .map(|(_, [low, high])| (low.abs() / (high - low)).log10())
-                .filter(|digits| digits.is_finite());
-            let digits = (narrow.unwrap_or(0.0).max(0.0) as usize + 5).min(16);
-            let show = |value: f64| if value.is_nan() { "–".into() } else { significant(value, digits) };
-            let columns = intervals.iter().map(|(level, [low, high])| {
-                (format!("{} interval", percent(*level)), format!("({}, {})", show(*low), show(*high)))
-            });
-            match row.quantity {
-                Quantity::Cdf => vec![(format!("H({})", text(row.theta)), row.plain())],
-                _ => [("median".into(), show(row.value.unwrap_or(f64::NAN)))].into_iter().chain(columns).collect(),
-            }
+        let labels = |row: &Record| {
+            let digits = medians(row).into_iter().map(|median| self.digits(median)).max().unwrap_or(0).max(6);
+            let top = position(row).filter(|_| is_several).map(|index| maxima[index].value.unwrap_or(f64::NAN));
+            vec![text(row.parameter.as_ref()), text(top.map(|top| shown(top, digits))), text(row.candidate.as_ref())]
         };
-        let maxima = self
-            .of(|quantity| quantity == Quantity::Mle)
-            .map(|row| {
-                format!(
-                    "{} = {}",
-                    text(row.parameter.as_ref()),
-                    row.value.map_or("–".into(), |value| significant(value, 10))
-                )
-            })
-            .join(", ");
-        let rows = self
-            .results
-            .iter()
-            .filter(|row| row.quantity == Quantity::Cdf || row.level == Some(0.5))
-            .sorted_by_key(|row| self.inputs.at.get_index_of(row.parameter.as_deref().unwrap_or_default()));
-        let table = pivot(
-            &["parameter", "candidate"],
-            rows,
-            |row| vec![text(row.parameter.as_ref()), text(row.candidate.as_ref())],
-            cells,
-        );
-        (!maxima.is_empty()).then(|| Block::Text(format!("MLE: {maxima}"))).into_iter().chain([table]).collect()
+        let cells = |row: &Record| match row.quantity {
+            Quantity::Mle => Vec::new(),
+            Quantity::Cdf => vec![(format!("H({})", text(row.theta)), row.plain())],
+            _ => self.quantile_cells(row),
+        };
+        let is_shown = |row: &&Record| match row.quantity {
+            Quantity::Mle => is_several && medians(row).is_empty(),
+            quantity => quantity == Quantity::Cdf || is_median(row),
+        };
+        let rows = self.results.iter().filter(is_shown).sorted_by_key(|row| position(row));
+        let lone = maxima.first().filter(|_| !is_several).map(|top| {
+            Block::Text(format!("MLE: {} = {}", text(top.parameter.as_ref()), shown(top.value.unwrap_or(f64::NAN), 10)))
+        });
+        let table = pivot(&["parameter", "MLE", "candidate"], rows, labels, cells);
+        self.definition_blocks().into_iter().chain(lone).chain([table]).collect()
+    }
+
+    /// The rows of the distribution that has this median.
+    fn quantiles<'a>(&'a self, median: &'a Record) -> impl Iterator<Item = &'a Record> {
+        self.rows(Quantity::Quantile, median.candidate.as_deref()).filter(|row| row.parameter == median.parameter)
+    }
+
+    /// Each level with its ends, from the widest.
+    fn intervals(&self, median: &Record) -> Vec<(f64, [f64; 2])> {
+        let quantile = |level: f64| {
+            let row = self.quantiles(median).find(|row| row.level == Some(level))?;
+            row.value.or(row.is_infinite().then(|| f64::INFINITY.copysign(level - 0.5)))
+        };
+        let interval = |level: f64| (level, ends(level).map(|end| quantile(end).unwrap_or(f64::NAN)));
+        Layout::intervals(&self.inputs.levels).into_iter().map(interval).collect()
+    }
+
+    /// Enough to tell an interval's ends apart.
+    fn digits(&self, median: &Record) -> usize {
+        let narrow = self.intervals(median).last().map(|(_, [low, high])| (low.abs() / (high - low)).log10());
+        (narrow.filter(|digits| digits.is_finite()).unwrap_or(0.0).max(0.0) as usize + 5).min(16)
+    }
+
+    fn quantile_cells(&self, median: &Record) -> Vec<(String, String)> {
+        let (intervals, digits) = (self.intervals(median), self.digits(median));
+        let columns = intervals.iter().map(|(level, [low, high])| {
+            (format!("{} interval", percent(*level)), format!("({}, {})", shown(*low, digits), shown(*high, digits)))
+        });
+        let width = intervals.last().map_or(median.value.unwrap_or(0.0).abs(), |(_, [low, high])| high - low);
+        let error = self.quantiles(median).filter_map(|row| row.error).reduce(f64::max);
+        let error = error.filter(|error| self.inputs.at.len() > 1 && *error > NOTABLE * width);
+        [("median".into(), shown(median.value.unwrap_or(f64::NAN), digits))]
+            .into_iter()
+            .chain(columns)
+            .chain([("largest error".into(), text(error.map(|error| significant(error, 2))))])
+            .collect()
     }
 }

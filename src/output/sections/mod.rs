@@ -4,6 +4,7 @@ mod cells;
 mod check;
 mod derive;
 mod fit;
+mod place;
 mod simulate;
 
 use cells::text;
@@ -28,10 +29,15 @@ pub fn order_words(order: Order) -> &'static str {
     }
 }
 
+fn with_interest(owner: &str, interest: &Option<String>) -> String {
+    interest.as_ref().map_or(owner.into(), |interest| format!("{owner}, for {interest}"))
+}
+
 impl Comparison {
     pub(super) fn sentence(&self) -> String {
         let outcome = ["holds", "cannot be checked", "DIFFERS"][self.verdict as usize];
-        format!("{}: {} {outcome}: {}.", self.candidate.as_deref().unwrap_or("model"), self.quantity.key(), self.reason)
+        let owner = with_interest(self.candidate.as_deref().unwrap_or("model"), &self.parameter);
+        format!("{owner}: {} {outcome}: {}.", self.quantity.key(), self.reason)
     }
 }
 
@@ -58,7 +64,10 @@ impl Report {
     pub(super) fn blocks(&self) -> Vec<Block<'_>> {
         let mut blocks = match self.command {
             Command::Derive => [self.formula_blocks(), self.value_blocks()].into_iter().flatten().collect(),
-            Command::Check => [self.measurement_blocks(), self.verdict_blocks()].into_iter().flatten().collect(),
+            Command::Check => [self.definition_blocks(), self.measurement_blocks(), self.verdict_blocks()]
+                .into_iter()
+                .flatten()
+                .collect(),
             Command::Solve => self.solution_blocks(),
             Command::Simulate => self.simulation_blocks(),
             Command::Fit => self.fit_blocks(),
@@ -96,8 +105,9 @@ impl Report {
         self.results.iter().filter(move |row| wanted(row.quantity))
     }
 
-    fn candidate_and_point(row: &Record) -> Vec<String> {
-        vec![text(row.candidate.as_ref()), text(row.theta)]
+    /// What each interest that the report speaks of stands for.
+    pub(super) fn definition_blocks(&self) -> Vec<Block<'_>> {
+        self.used_definitions().map(|(name, value)| Block::Definition(*name, value)).collect()
     }
 
     pub(super) fn comparison_blocks(&self) -> Vec<Block<'_>> {

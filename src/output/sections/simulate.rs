@@ -1,5 +1,6 @@
 //! The sections of `simulate`.
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::cells::{percent, pivot, text};
@@ -17,8 +18,20 @@ impl Report {
             (Quantity::Failures, "Data sets with no answer"),
             (Quantity::AtBoundary, "Data sets with the maximum at an end of the range"),
         ];
-        let (by_size, theta) =
-            (self.inputs.n.len() > 1, if self.inputs.at.len() > 1 { "true value" } else { self.parameter() });
+        let (by_size, places) = (self.inputs.n.len() > 1, self.places());
+        let names = match places.is_plain() {
+            true => vec!["parameter", if self.inputs.at.len() > 1 { "true value" } else { self.parameter() }],
+            false => [vec!["interest"], places.parameters(), vec!["true value"]].concat(),
+        };
+        let place = |row: &Record| {
+            let point = if places.is_plain() {
+                vec![text(row.theta)]
+            } else {
+                [places.point(row), vec![places.truth(row)]].concat()
+            };
+            [vec![text(row.parameter.as_ref())], point].concat()
+        };
+        let names = [vec!["level"], names, vec!["candidate"]].concat();
         let level = |row: &Record| {
             text(
                 row.level
@@ -28,23 +41,14 @@ impl Report {
         let section = |(quantity, title): (Quantity, &str)| {
             let is_count = matches!(quantity, Quantity::Failures | Quantity::AtBoundary);
             let rows = self.of(|own| own == quantity).filter(|row| !is_count || row.value != Some(0.0)).collect_vec();
-            let first_use = |key: fn(&Record) -> (Option<&String>, Option<u64>)| {
-                let order: indexmap::IndexSet<_> = rows.iter().map(|row| key(row)).collect();
-                move |row: &Record| order.get_index_of(&key(row))
-            };
-            let (by_level, by_point) = (
-                first_use(|row| (None, row.level.map(f64::to_bits))),
-                first_use(|row| (row.parameter.as_ref(), row.theta.map(f64::to_bits))),
-            );
-            let sorted =
-                rows.iter().copied().sorted_by_cached_key(|row| (by_size.then(|| by_level(row)), by_point(row)));
+            let levels: IndexSet<_> = rows.iter().map(|row| level(row)).collect();
+            let points: IndexSet<_> = rows.iter().map(|row| place(row)).collect();
+            let sorted = rows.iter().copied().sorted_by_cached_key(|row| {
+                (by_size.then(|| levels.get_index_of(&level(row))), points.get_index_of(&place(row)))
+            });
             let labels = |row: &Record| {
-                vec![
-                    if by_size { level(row) } else { String::new() },
-                    text(row.parameter.as_ref()),
-                    text(row.theta),
-                    text(row.candidate.as_ref()),
-                ]
+                [vec![if by_size { level(row) } else { String::new() }], place(row), vec![text(row.candidate.as_ref())]]
+                    .concat()
             };
             let cell = |row: &Record| {
                 vec![(
@@ -53,11 +57,7 @@ impl Report {
                 )]
             };
             let title = if by_size { title.into() } else { format!("{title}, n = {}", text(self.inputs.n.first())) };
-            if rows.is_empty() {
-                Vec::new()
-            } else {
-                vec![Block::Heading(title), pivot(&["level", "parameter", theta, "candidate"], sorted, labels, cell)]
-            }
+            if rows.is_empty() { Vec::new() } else { vec![Block::Heading(title), pivot(&names, sorted, labels, cell)] }
         };
         titles.into_iter().flat_map(section).collect()
     }

@@ -1,0 +1,114 @@
+//! `report`: everything that the page shows.
+
+mod terms;
+
+use itertools::Itertools;
+pub use terms::{Contour, Graph};
+
+use super::{CheckOptions, Derivation, SimulateOptions, recipe};
+use crate::density::Accuracy;
+use crate::error::Result;
+use crate::evidence::{Cell, Contest, Measure};
+use crate::model::{Candidate, Point, Settings};
+use crate::report::{Report, Status};
+use crate::theory::Theory;
+
+/// The most replicates in a cell, and the fewer that do for a step-by-step model.
+const REPLICATES: u64 = 200_000;
+const STEPWISE_REPLICATES: u64 = 10_000;
+/// With nuisance parameters, the replicates at all sizes together get about this much of [`Cell::work`].
+const BUDGET: f64 = 2e9;
+
+/// The contents of a report page.
+pub struct Page {
+    /// None if every candidate is a method.
+    pub(crate) check: Option<Report>,
+    /// At third order, the derived values with the n needed.
+    pub(crate) ranking: Option<Report>,
+    /// The study's point at which coverage is simulated, and through which the graphs run.
+    pub(crate) point: Point,
+    pub(crate) graphs: Vec<Graph>,
+    /// Coverage against n, and against the level.
+    pub(crate) coverage: Report,
+    pub(crate) distribution: Report,
+    pub(crate) contour: Option<Contour>,
+    pub(crate) text: String,
+}
+
+impl Page {
+    /// The outcome of its check.
+    pub fn status(&self) -> Status {
+        self.check.as_ref().map_or(Status::Done, |check| check.status)
+    }
+}
+
+impl Derivation {
+    /// Checks, simulates and tabulates, for [`Page::to_html`].
+    pub fn page(&self, options: &CheckOptions) -> Result<Page> {
+        let model = &self.model;
+        self.check_methods()?;
+        let served = model.select(&mut Vec::new(), |candidate| candidate.lacks_values())?;
+        let jacobians = served
+            .iter()
+            .filter(|candidate| candidate.jacobian().is_some())
+            .map(|candidate| candidate.name.clone())
+            .collect_vec();
+        let checked = (!jacobians.is_empty())
+            .then(|| self.with(Settings { candidates: jacobians, ..self.settings.clone() }))
+            .transpose()?;
+        let check = checked.as_ref().map(|checked| checked.check(options)).transpose()?;
+        let ranking = checked.filter(|_| options.order == 3).map(|checked| checked.derive(3)).transpose()?;
+
+        let point = model.points()[model.points().len() / 2].clone();
+        let mut there = Settings { at: point[..1].to_vec(), ..self.settings.clone() };
+        for (name, value) in model.frame.parameter_names().iter().zip(&point).skip(1) {
+            there.set.retain(|(other, _)| other != name);
+            there.set.push((name.to_string(), format!("{value:e}")));
+        }
+        let (sizes, reps) = self.effort(&served, &point)?;
+        let simulate = |sizes: Vec<usize>, levels: Vec<f64>, measure: Vec<Measure>| {
+            let own = SimulateOptions {
+                levels,
+                measure,
+                reps,
+                seed: options.seed,
+                progress: options.progress,
+                ..SimulateOptions::default()
+            };
+            self.with(Settings { sizes, ..there.clone() })?.simulate(&own)
+        };
+        let coverage = simulate(sizes.clone(), vec![0.05, 0.95], vec![Measure::Coverage, Measure::Length])?;
+        let distribution = simulate(
+            sizes.into_iter().step_by(2).take(2).collect(),
+            (1..100).map(|step| f64::from(step) / 100.0).collect(),
+            vec![Measure::Coverage],
+        )?;
+
+        let graphs = check.as_ref().map_or(Vec::new(), |check| terms::graphs(&model.frame, check, &point));
+        let contour = check.as_ref().and_then(|check| terms::contour(&model.frame, check, &point));
+        Ok(Page { check, ranking, point, graphs, coverage, distribution, contour, text: model.source.text.clone() })
+    }
+
+    /// The sample sizes to simulate at, and as many replicates as are affordable there.
+    fn effort(&self, served: &[&Candidate], point: &[f64]) -> Result<(Vec<usize>, u64)> {
+        let (model, least) = (&self.model, (point.len() + 3).next_power_of_two().max(8));
+        let mut sizes = match model.equation.is_discrete() {
+            true => model.sizes.iter().copied().sorted().collect_vec(),
+            false => (0..5).map(|doublings| least << doublings).collect(),
+        };
+        if !model.frame.is_several() || model.studies_every_parameter() {
+            return Ok((sizes, if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES }));
+        }
+        let theory = Theory::new(model);
+        let recipes: Vec<_> = served.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?;
+        let contest = Contest::cheapest(model, &recipes, &sizes);
+        sizes.truncate(sizes.partition_point(|n| *n <= contest.largest_size()).max(1));
+        let work = |n: &usize| {
+            let cell = Cell::new(&contest, point, *n, Accuracy::SIMULATION, &[], &[])?;
+            Ok(cell.work() * contest.rows(*n) as f64 + cell.overhead())
+        };
+        let affordable = BUDGET / sizes.iter().map(work).sum::<Result<f64>>()?;
+        let round = [REPLICATES, 100_000, 50_000, 20_000, 10_000, 5_000, 2_000];
+        Ok((sizes, round.into_iter().find(|reps| *reps as f64 <= affordable).unwrap_or(1_000)))
+    }
+}

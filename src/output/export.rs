@@ -1,0 +1,54 @@
+//! Where each formula goes in an exported script.
+
+use itertools::Itertools;
+
+use crate::expr::{Expr, Node};
+use crate::report::{Formula, Quantity, Report};
+
+/// An entry of `interests`.
+pub struct Interest<'a> {
+    pub name: &'a str,
+    /// In the parameters and the constants.
+    pub value: Expr,
+    pub variance: Option<&'a Expr>,
+    /// None for the first interest, whose terms are in `formulas`.
+    pub terms: Option<Vec<(&'a Formula, &'a Expr)>>,
+}
+
+impl Report {
+    fn is_of_later_interest(&self, formula: &Formula) -> bool {
+        let is_of_interest = formula.candidate.is_some() || formula.quantity == Quantity::InterestVariance;
+        is_of_interest && !self.is_first_interest(&formula.parameter)
+    }
+
+    /// The entries of `model` and `formulas`.
+    pub(super) fn main_trees(&self) -> Vec<(&Formula, &Expr)> {
+        self.trees().filter(|(formula, _)| !self.is_of_later_interest(formula)).collect()
+    }
+
+    /// Every integral and root.
+    pub(super) fn exported_binders(&self) -> Vec<Expr> {
+        let trees = self.trees().map(|(_, tree)| tree).chain(self.used_definitions().map(|(_, value)| value));
+        trees.flat_map(|tree| tree.find(|part| matches!(part.node(), Node::Bind(..)))).collect()
+    }
+
+    /// The keys of `formulas`.
+    pub(super) fn owners(&self) -> Vec<&String> {
+        self.formulas.iter().filter_map(|formula| formula.candidate.as_ref()).unique().collect()
+    }
+
+    /// Empty where there is one parameter, and no other interest.
+    pub(super) fn exported_interests<'a>(&'a self) -> Vec<Interest<'a>> {
+        let entry = |(index, name): (usize, &'a String)| {
+            let own = || self.trees().filter(|(formula, _)| formula.parameter.as_ref() == Some(name));
+            let definition = self.definitions.iter().find(|(own, _)| own == name);
+            Interest {
+                name,
+                value: definition.map_or_else(|| Expr::sym(name), |(_, value)| value.clone()),
+                variance: own().find(|(formula, _)| formula.quantity == Quantity::InterestVariance).map(|own| own.1),
+                terms: (index > 0).then(|| own().filter(|(formula, _)| formula.candidate.is_some()).collect()),
+            }
+        };
+        self.inputs.interests.keys().enumerate().map(entry).collect()
+    }
+}
