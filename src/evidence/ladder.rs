@@ -229,7 +229,7 @@ impl<'a> Climb<'a> {
         let (accuracy, training) =
             (Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) }, self.training.min(opening / 2));
         let keys = [goal.seed, goal.attempt];
-        let mut rung = Regression::new(self.contest, self.controls, self.truth, n, accuracy, &keys, training.max(1))?;
+        let mut rung = Regression::new(self.contest, self.controls, self.truth, n, accuracy, keys, training.max(1))?;
         // Data sets with no answer are the slowest, and a few show as much as many.
         rung.extend((opening - training).clamp(2, if rung.mostly_fails { 256 } else { usize::MAX }));
         self.rungs.push(rung);

@@ -28,8 +28,3 @@ pub use series::Measured;
 pub use study::{Progress, Share, Study};
 pub use tally::{Figure, Layout, Measure, Tally, ends};
 pub use witness::{Testimony, Witness};
-
-/// What sets the streams at a point apart from those at any other.
-fn keys_of(point: &[f64]) -> Vec<u64> {
-    point.iter().map(|value| value.to_bits()).collect()
-}

@@ -3,9 +3,8 @@
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
-use super::cell::stream;
+use super::cell::stream_at;
 use super::cumulants::Monomials;
-use super::keys_of;
 use crate::expr::{Expr, Values};
 use crate::kernel::Program;
 use crate::model::{Interest, Model, Sampler};
@@ -40,7 +39,8 @@ pub fn combined<'a>(terms: &[Expr], weights: impl IntoIterator<Item = &'a f64>) 
 
 impl<'a> Pilot<'a> {
     pub fn new(model: &'a Model, truth: &'a [f64]) -> Self {
-        let (equation, known, mut generator) = (&model.equation, model.frame.values_at(truth), stream(&keys_of(truth)));
+        let (equation, known, mut generator) =
+            (&model.equation, model.frame.values_at(truth), stream_at(&[], truth, &[]));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
         let columns = (0..BATCHES).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect();
         let mut pilot = Self { model, truth, known, columns, axes: DMatrix::identity(truth.len(), truth.len()) };

@@ -6,11 +6,11 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
-use super::cell::stream;
+use super::cell::stream_at;
 use super::controls::Controls;
 use super::failure::{Cause, EXAMINED};
 use super::series::{Mean, RESPONSES, responses};
-use super::{Cell, Contest, keys_of};
+use super::{Cell, Contest};
 use crate::density::Accuracy;
 use crate::error::Result;
 use crate::model::Generator;
@@ -22,8 +22,9 @@ pub struct Regression<'a> {
     pub cell: Cell,
     controls: &'a Controls,
     /// What sets this rung's streams apart.
-    keys: Vec<u64>,
-    root_n: f64,
+    keys: [u64; 2],
+    truth: &'a [f64],
+    n: usize,
     expectations: Vec<f64>,
     /// For each recipe: a row for each of its controls, and a column for each response.
     coefficients: Vec<DMatrix<f64>>,
@@ -44,21 +45,21 @@ impl<'a> Regression<'a> {
     pub fn new(
         contest: &Contest,
         controls: &'a Controls,
-        truth: &[f64],
+        truth: &'a [f64],
         n: usize,
         accuracy: Accuracy,
-        keys: &[u64],
+        keys: [u64; 2],
         training: usize,
     ) -> Result<Self> {
         let cell = Cell::new(contest, truth, n, accuracy, &[], &controls.functions)?;
-        let (expectations, keys) =
-            (controls.monomials.means_at(&controls.cumulants, n), [keys, &keys_of(truth), &[n as u64]].concat());
+        let expectations = controls.monomials.means_at(&controls.cumulants, n);
         let sums = vec![Default::default(); contest.recipes.len()];
         let mut regression = Self {
             cell,
             controls,
             keys,
-            root_n: (n as f64).sqrt(),
+            truth,
+            n,
             expectations,
             coefficients: Vec::new(),
             sums,
@@ -100,7 +101,7 @@ impl<'a> Regression<'a> {
     }
 
     fn stream(&self, chunk: u64) -> Generator {
-        stream(&[&self.keys[..], &[chunk]].concat())
+        stream_at(&self.keys, self.truth, &[self.n as u64, chunk])
     }
 
     fn each_chunk<T: Send>(&mut self, count: usize, summarize: impl Fn(Design) -> T + Sync) -> Vec<T> {
@@ -128,7 +129,7 @@ impl<'a> Regression<'a> {
                 .iter()
                 .enumerate()
                 .map(|(function, mean)| {
-                    Row(mean.map(|mean| self.root_n * (mean - cumulants[monomials.position(&[function])])))
+                    Row(mean.map(|mean| (self.n as f64).sqrt() * (mean - cumulants[monomials.position(&[function])])))
                 })
                 .collect_vec();
             let mut rows = vec![Row::splat(1.0); monomials.list.len()];
@@ -192,7 +193,7 @@ impl<'a> Regression<'a> {
 
     /// The work of one replicate of this size, where a plain observation counts 1.
     pub fn cost(&self, n: usize) -> f64 {
-        n as f64 * self.cell.work() + 100.0
+        n as f64 * self.cell.work() + self.cell.overhead()
     }
 
     pub fn mean(&self, recipe: usize, response: usize) -> Mean {

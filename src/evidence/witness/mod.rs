@@ -13,8 +13,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::cell::stream;
-use super::keys_of;
+use super::cell::stream_at;
 use super::pilot::Pilot;
 use crate::expr::{Expr, Func, Name, Values};
 use crate::format::significant;
@@ -88,7 +87,7 @@ impl<'a> Witness<'a> {
     pub fn new(model: &'a Model, truth: &[f64]) -> Self {
         let (equation, frame, known) = (&model.equation, &model.frame, model.frame.values_at(truth));
         let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
-        let columns = sampler.draw(&mut stream(&keys_of(truth))).outputs().copied().collect_vec();
+        let columns = sampler.draw(&mut stream_at(&[], truth, &[])).outputs().copied().collect_vec();
         let observation =
             |lane: usize| equation.columns.iter().zip(&columns).map(|(name, row)| (*name, row[lane])).collect();
         let observations: Vec<Values> = (0..SETS * SIZE.max(truth.len() + 3)).map(observation).collect();
