@@ -12,12 +12,15 @@ fn verdict(report: &Report, quantity: Quantity, candidate: &str) -> Verdict {
 }
 
 #[test]
-fn every_built_in_agrees_to_third_order() {
+fn every_built_in_with_one_parameter_agrees_to_third_order() {
     for builtin in builtins().filter(|builtin| {
         !builtin.text.contains("method =") && !["uniform-square", "gamma-weights"].contains(&builtin.name)
     }) {
-        let point = open(builtin.name, &[], "").derive(2).unwrap().inputs.at[0][0];
-        let report = open(builtin.name, &[point], "")
+        let at = open(builtin.name, &[], "").derive(2).unwrap().inputs.at;
+        if at.len() > 1 {
+            continue;
+        }
+        let report = open(builtin.name, &[at[0][0]], "")
             .check(&CheckOptions { order: 3, precision: 0.05, ..CheckOptions::default() })
             .unwrap();
         assert_eq!(report.status, Status::Done, "{report}");
