@@ -60,9 +60,7 @@ impl Domain {
 
     /// The sign of a square root that outweighs the rest of a sum, as in x + √(1 + x²).
     fn sign_of_leading_root(&self, sum: &Expr) -> Option<i64> {
-        let (root, rest) = sum.split_root()?;
-        let names: Vec<Name> = sum.names().into_iter().collect();
-        let excess: Expr = (root.pow(2) - rest.pow(2)).expand_in(&names, 16)?.into_iter().map(|(a, b)| a * b).sum();
+        let (root, _, excess) = sum.root_and_excess()?;
         (excess.split_root().is_none() && self.sign(&excess)? == 1).then(|| self.sign(&root))?
     }
 
@@ -96,16 +94,6 @@ impl Domain {
 }
 
 impl Expr {
-    /// The one term of a sum that has the square root of a sum as a factor, and the other terms.
-    pub(super) fn split_root(&self) -> Option<(Expr, Expr)> {
-        let is_root = |factor: &Expr| match factor.node() {
-            Node::Pow([base, power]) => base.terms().len() > 1 && *power == Expr::ratio(1, 2),
-            _ => false,
-        };
-        let has_root = |term: &Expr| term.factors().iter().any(is_root);
-        (self.terms().iter().filter(|term| has_root(term)).count() == 1).then(|| self.split_terms(has_root))
-    }
-
     /// Removes each `abs` and `sign` for whose argument `sign_of` has an answer.
     pub fn resolve_signs(&self, sign_of: &dyn Fn(&Expr) -> Option<i64>) -> Expr {
         self.rewrite(&mut |part| match part.node() {

@@ -133,7 +133,9 @@ impl Ring<'_> {
         }
         for (base, power) in fraction.powers {
             let expr = self.bases[base].expr.clone();
-            if expr.argument_of(Func::Sign).is_none() {
+            if let Some(x) = hyperbolic_argument(&expr, |x| x.call(Func::Sinh).pow(2) + 1) {
+                factors.push((self.base(x.call(Func::Cosh), None), power * BigInt::from(2)));
+            } else if expr.argument_of(Func::Sign).is_none() {
                 factors.push((if self.bases[base].positive { base } else { self.base(expr.abs(), None) }, power));
             }
         }
@@ -216,6 +218,12 @@ impl Ring<'_> {
             let expr = self.bases[base].expr.clone();
             let logarithm = match expr.node() {
                 Node::Call(Func::Exp | Func::Gamma, _) | Node::Pow(_) => self.convert(&expr.log_abs())?,
+                _ if let Some(x) = hyperbolic_argument(&expr, |x| x.call(Func::Cosh) + x.call(Func::Sinh)) => {
+                    self.convert(&x)?
+                }
+                _ if let Some(x) = hyperbolic_argument(&expr, |x| x.call(Func::Cosh) - x.call(Func::Sinh)) => {
+                    self.convert(&-x)?
+                }
                 _ => self.atom(expr.log()),
             };
             terms.push(self.times(power.into(), &logarithm)?);
@@ -254,6 +262,11 @@ impl Ring<'_> {
         };
         self.convert(&known)
     }
+}
+
+/// The x for which a sum has this shape. The inverse of sinh leaves such sums, which cancel in floating point.
+fn hyperbolic_argument(sum: &Expr, shape: impl Fn(&Expr) -> Expr) -> Option<Expr> {
+    (sum.terms().len() == 2).then(|| sum.arguments_of(&[Func::Sinh]).into_iter().find(|x| shape(x) == *sum))?
 }
 
 /// Primes below 200 with their counts, and whatever is left.

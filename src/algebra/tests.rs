@@ -37,6 +37,8 @@ fn identities_are_proved_and_their_neighbours_are_not() {
         ("exp(2*θ) - (exp(θ) - 1)*(exp(θ) + 1) - 1", "exp(θ^2) - exp(θ)^2"),
         ("gamma(x + 2) - x*(x + 1)*gamma(x)", "gamma(x + 1/2) - x*gamma(x)"),
         ("trigamma(x + 1) - trigamma(x) + 1/x^2", "digamma(x + 1) - digamma(x) + 1/x"),
+        ("log(sinh(θ) + sqrt(1 + sinh(θ)^2)) - θ", "log(sqrt(1 + sinh(θ)^2) - sinh(θ)) - θ"),
+        ("abs(θ + sqrt(1 + θ^2)) - θ - sqrt(1 + θ^2)", "abs(2*θ + sqrt(1 + θ^2)) - 2*θ - sqrt(1 + θ^2)"),
         ("θ*sign(θ) - abs(θ)", "θ - abs(θ)"),
         ("log(6*x^2) - log(2) - log(3) - 2*log(x)", "log(θ^2) - 2*log(x)"),
         ("sin(θ)^2 + cos(θ)^2 - 1", "sinh(θ)^2 + cosh(θ)^2 - 1"),

@@ -47,7 +47,15 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
         Node::Pow([base, power]) => power * base.pow(power - 1) * d(base),
         Node::Call(Func::Log, argument) => {
             let argument = argument.argument_of(Func::Abs).unwrap_or(argument);
-            d(argument) / argument
+            // A sum such as x + √(1 + x²) cancels where x is negative, so nothing is divided by it.
+            let is_free = |rest: &Expr, excess: &Expr| rest.names().iter().any(|name| !excess.has(*name));
+            match argument
+                .root_and_excess()
+                .filter(|(_, rest, excess)| excess.terms().len() == 1 && is_free(rest, excess))
+            {
+                Some((root, rest, excess)) => d(&rest) / &root + d(&excess) / excess * (-rest / root + 1) / 2,
+                None => d(argument) / argument,
+            }
         }
         Node::Call(Func::Mean, argument) => d(argument).mean(),
         Node::Call(Func::Sd, argument) => d(&argument.sd_from_means()),

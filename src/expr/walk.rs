@@ -167,6 +167,23 @@ impl Expr {
         (passing.into_iter().sum(), others.into_iter().sum())
     }
 
+    /// The one term of a sum that has the square root of a sum as a factor, and the other terms.
+    pub fn split_root(&self) -> Option<(Expr, Expr)> {
+        let is_root = |factor: &Expr| match factor.node() {
+            Node::Pow([base, power]) => base.terms().len() > 1 && *power == Expr::ratio(1, 2),
+            _ => false,
+        };
+        let has_root = |term: &Expr| term.factors().iter().any(is_root);
+        (self.terms().iter().filter(|term| has_root(term)).count() == 1).then(|| self.split_terms(has_root))
+    }
+
+    /// The same two parts, and the first one's square less the second one's.
+    pub fn root_and_excess(&self) -> Option<(Expr, Expr, Expr)> {
+        let ((root, rest), names) = (self.split_root()?, Vec::from_iter(self.names()));
+        let terms = (root.pow(2) - rest.pow(2)).expand_in(&names, 32)?;
+        Some((root, rest, terms.into_iter().map(|(part, number)| part * number).sum()))
+    }
+
     /// Multiplies out the sums that hold one of `names`, as pairs of a part in those names and its coefficient.
     /// Gives up past `limit` terms.
     pub fn expand_in(&self, names: &[Name], limit: usize) -> Option<Vec<(Expr, Expr)>> {

@@ -53,20 +53,22 @@ impl Theory<'_> {
         let one_group = |(held, terms): (Vec<bool>, _)| {
             let written: Expr = Iterator::sum(terms);
             let body = self.tidy(&written, domain);
-            let by_quadrature =
-                |body: &Expr| draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, domain));
             let by_rules = (0..draws.len()).rev().fold(body.clone(), |body, last| {
                 let rest = integrate_out(&body, &draws[..=last], domain);
                 let even = (!rest.is_closed_form()).then(|| self.even_part(&body, &draws[last], domain)).flatten();
                 even.map_or(rest, |even| integrate_out(&even, &draws[..=last], domain))
             });
             if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && draw.is_off_centre()) {
-                return by_quadrature(&written);
+                return by_quadrature(&written, draws, domain);
             }
             let checkable = by_rules.is_closed_form()
                 && !draws.iter().any(Draw::is_discrete)
                 && held.iter().filter(|held| **held).count() <= 2;
-            if checkable && self.differ(&by_rules, &by_quadrature(&body)) { by_quadrature(&body) } else { by_rules }
+            if checkable && self.differ(&by_rules, &by_quadrature(&body, draws, domain)) {
+                by_quadrature(&body, draws, domain)
+            } else {
+                by_rules
+            }
         };
         self.tidy(&groups.into_iter().map(one_group).sum(), domain)
     }
@@ -107,11 +109,7 @@ impl Theory<'_> {
     /// Whether a function of the data is negative with a chance that quadrature can see, at a study point.
     fn strays(&self, equation: &Equation, expr: &Expr) -> bool {
         let below = (-expr.call(Func::Sign) + 1) * expr.call(Func::Sign).abs();
-        let chance = equation
-            .draws
-            .iter()
-            .rev()
-            .fold(below.with_all(&equation.generated), |body, draw| as_integral(&body, draw, &equation.domain));
+        let chance = by_quadrature(&below.with_all(&equation.generated), &equation.draws, &equation.domain);
         self.model.points().iter().take(5).any(|point| chance.value(&self.model.frame.values_at(point)) > 1e-12)
     }
 }
@@ -139,6 +137,10 @@ fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
     let closed: Expr = closed.into_iter().sum();
     (if closed == *body { closed } else { domain.simplify(&closed) })
         + as_integral(&open.into_iter().sum(), draw, domain)
+}
+
+pub fn by_quadrature(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
+    draws.iter().rev().fold(body.clone(), |body, draw| as_integral(&body, draw, domain))
 }
 
 fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {

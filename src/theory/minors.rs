@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Theory;
-use super::expectation::{DataAt, Source};
+use super::expectation::{DataAt, Source, by_quadrature};
 use crate::algebra::{Domain, Matrix};
 use crate::expr::{Expr, Name, Node};
 use crate::model::{Draw, Equation};
@@ -50,10 +50,14 @@ impl Minors<'_> {
         if up_to_a_factor && !random.has_any(&theory.parameters) {
             return Some(fixed.abs());
         }
-        let outright = minor.is_closed_form().then(|| theory.expect_from(&source, &minor.abs()));
-        let closed = outright.clone().filter(Expr::is_closed_form);
+        let size = minor.is_closed_form().then(|| minor.abs());
+        let closed = size.as_ref().map(|size| theory.expect_from(&source, size)).filter(Expr::is_closed_form);
         let ordered = || self.in_order(block.iter().all_equal_value().ok()?);
-        closed.or_else(ordered).or(outright.filter(|mean| depth(mean) <= MAX_DEPTH))
+        let kinked = || {
+            let body = theory.tidy(&size?.with_all(&source.columns), &source.domain);
+            Some(by_quadrature(&body, &source.draws, &source.domain)).filter(|mean| depth(mean) <= MAX_DEPTH)
+        };
+        closed.or_else(ordered).or_else(kinked)
     }
 
     /// An independent observation for each row, and the rows in those.

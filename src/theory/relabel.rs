@@ -10,12 +10,14 @@ use crate::kernel::{Machine, Program};
 use crate::model::{Frame, Generator, Model, Point, Sampler};
 use crate::numeric::{LANES, Row};
 
-/// So many points are tried, and the search descends from the best few.
-const STARTS: usize = 200;
-const DESCENTS: usize = 8;
+/// So many relabellings are tried, and the search descends from the best few.
+const RELABELLINGS: usize = 200;
+const BEST: usize = 8;
+/// It also descends from points at random distances of these sizes, in one observation's standard errors.
+const DISTANCES: [f64; 4] = [0.3, 1.0, 3.0, 10.0];
 const STEPS: usize = 30;
 /// Of the log density and its slopes, in additions.
-const MAX_COST: usize = 20_000;
+const MAX_COST: usize = 5000;
 /// Log densities this close, as a share of their size, are the same.
 const SAME: f64 = 1e-10;
 
@@ -30,12 +32,14 @@ struct Gaps<'a> {
 pub fn twin_by_descent(model: &Model, point: &[f64]) -> Option<Point> {
     let (frame, mut generator) = (&model.frame, Generator::seed_from_u64(7));
     let mut gaps = Gaps::new(model, point, &mut generator)?;
-    let starts =
-        (0..STARTS).map(|count| relabelled(frame, point, count % 2 == 1, &mut generator)).chain(frame.probes());
-    let starts =
-        starts.filter(|start| start != point).unique_by(|start| start.iter().map(|x| x.to_bits()).collect_vec());
-    let scored = starts.map(|start| (gaps.at(&start).norm(), start)).filter(|(size, _)| size.is_finite());
-    scored.sorted_by(|a, b| a.0.total_cmp(&b.0)).take(DESCENTS).find_map(|(_, start)| {
+    let nearby =
+        DISTANCES.iter().cycle().take(24).map(|distance| gaps.nearby(point, *distance, &mut generator)).collect_vec();
+    let traded = (0..RELABELLINGS).map(|count| relabelled(frame, point, count % 2 == 1, &mut generator));
+    let traded =
+        traded.filter(|start| start != point).unique_by(|start| start.iter().map(|x| x.to_bits()).collect_vec());
+    let scored = traded.map(|start| (gaps.at(&start).norm(), start)).filter(|(size, _)| size.is_finite());
+    let best = scored.sorted_by(|a, b| a.0.total_cmp(&b.0)).take(BEST).map(|(_, start)| start);
+    best.chain(nearby).chain(frame.probes()).find_map(|start| {
         let other = gaps.descend(start);
         let between = point.iter().zip(&other).map(|(own, other)| own + 0.37 * (other - own)).collect_vec();
         let is_apart = !frame.contains(&between) || gaps.at(&between).amax() > 1e4 * SAME;
@@ -75,6 +79,20 @@ impl<'a> Gaps<'a> {
         if self.own[lane].is_finite() { value / (1.0 + self.own[lane].abs()) } else { 0.0 }
     }
 
+    /// While the machine is still at the point.
+    fn nearby(&self, point: &[f64], distance: f64, generator: &mut Generator) -> Point {
+        let moved = |(j, own): (usize, &f64)| {
+            let (scores, range) = (self.machine.output(j + 1), self.frame.parameters[j].range);
+            let information =
+                scores.iter().filter(|score| score.is_finite()).map(|score| score * score).sum::<f64>() / LANES as f64;
+            let place = range.to_line(*own);
+            range
+                .point(place + generator.random_range(-distance..distance) / information.sqrt() / range.point(place).1)
+                .0
+        };
+        point.iter().enumerate().map(moved).collect()
+    }
+
     fn at(&mut self, point: &[f64]) -> DVector<f64> {
         if !self.frame.contains(point) {
             return DVector::repeat(LANES, f64::NAN);
@@ -88,7 +106,7 @@ impl<'a> Gaps<'a> {
     fn descend(&mut self, mut point: Point) -> Point {
         let mut gaps = self.at(&point);
         for _ in 0..STEPS {
-            if gaps.amax() < 1e-3 * SAME {
+            if !gaps.norm().is_finite() || gaps.amax() < 1e-3 * SAME {
                 break;
             }
             let slopes =
