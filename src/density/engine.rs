@@ -78,7 +78,7 @@ pub trait Source {
     /// An axis that is centred on θ0 and scaled to a standard error, and further edges on its line. None if no grid will do.
     fn guess(&self) -> Option<(Axis, Vec<f64>)>;
     /// One for each candidate.
-    fn guards(&self) -> Vec<Guard>;
+    fn guards(&self, stage: Stage) -> Vec<Guard>;
     /// Readies itself for a grid's nodes. False if it has no use for this stage.
     fn prepare(&mut self, grid: &Grid, stage: Stage) -> bool;
     /// Fills and closes the grid's panels. Returns a bit for each lane whose densities it doubts.
@@ -142,8 +142,12 @@ impl<S: Source> Engine<S> {
         let (mut answers, mut best) = (self.answers(), (f64::INFINITY, edges.clone()));
         // Refines where the pilot is flagged most, until no finer grid can be cheaper than the best so far.
         while (edges.len() as f64) < best.0.min(MAX_PANELS + 2.0 * cover.len() as f64) {
-            let mut grid =
-                Grid::new(axis, edges.clone(), self.source.guards(), &self.levels[..self.levels.len().min(1)]);
+            let mut grid = Grid::new(
+                axis,
+                edges.clone(),
+                self.source.guards(Stage::Tuning),
+                &self.levels[..self.levels.len().min(1)],
+            );
             self.source.prepare(&grid, Stage::Tuning);
             let mut blamed = Vec::new();
             for data in &mut *pilot {
@@ -185,13 +189,13 @@ impl<S: Source> Engine<S> {
                 .collect(),
         );
         for (edges, stage) in [(edges, Stage::Usual), (finer, Stage::Finer)] {
-            let grid = Grid::new(axis, edges, self.source.guards(), &self.levels);
+            let grid = Grid::new(axis, edges, self.source.guards(stage), &self.levels);
             self.grids.extend(self.source.prepare(&grid, stage).then_some(grid));
         }
     }
 
     pub fn answers(&self) -> Answers {
-        Answers::new(self.source.guards().len(), self.levels.len())
+        Answers::new(self.source.guards(Stage::Usual).len(), self.levels.len())
     }
 
     /// Answers the first `count` lanes in `answers[batch]`. Some are filled in only by `finish`.

@@ -137,7 +137,7 @@ impl Source for Line {
         has_grid.then_some((self.likelihood.guess, cover))
     }
 
-    fn guards(&self) -> Vec<Guard> {
+    fn guards(&self, _: Stage) -> Vec<Guard> {
         let Likelihood { value, has_kinks, findings, .. } = &self.likelihood;
         let may_hide_peaks = (!value.is_separable() && !has_kinks) || findings.is_intricate;
         self.fiducial

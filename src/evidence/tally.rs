@@ -252,7 +252,9 @@ impl Tally {
                 let [mean, square] = sums
                     .each_ref()
                     .map(|sum| if sum.0.is_zero() { 0.0 } else { sum.ratio().to_f64().unwrap_or(f64::NAN) } / count);
-                (mean, ((square - mean * mean).max(0.0) / (count - 1.0)).sqrt())
+                let error = ((square - mean * mean).max(0.0) / (count - 1.0)).sqrt();
+                // Among many replicates, so large an error means that a few of them make the mean.
+                if count >= 400.0 && error > 0.25 * mean { (f64::NAN, f64::NAN) } else { (mean, error) }
             }
             _ => (f64::INFINITY, f64::NAN),
         }

@@ -225,8 +225,8 @@ impl Equation {
                 && [&low, &high].into_iter().any(vanishes_at)
         };
         let found = closed.find_map(|drift| {
-            let seen = self.outcomes.equal(&drift, &by_quadrature, &0.into()).grounds()?;
-            Some((if is_proved(&drift) { Grounds::Proved } else { seen }, drift))
+            let seen = || self.outcomes.equal(&drift, &by_quadrature, &0.into()).grounds();
+            Some((is_proved(&drift).then_some(Grounds::Proved).or_else(seen)?, drift))
         });
         found.map_or((by_quadrature, Grounds::Proved), |(grounds, drift)| (drift, grounds))
     }

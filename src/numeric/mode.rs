@@ -48,7 +48,7 @@ impl Mode {
         while path.len() < MAX_STEPS && idle < 24 && !is_peak {
             let stencil = Stencil::around(&centre, &basis, &mut heights);
             path.push((centre.clone(), Some(stencil.values[0]).filter(|height| height.is_finite())?));
-            let (change, step, is_settled) = stencil.advice();
+            let (change, step, mismatch) = stencil.advice();
             let step = &basis * step;
             let line = (0..LANES).map(|index| &centre + &step * 1.5f64.powi(index as i32 - 36)).collect_vec();
             // It stops at the first valley, since far beyond one rounding may have raised anything.
@@ -59,8 +59,9 @@ impl Mode {
             let tried = before_valley.zip(line).chain(stencil.values.iter().copied().zip(stencil.positions));
             let (height, best) = tried.max_by(|a, b| a.0.total_cmp(&b.0))?;
             let gain = (height - stencil.values[0]) / stencil.unit;
-            (basis, is_peak) = (basis * change, is_settled && gain < 1e-3 && stencil.unit < 2.0);
-            idle = if gain < 1e-7 { idle + 1 } else { 0 };
+            (basis, is_peak) =
+                (basis * change, mismatch < (if idle < 3 { 0.5 } else { 1.3 }) && gain < 1e-3 && stencil.unit < 2.0);
+            idle = if gain < 1e-5 { idle + 1 } else { 0 };
             centre = if gain > 0.0 { best } else { centre };
         }
         let height = heights(std::slice::from_ref(&centre))[0];
@@ -99,8 +100,8 @@ impl Stencil {
         ((high - low) / (2.0 * PROBE), -(low + high) / (PROBE * PROBE))
     }
 
-    /// A change of basis, a step in the old basis, and whether that basis was already right.
-    fn advice(&self) -> (DMatrix<f64>, Position, bool) {
+    /// A change of basis, a step in the old basis, and the logarithm of the factor by which that basis is off.
+    fn advice(&self) -> (DMatrix<f64>, Position, f64) {
         let size = self.positions[0].len();
         let (slopes, bends): (Vec<f64>, Vec<f64>) = (0..size).map(|axis| self.shape(axis)).unzip();
         let (slopes, mut curvature) = (Position::from(slopes), DMatrix::from_diagonal(&bends.clone().into()));
@@ -112,12 +113,13 @@ impl Stencil {
         }
         let parts = curvature.symmetric_eigen();
         let is_whole = self.values.iter().all(|value| value.is_finite());
-        let widths =
-            parts.eigenvalues.map(|bend| bend.abs().sqrt().recip().clamp(0.1, if is_whole { 10.0 } else { 0.6 }));
+        // Short of the whole correction, which could swing for ever about a peak that is no parabola.
+        let widths = parts.eigenvalues.map(|bend| bend.abs().powf(-0.4).clamp(0.1, if is_whole { 10.0 } else { 0.6 }));
         let reach = parts.eigenvalues.map(|bend| bend.abs().max(1e-2).recip());
         let step = &parts.eigenvectors * reach.component_mul(&parts.eigenvectors.tr_mul(&slopes));
-        let is_settled = is_scaled && parts.eigenvalues.iter().all(|bend| (0.6..1.7).contains(bend));
-        (parts.eigenvectors * DMatrix::from_diagonal(&widths), step, is_settled)
+        let mismatch =
+            parts.eigenvalues.map(|bend| if is_scaled && bend > 0.0 { bend.ln() } else { f64::INFINITY }).amax();
+        (parts.eigenvectors * DMatrix::from_diagonal(&widths), step, mismatch)
     }
 }
 

@@ -175,6 +175,17 @@ impl Chart {
         range.to_line(number.clamp(range.low, range.high))
     }
 
+    /// In these widths of the levels, how far a search may step. On a logarithmic scale a long step would overflow.
+    pub fn strides(&self, widths: &Position) -> Vec<f64> {
+        let is_plain =
+            |level: &Level| level.limits.is_empty() && self.coordinates.openings[level.number].range == Interval::LINE;
+        self.levels
+            .iter()
+            .zip(widths)
+            .map(|(level, width)| if is_plain(level) { f64::INFINITY } else { 1.5 / width })
+            .collect()
+    }
+
     /// The spacing of floating-point values around the anchor, in these widths of the levels.
     pub fn rounding(&self, widths: &Position) -> f64 {
         let spacing = |(level, width): (&Level, &f64)| {

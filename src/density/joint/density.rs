@@ -8,7 +8,7 @@ use super::nest::Field;
 use super::part::{Kept, Part};
 use super::surrogate::{Lattice, RADIUS, Surrogate};
 use crate::density::{Data, Lane};
-use crate::numeric::lanes::{exp_row, log_row, vectorized};
+use crate::numeric::lanes::{exp_row, log, log_row, vectorized};
 use crate::numeric::mode::{Mode, Position};
 use crate::numeric::{LANES, Row};
 
@@ -30,6 +30,8 @@ pub struct Density<T> {
     pub rivals: Vec<Mode>,
     /// What is taken from each candidate's logarithm.
     pub offsets: Vec<Row>,
+    /// The surrogates are polynomials in asinh(bend·score)/bend, which brings heavy tails within their radius.
+    pub bend: f64,
     /// The highest log density that was read where the surrogates no longer hold.
     pub outside: Row,
     levels: Vec<Placed>,
@@ -39,7 +41,7 @@ pub struct Density<T> {
 struct Placed {
     score: Row,
     position: Row,
-    /// The score, held inside the surrogates' radius.
+    /// The bent score, held inside the surrogates' radius.
     held: Row,
     /// The sums of the squares of the scores so far, as they are and as they are held.
     squares: [Row; 2],
@@ -57,6 +59,7 @@ impl<T: Lane> Density<T> {
             surrogates: vec![None; joint.parts.len()],
             mode: Mode { shoulder: centre.clone(), centre, spread, height: 0.0, is_peak: false },
             rivals: Vec::new(),
+            bend: 0.0,
             offsets: vec![Row::ZERO; joint.candidates],
             outside: Row::splat(f64::NEG_INFINITY),
             levels: vec![placed; depth],
@@ -122,7 +125,11 @@ impl<T: Lane> Density<T> {
 
     /// The positions of a lattice's nodes.
     pub fn nodes(&self, lattice: &Lattice) -> Vec<Position> {
-        lattice.scores().map(|scores| &self.mode.centre + &self.mode.spread * Position::from(scores)).collect_vec()
+        let unbent = |w: f64| if self.bend > 0.0 { (self.bend * w).sinh() / self.bend } else { w };
+        lattice
+            .scores()
+            .map(|own| &self.mode.centre + &self.mode.spread * Position::from(own).map(unbent))
+            .collect_vec()
     }
 
     /// The logarithm of the share that the mode has beside its rivals.
@@ -164,7 +171,7 @@ impl Density<f64> {
 impl<T: Lane> Field for Density<T> {
     fn place(&mut self, level: usize, score: &Row) {
         let has_surrogates = self.surrogates.iter().any(Option::is_some);
-        locate(&mut self.levels[..=level], &self.mode, score, has_surrogates);
+        locate(&mut self.levels[..=level], &self.mode, score, has_surrogates.then_some(self.bend));
         self.joint.chart.place(level, &self.levels[level].position, &self.raw);
         self.surrogates.iter_mut().flatten().for_each(|surrogate| surrogate.place(level, &self.levels[level].held));
     }
@@ -190,7 +197,7 @@ impl<T: Lane> Field for Density<T> {
 }
 
 vectorized! {
-    fn locate(levels: &mut [Placed], mode: &Mode, score: &Row, is_held: bool) {
+    fn locate(levels: &mut [Placed], mode: &Mode, score: &Row, bend: Option<f64>) {
         let level = levels.len() - 1;
         levels[level].score = *score;
         let mut position = Row::splat(mode.centre[level]);
@@ -199,7 +206,11 @@ vectorized! {
             position.update(|lane, sum| placed.score[lane].mul_add(slope, sum));
         }
         levels[level].position = position;
-        if is_held {
+        if let Some(bend) = bend {
+            let mut score = *score;
+            if bend > 0.0 {
+                score.update(|_, z| (log(bend * z.abs() + (bend * z).mul_add(bend * z, 1.0).sqrt()) / bend).copysign(z));
+            }
             let [free, held] = if level > 0 { levels[level - 1].squares } else { [Row::ZERO; 2] };
             let own = &mut levels[level];
             for lane in 0..LANES {

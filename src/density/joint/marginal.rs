@@ -141,6 +141,7 @@ impl Piece {
         let mut all = match rule {
             Rule::Nested(nest) => {
                 self.recall(&scores, &mut nest.tracks);
+                nest.strides = self.density.joint.chart.strides(&self.density.mode.spread.diagonal());
                 nest.integrate(&mut self.density, &scores, &Row(log_weight.map(|own| own + units)), &mut masses);
                 let tracks = |lane: usize| nest.tracks.iter().map(|own| own.lane(lane)).collect();
                 let found = (0..LANES)

@@ -58,6 +58,10 @@ impl Joint {
         let gaps =
             chart::support(equation, frame).iter().map(convert).chain(coordinates.conditions.clone()).collect_vec();
         let (log_density, stretch) = (convert(&equation.log_density), coordinates.log_stretch());
+        // Multiplied out, terms cancel that far in a tail would leave only their rounding.
+        let expanded = plan.separates.then(|| log_density.expand_in(&names, 200)).flatten();
+        let log_density =
+            expanded.map_or(log_density, |terms| terms.into_iter().map(|(part, factor)| part * factor).sum());
         let stretch = if targets.is_empty() { 0.into() } else { stretch };
         let factors = targets.iter().map(|target| convert(&target.jacobian).log_abs()).collect_vec();
         let volumes = targets.iter().map(|target| Some(target.volume.as_ref()?.map(convert))).collect_vec();

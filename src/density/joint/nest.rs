@@ -8,10 +8,10 @@ use crate::numeric::{LANES, Row};
 
 /// A score is sinh(BEND·v)/BEND, with v on a grid of this step.
 const BEND: f64 = 0.3;
-const STEP: f64 = 0.8;
+const STEP: f64 = 0.68;
 /// This many steps reach 10¹² widths.
-const MAX_STEPS: i32 = 115;
-const MAX_ATTEMPTS: usize = 70;
+const MAX_STEPS: i32 = 135;
+const MAX_ATTEMPTS: usize = 60;
 
 /// Log densities, one for each candidate, as functions of scores that are placed from the first to the last.
 pub trait Field {
@@ -71,6 +71,14 @@ struct Sums {
     cliff: Row,
 }
 
+/// A node's distance from the centre, the share of a whole step that it stands for, and whether it is even or odd.
+#[derive(Clone, Copy)]
+struct Node {
+    v: f64,
+    share: f64,
+    parity: usize,
+}
+
 /// A level's working memory.
 #[derive(Clone, Default)]
 struct Bench {
@@ -85,6 +93,8 @@ struct Bench {
 pub struct Nest {
     /// Each integral starts from where the last one found its mass.
     pub tracks: Vec<Track>,
+    /// For each level, the step of a search past which it grows no more.
+    pub strides: Vec<f64>,
     benches: Vec<Bench>,
     tolerance: f64,
     /// For a candidate with kinks, how much more error it is allowed.
@@ -106,7 +116,14 @@ impl Nest {
     pub fn new(depth: usize, tolerance: f64, slack: Vec<Option<f64>>) -> Self {
         let bench = Bench { nodes: vec![Masses::new(slack.len()); 3], ..Bench::default() };
         let halvings = [8, 8, 8, 4, 2].get(depth).copied().unwrap_or(1);
-        Self { tracks: vec![Track::STANDARD; depth], benches: vec![bench; depth], tolerance, slack, halvings }
+        Self {
+            tracks: vec![Track::STANDARD; depth],
+            strides: vec![f64::INFINITY; depth],
+            benches: vec![bench; depth],
+            tolerance,
+            slack,
+            halvings,
+        }
     }
 
     /// The integral at the interest's score. Beside the field's peak of about 1, the interest's own rule gives it the weight exp(`log_weight`).
@@ -140,17 +157,20 @@ impl Nest {
         let (track, log_scale, floor) = self.settle(field, level, floor, &mut bench);
         let Bench { nodes, sums, tracks } = &mut bench;
         start(nodes, &floor, self.tolerance, sums);
-        let mut ends = [0; 2];
-        for (side, end) in ends.iter_mut().enumerate() {
+        // For each side: the steps taken, and how far each lane went. A lane stops once its terms vanish, since
+        // farther out rounding may raise anything.
+        let mut ends = [(1, Row::ZERO); 2];
+        for (side, (end, reach)) in ends.iter_mut().enumerate() {
             self.tracks[level + 1..].copy_from_slice(&tracks[side + 1]);
-            add(&nodes[0], weight(0.0), 0, side == 0, sums);
-            let mut is_open = add(&nodes[side + 1], weight(STEP), 1, true, sums);
-            *end = 1;
+            *reach = Row::splat(f64::INFINITY);
+            add(&nodes[0], Node { v: 0.0, share: f64::from(u8::from(side == 0)), parity: 0 }, reach, sums);
+            *reach = Row::splat(f64::INFINITY);
+            let mut is_open = add(&nodes[side + 1], Node { v: STEP, share: 1.0, parity: 1 }, reach, sums);
             while is_open && *end < MAX_STEPS {
                 *end += 1;
-                let v = STEP * f64::from(if side == 0 { -*end } else { *end });
-                self.visit(field, level, &track, v, &floor, &mut nodes[side + 1]);
-                is_open = add(&nodes[side + 1], weight(v), *end as usize % 2, true, sums);
+                let v = STEP * f64::from(*end);
+                self.visit(field, level, (&track, reach), if side == 0 { -v } else { v }, &floor, &mut nodes[side + 1]);
+                is_open = add(&nodes[side + 1], Node { v, share: 1.0, parity: *end as usize % 2 }, reach, sums);
             }
             sums.iter_mut().filter(|_| is_open).for_each(|own| own.cliff.update(|lane, sum| sum + own.last[lane]));
         }
@@ -160,12 +180,12 @@ impl Nest {
                 break;
             }
             sums.iter_mut().for_each(Sums::halve);
-            let step = STEP / f64::from(1 << round);
-            for (side, end) in [-1.0, 1.0].into_iter().zip(ends) {
+            let share = 0.5 / f64::from(1 << round);
+            for (side, (end, reach)) in [-1.0, 1.0].into_iter().zip(&ends) {
                 self.tracks[level + 1..].copy_from_slice(&tracks[0]);
-                for v in (0..end << round).map(|index| side * step * (f64::from(index) + 0.5)) {
-                    self.visit(field, level, &track, v, &floor, &mut nodes[0]);
-                    add(&nodes[0], weight(v) + (step / STEP / 2.0).ln(), 1, true, sums);
+                for v in (0..end << round).map(|index| STEP * share * f64::from(2 * index + 1)) {
+                    self.visit(field, level, (&track, reach), side * v, &floor, &mut nodes[0]);
+                    add(&nodes[0], Node { v, share, parity: 1 }, &mut reach.clone(), sums);
                 }
                 sums.iter_mut().for_each(|own| own.last = Row::ZERO);
             }
@@ -174,14 +194,23 @@ impl Nest {
         self.benches[level] = bench;
     }
 
-    fn visit(&mut self, field: &mut impl Field, level: usize, track: &Track, v: f64, floor: &Row, masses: &mut Masses) {
-        let offset = score(v);
-        let score = Row::from_fn(|lane| track.centre[lane] + offset * track.scale[lane]);
+    /// The lanes that do not `reach` this far are left out of the levels within.
+    fn visit(
+        &mut self,
+        field: &mut impl Field,
+        level: usize,
+        (track, reach): (&Track, &Row),
+        v: f64,
+        floor: &Row,
+        masses: &mut Masses,
+    ) {
+        let score = at_node(track, reach, v.abs(), score(v));
         if level + 1 == self.tracks.len() {
             return self.descend(field, level, (&score, false), floor, masses);
         }
         let weight = weight(v);
-        self.descend(field, level, (&score, v != 0.0), &Row(floor.map(|floor| floor - weight)), masses);
+        let floor = Row::from_fn(|lane| if v.abs() <= reach[lane] { floor[lane] - weight } else { f64::INFINITY });
+        self.descend(field, level, (&score, v != 0.0), &floor, masses);
     }
 
     /// Moves the level's first three nodes until they straddle the peak at about its width.
@@ -193,12 +222,14 @@ impl Nest {
             let log_scale = crate::numeric::lanes::log_row(&track.scale);
             let floor = Row::from_fn(|lane| floor[lane] - log_scale[lane]);
             for (node, v) in [0.0, -STEP, STEP].into_iter().enumerate() {
-                self.visit(field, level, &track, v, &floor, &mut bench.nodes[node]);
+                self.visit(field, level, (&track, &Row::splat(STEP)), v, &floor, &mut bench.nodes[node]);
                 bench.tracks[node].clear();
                 bench.tracks[node].extend(&self.tracks[level + 1..]);
                 self.tracks[level + 1..].copy_from_slice(&bench.tracks[0]);
             }
-            if !recentre(&mut self.tracks[level], &first, &bench.nodes, &floor, attempt) || attempt == MAX_ATTEMPTS {
+            if !recentre(&mut self.tracks[level], &first, &bench.nodes, &floor, self.strides[level], attempt)
+                || attempt == MAX_ATTEMPTS
+            {
                 return (track, log_scale, floor);
             }
         }
@@ -211,6 +242,13 @@ impl Sums {
     fn halve(&mut self) {
         self.halves = [Row::from_fn(|lane| (self.halves[0][lane] + self.halves[1][lane]) / 2.0), Row::ZERO];
         (self.error, self.last) = (Row(self.error.map(|error| error / 2.0)), Row::ZERO);
+    }
+}
+
+vectorized! {
+    /// A lane that has stopped waits at its centre.
+    fn at_node(track: &Track, reach: &Row, distance: f64, offset: f64) -> Row {
+        Row::from_fn(|lane| track.scale[lane].mul_add(if distance <= reach[lane] { offset } else { 0.0 }, track.centre[lane]))
     }
 }
 
@@ -236,7 +274,7 @@ vectorized! {
 
 vectorized! {
     /// Improves the track from the parabola through three nodes. Returns whether a lane that may matter was far off.
-    fn recentre(track: &mut Track, first: &Track, nodes: &[Masses], floor: &Row, attempt: usize) -> bool {
+    fn recentre(track: &mut Track, first: &Track, nodes: &[Masses], floor: &Row, stride: f64, attempt: usize) -> bool {
         // The least of the candidates' densities has a peak if any of them has.
         let mut heights = [Row::splat(f64::INFINITY); 3];
         for (least, node) in heights.iter_mut().zip(nodes) {
@@ -255,21 +293,23 @@ vectorized! {
             let shift = (high - low) * ratio / (2.0 * probe);
             let (is_lost, is_near) = (top < -1e199, (ratio > 0.33) & (ratio < 3.0) & (shift.abs() < 30.0));
             let (step, growth) = if is_near {
-                (shift * ratio, ratio)
+                // Full steps can swing for ever about a peak that is no parabola.
+if attempt < 2 { (shift * ratio, ratio) } else { (0.7 * shift * ratio, ratio.sqrt()) }
             } else if middle >= side {
                 (0.0, if ratio < 0.125 { 0.125 } else if ratio < 8.0 { ratio } else { 8.0 })
             } else {
-                (probe.copysign(high - low), 2.0)
+                (probe.copysign(high - low), if track.scale[lane] < stride { 2.0 } else { 1.0 })
             };
-            let is_given_up = is_lost & (attempt >= 3);
-            track.centre[lane] = if is_given_up { first.centre[lane] } else { step.mul_add(track.scale[lane], track.centre[lane]) };
-            track.scale[lane] = if is_given_up { first.scale[lane] } else { growth * track.scale[lane] };
             // A parabola gains only a part of what lies behind a steep wall.
             let hope = if bend > 0.0 { 2.0 * shift * shift + 5.0 } else if attempt < 10 { f64::INFINITY } else { 20.0 * (high - low).abs() };
             let excess = top + hope - floor[lane];
+            let is_given_up = is_lost & ((attempt >= 3) | (floor[lane] == f64::INFINITY));
+            let (step, growth) = if is_near | is_lost | (excess > 0.0) { (step, growth) } else { (0.0, 1.0) };
+            track.centre[lane] = if is_given_up { first.centre[lane] } else { step.mul_add(track.scale[lane], track.centre[lane]) };
+            track.scale[lane] = if is_given_up { first.scale[lane] } else { growth * track.scale[lane] };
             let is_off = !((shift.abs() < 1.2) & (ratio > 0.78) & (ratio < 1.35));
             let is_far_off = !((shift.abs() < 3.0) & (ratio > 0.4) & (ratio < 4.0));
-            open += u64::from(if is_lost { !is_given_up } else { (is_off & (excess > 12.0)) | (is_far_off & (excess > 0.0)) });
+            open += u64::from(if is_lost { !is_given_up } else { (is_off & (excess > 12.0) & (attempt < 4)) | (is_far_off & (excess > 0.0)) });
         }
         open > 0
     }
@@ -285,7 +325,7 @@ vectorized! {
                 top.update(|lane, most| if (logs[lane] > most) & (logs[lane] < f64::INFINITY) { logs[lane] } else { most });
             }
             // A lane far below the floor is not centred, and its later terms may be much larger.
-            let reference = Row::from_fn(|lane| if top[lane] > floor[lane] - 100.0 { top[lane] } else { floor[lane] - 100.0 });
+            let reference = Row::from_fn(|lane| if top[lane] > floor[lane] - 100.0 { top[lane] } else if floor[lane] < 1e200 { floor[lane] - 100.0 } else { 1e200 });
             let limit = Row::from_fn(|lane| rough_exp(floor[lane] - reference[lane]) + tolerance / 8.0);
             sums.push(Sums { reference, top, limit, halves: [Row::ZERO; 2], error: Row::ZERO, last: Row::ZERO, cliff: Row::ZERO });
         }
@@ -293,21 +333,27 @@ vectorized! {
 }
 
 vectorized! {
-    /// Takes in a node, or only notes it if it was `counted` before. Returns whether the next term may still matter.
-    fn add(node: &Masses, weight: f64, parity: usize, is_counted: bool, sums: &mut [Sums]) -> bool {
-        let (share, mut open) = (f64::from(u8::from(is_counted)), 0u64);
-        for (own, (logs, errors)) in sums.iter_mut().zip(node.logs.iter().zip(&node.errors)) {
+    /// Takes in a node, and ends the `reach` of the lanes whose next term cannot matter. Returns whether any goes on.
+    fn add(masses: &Masses, Node { v, share, parity }: Node, reach: &mut Row, sums: &mut [Sums]) -> bool {
+        let (weight, mut need) = (weight(v), Row::ZERO);
+        for (own, (logs, errors)) in sums.iter_mut().zip(masses.logs.iter().zip(&masses.errors)) {
             let half = &mut own.halves[parity];
             for lane in 0..LANES {
-                let (value, last) = (exp(logs[lane] + weight - own.reference[lane]), own.last[lane]);
-                let term = if value >= 0.0 { value } else { 0.0 };
-                half[lane] += if is_counted { term } else { 0.0 };
+                let value = if v <= reach[lane] { exp(logs[lane] + weight - own.reference[lane]) } else { 0.0 };
+                let (term, last) = (if value >= 0.0 { value } else { 0.0 }, own.last[lane]);
+                half[lane] += if share > 0.0 { share * term } else { 0.0 };
                 own.error[lane] += if (term > 0.0) & (term < f64::INFINITY) { share * term * errors[lane] } else { 0.0 };
                 own.cliff[lane] += if value >= 0.0 { 0.0 } else { share * last };
                 own.last[lane] = term;
-                let next = term * if term < 0.02 * last { 0.02 } else if term < last { term / last } else { 1.0 };
-                open += u64::from((next > own.limit[lane]) & (term < f64::INFINITY));
+                // A tail that falls slowly is followed farther, since it may rise again.
+                let next = term * if term < 0.005 * last { 0.02 } else if term < 0.05 * last { 1.0 } else { 30.0 };
+                need[lane] = if (next > own.limit[lane]) & (term < f64::INFINITY) { 1.0 } else { need[lane] };
             }
+        }
+        let mut open = 0u64;
+        for lane in 0..LANES {
+            reach[lane] = if (need[lane] == 0.0) & (v < reach[lane]) { v } else { reach[lane] };
+            open += u64::from(need[lane] > 0.0);
         }
         open > 0
     }
@@ -324,11 +370,11 @@ vectorized! {
                 let (total, cliff) = (own.halves[0][lane] + own.halves[1][lane], own.cliff[lane]);
                 // Halving the step squares the error of a smooth integrand, and quarters that of a kink.
                 let gap = (own.halves[0][lane] - own.halves[1][lane]).abs() / total;
-                rough += u64::from(total * gap * (4.0 * gap + kink / slack) > 8.0 * own.limit[lane]);
+                rough += u64::from(total * gap * (gap + kink / slack) > 8.0 * own.limit[lane]);
                 let diverges = (cliff > 0.02 * total) & (cliff > 1e3 * own.limit[lane]);
                 let found = if total > 1e-200 { own.reference[lane] + log(total) } else { own.top[lane] };
                 logs[lane] = if diverges { f64::INFINITY } else { found + log_scale[lane] };
-                errors[lane] = gap * (4.0 * gap + kink) + (own.error[lane] + 10.0 * cliff) / total;
+                errors[lane] = gap * (gap + kink) + (own.error[lane] + 10.0 * cliff) / total;
             }
         }
         rough > 0

@@ -16,7 +16,7 @@ use crate::density::grid::{Grid, Guard};
 use crate::density::{Accuracy, Answers, Data};
 use crate::kernel::Machine;
 use crate::model::Point;
-use crate::numeric::lanes::exp_row;
+use crate::numeric::lanes::{exp_row, log_row};
 use crate::numeric::mode::{Mode, Position};
 use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 
@@ -40,6 +40,14 @@ pub struct Stream {
     sample: Option<Sample>,
     /// The pilot's masses by position, while the grid is tuned.
     remembered: FxHashMap<u64, (Masses, Vec<Track>)>,
+}
+
+/// How far the nodes on one side of θ0 have come.
+struct Front {
+    tracks: Vec<Track>,
+    is_live: [bool; LANES],
+    /// The highest density at the last node.
+    last: Row,
 }
 
 /// A lattice, its nodes' positions, and the part's tables at each if it has those.
@@ -89,11 +97,34 @@ impl Stream {
             starts,
             has_grid,
         };
-        for part in (0..joint.parts.len()).filter(|part| has_grid && joint.parts[*part].cost > WORTH_REPLACING) {
-            stream.plans[part] = stream.coarsest(part);
+        stream.nest.strides = joint.chart.strides(&stream.many.mode.spread.diagonal());
+        if has_grid {
+            stream.choose_surrogates(pilot);
         }
-        stream.load(pilot);
         stream
+    }
+
+    /// With the least bend at which nearly all of the pilot's mass lies within their radius. Failing that there are none.
+    fn choose_surrogates(&mut self, pilot: &Data<Row>) {
+        let (centre, width) = (self.many.mode.centre[0], self.many.mode.spread[(0, 0)]);
+        let node = |step: i32| (f64::from(step) + 0.5) / 5.0;
+        let nodes =
+            (-16..16).map(node).map(|v| (centre + 4.0 * width * v.sinh(), 0.8 * width * v.cosh())).collect_vec();
+        for bend in [0.0, 0.3, 0.55] {
+            self.many.bend = bend;
+            // A likelihood is too far from a polynomial in heavy tails.
+            let is_worth = |own: &mut Self, part: usize| {
+                own.many.joint.parts[part].cost > WORTH_REPLACING && (part > 0 || bend == 0.0)
+            };
+            self.plans = (0..self.plans.len()).map(|part| is_worth(self, part).then(|| self.coarsest(part))?).collect();
+            self.load(pilot);
+            if self.plans.iter().all(Option::is_none) || self.sweep(&nodes, 16, Stage::Usual).1.count_ones() <= 1 {
+                self.many.outside = Row::splat(f64::NEG_INFINITY);
+                return;
+            }
+        }
+        self.plans.fill(None);
+        self.load(pilot);
     }
 
     /// The coarsest lattice that serves nearly all of the pilot, if any is cheaper than the part itself.
@@ -151,22 +182,78 @@ impl Stream {
         joint.parts.iter().zip(&self.plans).map(own).sum()
     }
 
-    /// The masses at a position of the interest, whose node has this width.
-    fn masses(&mut self, t: f64, width: f64, stage: Stage) -> Masses {
-        if let Some((masses, tracks)) = self.remembered.get(&t.to_bits()) {
-            self.nest.tracks.clone_from(tracks);
+    /// The masses at a position of the interest, whose node has these weights.
+    fn masses(&mut self, t: f64, log_weights: &Row, tracks: &mut Vec<Track>, stage: Stage) -> Masses {
+        if let Some((masses, known)) = self.remembered.get(&t.to_bits()) {
+            tracks.clone_from(known);
             return masses.clone();
         }
         let (mut masses, Mode { centre, spread, .. }) = (Masses::new(self.many.joint.candidates), &self.many.mode);
-        let (score, log_weight) = ((t - centre[0]) / spread[(0, 0)], (width / spread[(0, 0)] / 2.0).ln());
+        let score = Row::splat((t - centre[0]) / spread[(0, 0)]);
+        std::mem::swap(tracks, &mut self.nest.tracks);
         match &self.sample {
-            Some(sample) => sample.integrate(&mut self.many, &Row::splat(score), &mut masses),
-            None => self.nest.integrate(&mut self.many, &Row::splat(score), &Row::splat(log_weight), &mut masses),
+            Some(sample) => sample.integrate(&mut self.many, &score, &mut masses),
+            None => self.nest.integrate(&mut self.many, &score, log_weights, &mut masses),
         }
+        std::mem::swap(tracks, &mut self.nest.tracks);
         if stage == Stage::Tuning {
-            self.remembered.insert(t.to_bits(), (masses.clone(), self.nest.tracks.clone()));
+            self.remembered.insert(t.to_bits(), (masses.clone(), tracks.clone()));
         }
         masses
+    }
+
+    /// Each candidate's densities at the nodes times their weights, and a bit for each lane in which those are doubtful.
+    /// The nodes from `middle` on lie above θ0.
+    fn sweep(&mut self, nodes: &[(f64, f64)], middle: usize, stage: Stage) -> (Vec<Vec<Row>>, u64) {
+        let candidates = self.many.joint.candidates;
+        let mut densities = vec![vec![Row::ZERO; nodes.len()]; candidates];
+        let mut audits = vec![[Row::ZERO; 2]; candidates];
+        // From θ0 outward on both sides in turn, so that each inner integral starts from its neighbour's, and knows how much
+        // mass there is elsewhere. A lane is left once it has fallen to nothing, unless it may come back from infinity.
+        let (depth, width) = (self.nest.tracks.len(), self.many.mode.spread[(0, 0)]);
+        let mut fronts =
+            [(); 2].map(|()| Front { tracks: vec![Track::STANDARD; depth], is_live: [true; LANES], last: Row::ZERO });
+        let outward = (middle..nodes.len()).interleave((0..middle).rev());
+        for node in outward {
+            let (front, (t, weight)) = (&mut fronts[usize::from(node < middle)], nodes[node]);
+            if !front.is_live.contains(&true) {
+                continue;
+            }
+            let least_total = |lane: usize| audits.iter().map(|[_, totals]| totals[lane]).fold(f64::INFINITY, f64::min);
+            let heights = Row::from_fn(|lane| (least_total(lane) / 2.5f64.powi(depth as i32)).max(1.0));
+            let log_weights = log_row(&Row::from_fn(|lane| if front.is_live[lane] { weight / width } else { 0.0 }));
+            let shares = log_row(&Row(heights.map(|height| 3.0 * height)));
+            let masses =
+                self.masses(t, &Row::from_fn(|lane| log_weights[lane] - shares[lane]), &mut front.tracks, stage);
+            let mut most = Row::ZERO;
+            for (candidate, [errors, totals]) in audits.iter_mut().enumerate() {
+                let logs = |lane: usize| if front.is_live[lane] { masses.logs[candidate][lane] } else { 0.0 };
+                let own = exp_row(&Row::from_fn(|lane| logs(lane) + log_weights[lane]));
+                densities[candidate][node] = own;
+                totals.update(|lane, sum| sum + own[lane]);
+                errors.update(|lane, sum| sum + (own[lane] * masses.errors[candidate][lane]).max(0.0));
+                most.update(|lane, most| most.max(own[lane]));
+            }
+            let has_fallen =
+                |lane: usize| most[lane] < front.last[lane].min(self.accuracy.smooth * 1e-3 * heights[lane]);
+            front.is_live =
+                std::array::from_fn(|lane| front.is_live[lane] && (self.many.joint.has_poles || !has_fallen(lane)));
+            front.last = most;
+        }
+
+        let (joint, accuracy) = (&self.many.joint, self.accuracy);
+        let is_rough = |lane: usize| {
+            let allowed = |candidate: usize| if joint.is_kinked(candidate) { accuracy.kinked } else { accuracy.smooth };
+            // Beyond its radius a Jacobian's surrogate is merely a little off.
+            let outside = self.many.outside[lane].exp() * if self.plans[0].is_some() { 1.0 } else { 0.1 };
+            let mut surrogates =
+                self.many.surrogates.iter().enumerate().filter_map(|(part, own)| Some((part, own.as_ref()?)));
+            !surrogates.all(|(part, own)| own.error[lane] <= 2.0 * joint.allowed(part, accuracy))
+                || audits.iter().enumerate().any(|(candidate, [errors, totals])| {
+                    errors[lane] + outside > 10.0 * allowed(candidate) * totals[lane]
+                })
+        };
+        (densities, (0..LANES).filter(|lane| is_rough(*lane)).fold(0, |flags, lane| flags | 1 << lane))
     }
 
     /// Why a candidate has no answer for a data set.
@@ -192,12 +279,17 @@ impl Source for Stream {
     fn guess(&self) -> Option<(Axis, Vec<f64>)> {
         let mode = &self.many.mode;
         let axis = Axis { range: Interval::LINE, centre: mode.centre[0], scale: mode.spread[(0, 0)] };
-        self.has_grid.then(|| (axis, self.many.joint.far_marks(mode)))
+        // Outer panels cost little, since most lanes are left before them.
+        let outer = [-11.0, 11.0].map(|widths| axis.centre + widths * axis.scale);
+        self.has_grid.then(|| (axis, [&self.many.joint.far_marks(mode)[..], &outer].concat()))
     }
 
-    fn guards(&self) -> Vec<Guard> {
+    fn guards(&self, stage: Stage) -> Vec<Guard> {
         let coarse = Accuracy { smooth: SAMPLING_ERROR / 10.0, kinked: SAMPLING_ERROR };
         let (joint, accuracy) = (&self.many.joint, if self.sample.is_some() { coarse } else { self.accuracy });
+        // The pilot is small and a flagged data set is dear, so the grid is tuned with room to spare.
+        let room = if stage == Stage::Tuning { 30.0 } else { 1.0 };
+        let accuracy = Accuracy { smooth: accuracy.smooth / room, kinked: accuracy.kinked / room.sqrt() };
         (0..joint.candidates).map(|candidate| Guard::new(accuracy, joint.is_kinked(candidate), false)).collect()
     }
 
@@ -212,37 +304,9 @@ impl Source for Stream {
         if stage != Stage::Tuning {
             self.load(data);
         }
-        let (nodes, candidates) = (grid.nodes(), self.many.joint.candidates);
-        let mut densities = vec![vec![Row::ZERO; nodes.len()]; candidates];
-        let mut audits = vec![[Row::ZERO; 2]; candidates];
-        // From θ0 outward, so that each inner integral starts from its neighbour's.
-        for side in [(grid.middle()..nodes.len()).collect_vec(), (0..grid.middle()).rev().collect()] {
-            self.nest.tracks.fill(Track::STANDARD);
-            for node in side {
-                let (t, width) = nodes[node];
-                let (masses, log_weight) = (self.masses(t, width, stage), (width / self.many.mode.spread[(0, 0)]).ln());
-                for (candidate, [errors, totals]) in audits.iter_mut().enumerate() {
-                    let heights = exp_row(&Row(masses.logs[candidate].map(|log| log + log_weight)));
-                    densities[candidate][node] = heights;
-                    totals.update(|lane, sum| sum + heights[lane]);
-                    errors.update(|lane, sum| sum + (heights[lane] * masses.errors[candidate][lane]).max(0.0));
-                }
-            }
-        }
+        let (densities, flags) = self.sweep(&grid.nodes(), grid.middle(), stage);
         grid.take(&densities);
-        let (joint, accuracy) = (&self.many.joint, self.accuracy);
-        let is_rough = |lane: usize| {
-            let allowed = |candidate: usize| if joint.is_kinked(candidate) { accuracy.kinked } else { accuracy.smooth };
-            // Beyond its radius a Jacobian's surrogate is merely a little off.
-            let outside = self.many.outside[lane].exp() * if self.plans[0].is_some() { 1.0 } else { 0.1 };
-            let mut surrogates =
-                self.many.surrogates.iter().enumerate().filter_map(|(part, own)| Some((part, own.as_ref()?)));
-            !surrogates.all(|(part, own)| own.error[lane] <= 2.0 * joint.allowed(part, accuracy))
-                || audits.iter().enumerate().any(|(candidate, [errors, totals])| {
-                    errors[lane] + outside > 10.0 * allowed(candidate) * totals[lane]
-                })
-        };
-        (0..LANES).filter(|lane| is_rough(*lane)).fold(0, |flags, lane| flags | 1 << lane)
+        flags
     }
 
     fn restore(&self, positions: &mut Row) {
