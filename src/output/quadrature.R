@@ -33,7 +33,7 @@
   }
   times <- function(a, b) {
     product <- a$value * b$value
-    number(product, abs(a$value) * b$error + abs(b$value) * a$error + eps * abs(product), a$scale + b$scale)
+    number(product, (abs(a$value) + a$error) * b$error + abs(b$value) * a$error + eps * abs(product), a$scale + b$scale)
   }
   exp_of <- function(a, sign = 1) {
     a <- plain(a)
@@ -44,7 +44,9 @@
   power <- function(a, p) {
     if (length(p$value) == 1 && identical(p$scale, 0) && p$value %in% -8:8) {
       value <- if (p$value == -1) 1 / a$value else a$value^p$value
-      return(number(value, abs(value) * (abs(p$value) * relative(a) + eps), a$scale * p$value))
+      # A base that cancels to 0 keeps its error.
+      error <- abs(value) * (abs(p$value) * relative(a) + eps) + if (p$value > 1) a$error^p$value else 0
+      return(number(value, error, a$scale * p$value))
     }
     exp_of(times(p, log_of(abs_of(a))), (1 - 2 * (a$value < 0))^plain(p)$value)
   }

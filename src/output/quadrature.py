@@ -63,7 +63,8 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
 
     def times(a: Number, b: Number) -> Number:
         product = a.value * b.value
-        return Number(product, abs(a.value) * b.error + abs(b.value) * a.error + eps * abs(product), a.scale + b.scale)
+        error = (abs(a.value) + a.error) * b.error + abs(b.value) * a.error + eps * abs(product)
+        return Number(product, error, a.scale + b.scale)
 
     def exp(a: Number, sign: Array = 1.0) -> Number:
         a = plain(a)
@@ -77,7 +78,9 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
     def power(a: Number, p: Number) -> Number:
         if np.ndim(p.value) == 0 and p.scale == 0 and p.value in range(-8, 9):
             value = a.value**p.value
-            return Number(value, abs(value) * (abs(p.value) * relative(a) + eps), a.scale * p.value)
+            # A base that cancels to 0 keeps its error.
+            error = abs(value) * (abs(p.value) * relative(a) + eps) + (a.error**p.value if p.value > 1 else 0)
+            return Number(value, error, a.scale * p.value)
         return exp(times(p, log(a._replace(value=abs(a.value)))), np.where(a.value < 0, -1.0, 1.0) ** plain(p).value)
 
     def call(function: Function, *arguments: Number) -> Number:

@@ -8,6 +8,7 @@ import sympy
 from test_exports import ROOT, run
 
 ROOT_2PI = math.sqrt(2 * math.pi)
+SWELL = "(x + sqrt(4 + x^2))"  # cancels to 0 far below
 # An integrand in x, its ends, and the value. None stands for a refusal.
 INTEGRALS = [
     ("exp(-(x - 1000000)^2/2)", "-Inf", "Inf", ROOT_2PI),
@@ -32,6 +33,7 @@ INTEGRALS = [
     ("x/(exp(x) - 1)", "0", "Inf", math.pi**2 / 6),
     ("(1 - cos(x))/x^2*exp(-x)", "0", "Inf", math.pi / 4 - math.log(2) / 2),
     ("cos(20*x)^2*exp(-x)", "0", "Inf", (1 + 1 / 1601) / 2),
+    (f"({SWELL}^2 + {SWELL}^2/(4 + x*{SWELL}))*exp(-x^2/2)", "-Inf", "Inf", 7 * ROOT_2PI),
     ("1/x", "0", "1", None),
     ("1/(1 + x)", "0", "Inf", None),
     ("1/(x - 0.3)^2", "0", "1", None),
