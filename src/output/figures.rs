@@ -104,7 +104,9 @@ impl Page {
             Mark::Points(self.colour(name), rows.filter_map(|row| with_bar(row.point[along], row, 0.0)).collect())
         };
         let name = check.inputs.at.keys().nth(along).expect("it is a parameter's index");
-        panel(name, &axis_label(drawn), lines.chain(check.inputs.candidates.iter().map(points)))
+        // A marginal's terms are measured less closely, and their noise around 0 must not fill a panel.
+        let in_view = if self.point.len() > 1 { vec![(f64::NAN, -0.02), (f64::NAN, 0.02)] } else { Vec::new() };
+        Panel { in_view, ..panel(name, &axis_label(drawn), lines.chain(check.inputs.candidates.iter().map(points))) }
     }
 
     /// The derived terms with the measured ones, in pairs of panels: each a drawn and a measured quantity.

@@ -118,14 +118,17 @@ impl Page {
     fn figures(&self, interest: &Option<String>) -> Vec<(String, String)> {
         use Quantity::{Delta1, Delta2, Delta2Published, Delta3a, Delta3b};
         let (about, against, point) = (about(interest), self.abscissae(interest), self.place());
-        let truth = as_greek(interest.as_deref().unwrap_or(self.coverage.parameter()));
+        let level = match interest {
+            Some(name) => format!("H at the true {}", as_greek(name)),
+            None => format!("H({}₀)", as_greek(self.coverage.parameter())),
+        };
         let replicates = self.coverage.inputs.reps.unwrap_or_default();
         let figures = [
             self.terms_plot(interest, [(Delta1, Delta1), (Delta2, Delta2)]).map(|svg| (svg, format!("The derived Δ₁ and Δ₂{about}{against} (lines), and the values measured from coverage (points, with bars of two standard errors). Curves may coincide."))),
             self.terms_plot(interest, [(Delta2, Delta2), (Delta2Published, Delta2)]).map(|svg| (svg, "The same measured Δ₂ under the corrected formula (left) and under the published one (right, dashed).".into())),
             self.terms_plot(interest, [(Delta3a, Delta3a), (Delta3b, Delta3b)]).map(|svg| (svg, format!("The third-order terms{about}, derived and measured."))),
             Some((self.coverage_plot(interest), format!("The error of one-sided coverage{about} against n at {point}: simulated from {replicates} replicates (points, with bars of two standard errors), and predicted by the expansion where there is one (lines)."))),
-            Some((self.uniformity_plot(interest), format!("The distribution function of H({truth}₀) less the uniform one, at {point}. An exact candidate stays inside the grey band 95 times in 100."))),
+            Some((self.uniformity_plot(interest), format!("The distribution function of {level} less the uniform one, at {point}. An exact candidate stays inside the grey band 95 times in 100."))),
         ];
         let contour = self.contour.iter().filter(|contour| contour.interest == *interest).map(|contour| {
             let terms = contour.surfaces.iter().map(|(quantity, _)| quantity.label()).join(" and ");
@@ -178,7 +181,12 @@ impl Page {
                         @if let Some(ranking) = &self.ranking { (render(ranking.ranking_blocks(), report)) }
                         h2 { "Formulas" }
                         p { "One-sided coverage at level p, with z = Φ⁻¹(p), is" }
-                        (mathml(r"p + \varphi(z) \left( \frac{\Delta_1}{\sqrt{n}} + \frac{z \Delta_2}{n} + \frac{\Delta_{3a} + \Delta_{3b} z^2}{n^{3/2}} \right) + O(n^{-2})"))
+                        @if self.point.len() > 1 {
+                            (mathml(r"p + \varphi(z) \left( \frac{\Delta_1}{\sqrt{n}} + \frac{z \Delta_2}{n} \right) + O(n^{-3/2})"))
+                            p { "I is the information in one observation, and the variance of an interest g is ∇gᵀ I⁻¹ ∇g. Entries of I that are 0 are left out." }
+                        } @else {
+                            (mathml(r"p + \varphi(z) \left( \frac{\Delta_1}{\sqrt{n}} + \frac{z \Delta_2}{n} + \frac{\Delta_{3a} + \Delta_{3b} z^2}{n^{3/2}} \right) + O(n^{-2})"))
+                        }
                         (render(check.derivation_blocks(), report))
                     } @else {
                         (render(report.definition_blocks(), report))

@@ -12,6 +12,7 @@ mod layers;
 mod mass;
 mod metamorphic;
 mod methods;
+mod output;
 mod snapshots;
 mod solve;
 mod studies;
