@@ -168,6 +168,7 @@ impl Trial<'_> {
         let (look, reading, precision) = (self.latest(), self.reading(claim), self.goal.precision);
         let is_late = !reading.has_settled(claim.term, precision) || measured.bias() > measured.noise;
         let is_near_end = look.edge.clearance * (reading.top() as f64).sqrt() < CLEAR;
+        let is_blurred = measured.rounding > measured.error() / 2.0 && !is_near_end;
         if reading.failures.share > 0.0 && (measured.value.is_nan() || measured.hidden > measured.error() / 3.0) {
             reading.failures.to_string()
         } else if !look.is_reliable() {
@@ -175,7 +176,11 @@ impl Trial<'_> {
             format!("there are too few replicates to trust their errors; allow --reps of {least} at the very least")
         } else if claim.error > measured.error() && !is_late {
             "the formula's own value is not known to this precision; ask for a coarser --precision".into()
-        } else if measured.rounding > measured.error() / 2.0 && !is_near_end {
+        } else if is_blurred && self.truth.len() > 5 {
+            "H is found by sampling past five dimensions, and that or rounding leaves more error than this precision; \
+             ask for a coarser --precision, or use `simulate`"
+                .into()
+        } else if is_blurred {
             "rounding leaves more error than this precision; centre and scale the model, or ask for a coarser --precision".into()
         } else if is_late || is_near_end || look.onset > reading.top() as f64 {
             self.delay(reading)

@@ -9,7 +9,7 @@ use super::describe::{Derived, describe, has_no_expansion};
 use super::values::{value_of, values_at};
 use super::{DEFAULT_SEED, Derivation, recipe};
 use crate::error::{Error, Result, quoted};
-use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness};
+use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness, ladder_obstacle};
 use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
@@ -199,6 +199,9 @@ impl<'a> Job<'a> {
                     values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected)
                 {
                     match value {
+                        Ok(own) if let Some(reason) = ladder_obstacle(recipe) => {
+                            report.results.push(Record { derived: finite(own.value), ..blank(quantity, reason) })
+                        }
                         Ok(own) => claims.push((quantity, term, own.value, own.error.max(tolerance::ZERO))),
                         Err(doubt) => report.results.push(blank(
                             quantity,

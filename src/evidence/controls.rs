@@ -6,7 +6,7 @@ use nalgebra::DVector;
 use super::Contest;
 use super::cumulants::{Monomial, Monomials};
 use super::influence::influences;
-use super::pilot::Pilot;
+use super::pilot::{Direction, Pilot};
 use crate::expr::Expr;
 use crate::methods::Recipe;
 
@@ -14,6 +14,8 @@ use crate::methods::Recipe;
 const MAX_DERIVATIVES: usize = 30;
 /// At second and at third order.
 const MAX_CONTROLS: [usize; 2] = [400, usize::MAX];
+/// Controls go a step deeper than they must only if there are no more than this.
+const MAX_DEEPER: usize = 300;
 
 pub struct Controls {
     /// Of one observation, uncorrelated and of variance 1 in the pilot. The first is the interest's score.
@@ -70,37 +72,20 @@ impl Controls {
         functions.map(|own| cumulant(own, 4) / cumulant(own, 2).powi(2)).fold(0.0, f64::max)
     }
 
-    /// For the terms up to this order. The third is a slope in 1/n, which magnifies noise, so its controls go one step deeper.
+    /// For the terms up to this order. The third is a slope in 1/n, which magnifies noise, so its controls go deeper.
+    /// So do those of a few parameters, whose replicates are dear, if there are not too many of them.
     pub fn new(contest: &Contest, pilot: &Pilot, order: usize) -> Self {
-        let (directions, depth) = (pilot.directions(contest.interests[0]), 2 * order - 2);
-        let mut basis = Basis { pilot, functions: Vec::new(), values: Vec::new(), roles: Vec::new() };
-        // Each derivative comes with the last direction that it was taken in, so that none is taken twice.
-        let (mut shared, mut latest) = (Vec::new(), vec![(contest.equation.log_density.clone(), 0, Source::Nuisance)]);
-        for order in 0..=depth {
-            for (function, last, source) in std::mem::take(&mut latest) {
-                for (index, direction) in directions.iter().enumerate().skip(last) {
-                    let source = if index == 0 { Source::Interest } else { source };
-                    if shared.len() < MAX_DERIVATIVES && (order < depth || source == Source::Interest) {
-                        let derivative = pilot.along(&function, direction);
-                        basis.add(&mut shared, &derivative, Role { order, source });
-                        latest.push((derivative, index, source));
-                    }
-                }
-            }
-        }
-        let leading = basis.roles.iter().filter(|role| role.order < 2).count();
-        let members = |recipe: &Recipe| {
-            let mut members = shared.clone();
-            let Recipe::Jacobian(target) = recipe else { return members };
-            for (derivative, term) in itertools::iproduct!(0..depth, &influences(target, pilot, &directions[0], depth))
-            {
-                let role = Role { order: derivative.max(1) + 1, source: Source::Jacobian };
-                term.get(derivative).into_iter().for_each(|function| basis.add(&mut members, function, role));
-            }
-            members
+        let directions = pilot.directions(contest.interests[0]);
+        let to_depth = |depth: usize| {
+            let (basis, members) = Basis::new(contest, pilot, &directions, depth);
+            let wanted = members.iter().map(|members| basis.monomials(members, depth, order)).collect_vec();
+            (basis, wanted, depth)
         };
-        let members = contest.recipes.iter().map(members).collect_vec();
-        let wanted = members.iter().map(|members| basis.monomials(members, depth, order)).collect_vec();
+        let deeper = (2..=5).contains(&directions.len()).then(|| to_depth(2 * order - 1));
+        let is_small = |wanted: &[Vec<Monomial>]| wanted.iter().all(|own| own.len() <= MAX_DEEPER);
+        let (basis, wanted, depth) =
+            deeper.filter(|(_, wanted, _)| is_small(wanted)).unwrap_or_else(|| to_depth(2 * order - 2));
+        let leading = basis.roles.iter().filter(|role| role.order < 2).count();
 
         // A control is trusted only if its functions have four moments.
         let functions = basis.functions;
@@ -123,7 +108,38 @@ impl Controls {
     }
 }
 
-impl Basis<'_> {
+impl<'a> Basis<'a> {
+    /// With the members that each recipe has.
+    fn new(contest: &Contest, pilot: &'a Pilot, directions: &[Direction], depth: usize) -> (Self, Vec<Vec<usize>>) {
+        let mut basis = Self { pilot, functions: Vec::new(), values: Vec::new(), roles: Vec::new() };
+        // Each derivative comes with the last direction that it was taken in, so that none is taken twice.
+        let (mut shared, mut latest) = (Vec::new(), vec![(contest.equation.log_density.clone(), 0, Source::Nuisance)]);
+        for order in 0..=depth {
+            for (function, last, source) in std::mem::take(&mut latest) {
+                for (index, direction) in directions.iter().enumerate().skip(last) {
+                    let source = if index == 0 { Source::Interest } else { source };
+                    if shared.len() < MAX_DERIVATIVES && (order < depth || source == Source::Interest) {
+                        let derivative = pilot.along(&function, direction);
+                        basis.add(&mut shared, &derivative, Role { order, source });
+                        latest.push((derivative, index, source));
+                    }
+                }
+            }
+        }
+        let members = |recipe: &Recipe| {
+            let mut members = shared.clone();
+            let Recipe::Jacobian(target) = recipe else { return members };
+            for (derivative, term) in itertools::iproduct!(0..depth, &influences(target, pilot, &directions[0], depth))
+            {
+                let role = Role { order: derivative.max(1) + 1, source: Source::Jacobian };
+                term.get(derivative).into_iter().for_each(|function| basis.add(&mut members, function, role));
+            }
+            members
+        };
+        let members = contest.recipes.iter().map(members).collect();
+        (basis, members)
+    }
+
     /// Gives the `members` what a function adds to them, standardized, unless that is next to nothing.
     fn add(&mut self, members: &mut Vec<usize>, function: &Expr, role: Role) {
         let function = self.pilot.at(function, self.pilot.truth);

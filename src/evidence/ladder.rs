@@ -5,20 +5,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::controls::Controls;
-use super::outlook::{Edge, Outlook};
+use super::outlook::{Edge, LEAST_SIZE, Outlook};
 use super::pilot::Pilot;
 use super::regression::Regression;
 use super::series::{Mean, Measured, SERIES, extrapolate, weights};
 use super::surface::Surface;
-use super::{Contest, Failures};
+use super::{Cell, Contest, Failures};
 use crate::density::Accuracy;
 use crate::error::Result;
+use crate::methods::Recipe;
 
 /// The largest sample that is simulated with every observation kept, simulated as sums, and integrated.
 const MAX_SIZE: usize = 100_000;
 const MAX_SUMMED: usize = 300_000;
 const MAX_INTEGRATED: usize = 1 << 20;
 /// The work that one look at one point may take when no budget is given, at second and at third order.
+/// It is for each parameter, up to four.
 const DEFAULT_WORK: [f64; 2] = [4e9, 3e10];
 
 /// How a figure was found.
@@ -107,6 +109,14 @@ fn failures_fade(lowest: f64, highest: f64) -> bool {
     highest < lowest / 2.0
 }
 
+/// Why no ladder can reach the sizes at which the expansion shows, if so.
+pub fn ladder_obstacle(recipe: &Recipe) -> Option<String> {
+    let largest = recipe.largest_size();
+    (largest < 16 * LEAST_SIZE).then(|| {
+        format!("its sum of minors can be worked out only up to n = {largest}, where the expansion does not yet show; use norm = \"l2\"")
+    })
+}
+
 /// The contest is about one interest. By integration if it is on statistics, and else by simulation.
 pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measurement> {
     let pilot = Pilot::new(contest.model, truth);
@@ -118,7 +128,8 @@ pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measureme
     let controls = Controls::new(contest, &pilot, goal.order);
     // Where no sample gets clear of the edge, the cheapest ladder shows that as well as any.
     let is_cut_off = edge.clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
-    let mut climb = Climb::new(contest, truth, goal, goal.from.max(if is_cut_off { 24 } else { first }), &controls);
+    let mut climb =
+        Climb::new(contest, truth, goal, goal.from.max(if is_cut_off { LEAST_SIZE } else { first }), &controls);
     climb.is_cut_off = is_cut_off;
     let readings = climb.run()?;
     let Climb { spent: replicates, was_held, .. } = climb;
@@ -161,14 +172,20 @@ fn by_integration(contest: &Contest, truth: &[f64], goal: Goal, first: usize) ->
     Ok(best.into_iter().map(|best| best.expect("the first size leaves room for a whole ladder")).collect())
 }
 
+/// The work of one replicate of this size, where a plain observation counts 1.
+fn cost_of(cell: &Cell, n: usize) -> f64 {
+    n as f64 * cell.work() + cell.overhead()
+}
+
 /// A simulated ladder, with what it has cost so far.
 struct Climb<'a> {
     contest: &'a Contest<'a>,
     controls: &'a Controls,
     truth: &'a [f64],
     goal: Goal,
-    /// The replicates that each rung's regression is fitted on.
+    /// The replicates that each rung's regression is fitted on, and the fewest that it is then applied to.
     training: usize,
+    least: usize,
     sizes: Vec<usize>,
     rungs: Vec<Regression<'a>>,
     spent: u64,
@@ -180,15 +197,16 @@ struct Climb<'a> {
 
 impl<'a> Climb<'a> {
     fn new(contest: &'a Contest<'a>, truth: &'a [f64], goal: Goal, first: usize, controls: &'a Controls) -> Self {
-        let (ratio, count, training): (usize, u32, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
-        let first = first.min(MAX_SIZE / ratio.pow(count - 1));
+        let (ratio, count, few): (usize, u32, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
+        let first = first.min(MAX_SIZE.min(contest.largest_size()) / ratio.pow(count - 1));
         let sizes = (0..count).map(|step| first * ratio.pow(step)).collect();
         Self {
             contest,
             controls,
             truth,
             goal,
-            training,
+            training: few.max(16 * controls.chosen.iter().map(Vec::len).max().unwrap_or(0)),
+            least: 2 * few,
             sizes,
             rungs: Vec::new(),
             spent: 0,
@@ -198,16 +216,17 @@ impl<'a> Climb<'a> {
         }
     }
 
-    /// The replicates that a rung starts with. The residuals of a large sample are small, so it needs fewer.
-    fn opening(&self, n: usize) -> usize {
-        let cost = if self.rungs.is_empty() { n as f64 } else { self.cost(1, n) };
-        let wanted = ((8e6 / cost) as usize).clamp(3 * self.training, 9216.max(4 * self.training));
-        let wanted = if self.is_cut_off { 2 * self.training } else { wanted };
+    /// The replicates that a rung starts with, if each has this cost. The residuals of a large sample are small, so it needs fewer.
+    fn opening(&self, cost: f64) -> usize {
+        let wanted = ((8e6 / cost) as usize).min(9216.max(2 * self.least)).max(self.training + self.least);
+        let wanted = if self.is_cut_off { self.least } else { wanted };
         (self.goal.budget.unwrap_or(u64::MAX) / self.sizes.len() as u64).min(wanted as u64) as usize
     }
 
     fn cost(&self, replicates: usize, n: usize) -> f64 {
-        replicates as f64 * self.rungs[0].cost(n)
+        // A size that has no rung yet is priced as the nearest one is.
+        let nearest = self.sizes.iter().zip(&self.rungs).min_by_key(|(size, _)| size.abs_diff(n));
+        replicates as f64 * cost_of(&nearest.expect("there is a rung").1.cell, n)
     }
 
     fn spend(&mut self, replicates: usize, n: usize) {
@@ -218,18 +237,22 @@ impl<'a> Climb<'a> {
     fn left(&self) -> (f64, f64) {
         match self.goal.budget {
             Some(budget) => (budget.saturating_sub(self.spent) as f64, f64::INFINITY),
-            None => (f64::INFINITY, (DEFAULT_WORK[self.goal.order - 2] - self.work).max(0.0)),
+            None => (
+                f64::INFINITY,
+                (DEFAULT_WORK[self.goal.order - 2] * self.truth.len().min(4) as f64 - self.work).max(0.0),
+            ),
         }
     }
 
     fn add_rung(&mut self, n: usize) -> Result<()> {
-        let (goal, opening) = (self.goal, self.opening(n));
+        let Self { contest, controls, truth, goal, .. } = *self;
         let smooth =
             (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
-        let (accuracy, training) =
-            (Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) }, self.training.min(opening / 2));
-        let keys = [goal.seed, goal.attempt];
-        let mut rung = Regression::new(self.contest, self.controls, self.truth, n, accuracy, keys, training.max(1))?;
+        let accuracy = Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) };
+        let cell = Cell::new(contest, truth, n, accuracy, &[], &controls.functions)?;
+        let opening = self.opening(cost_of(&cell, n));
+        let training = self.training.min(opening * self.training / (self.training + self.least / 2));
+        let mut rung = Regression::new(cell, controls, truth, n, [goal.seed, goal.attempt], training.max(1));
         // Data sets with no answer are the slowest, and a few show as much as many.
         rung.extend((opening - training).clamp(2, if rung.mostly_fails { 256 } else { usize::MAX }));
         self.rungs.push(rung);
@@ -249,11 +272,11 @@ impl<'a> Climb<'a> {
             let (higher, (replicates, work)) = (readings[0].top() * (self.sizes[1] / self.sizes[0]), self.left());
             let limit = if self.rungs[0].cell.keeps_raw { MAX_SIZE } else { MAX_SUMMED };
             if !self.is_cut_off
-                && higher <= limit
+                && higher <= limit.min(self.contest.largest_size())
                 && terms.iter().any(|(recipe, response, term)| self.wants_larger(*recipe, *response, *term))
             {
-                self.was_held =
-                    replicates < self.opening(higher) as f64 || work < self.cost(self.opening(higher), higher);
+                let opening = self.opening(self.cost(1, higher));
+                self.was_held = replicates < opening as f64 || work < self.cost(opening, higher);
                 if !self.was_held {
                     self.rungs.remove(0);
                     self.sizes = [&self.sizes[1..], &[higher]].concat();
@@ -287,8 +310,8 @@ impl<'a> Climb<'a> {
         // The noise that a given amount of work leaves, at a rung.
         let noise = |rung: usize| {
             mean(rung).noise
-                * (self.rungs[rung].replicates as f64).sqrt()
-                * (self.sizes[rung] as f64).sqrt().powi(power + 2 * coefficient as i32 + 1)
+                * self.cost(self.rungs[rung].replicates, self.sizes[rung]).sqrt()
+                * (self.sizes[rung] as f64).sqrt().powi(power + 2 * coefficient as i32)
         };
         let is_biased = term.error() > precision && term.bias() > 0.6 * precision && term.bias() > 0.5 * term.noise;
         let is_noisier_below = term.noise > 2.0 * precision && noise(top) < 0.7 * noise(top - 1);
@@ -309,15 +332,14 @@ impl<'a> Climb<'a> {
             };
             let spreads = weights(&self.sizes, *response).into_iter().zip(&self.rungs).map(spread).collect_vec();
             let allowed = (0.85 * precision.powi(2) - term.bias().powi(2)).max(0.08 * precision.powi(2));
-            let total: f64 = spreads.iter().zip(&self.sizes).map(|(spread, n)| spread * (*n as f64).sqrt()).sum();
+            let total: f64 = spreads.iter().zip(&self.sizes).map(|(spread, n)| spread * self.cost(1, *n).sqrt()).sum();
             // Once it is plain that all the work would not do, no more is wasted.
-            let top = self.sizes[self.sizes.len() - 1];
-            if self.work > work / 16.0 && total * total / allowed * self.cost(1, top) / top as f64 > 4.0 * work {
+            if self.work > work / 16.0 && total * total / allowed > 4.0 * work {
                 continue;
             }
             for (rung, more) in more.iter_mut().enumerate() {
-                let (have, root_n) = (self.rungs[rung].replicates as f64, (self.sizes[rung] as f64).sqrt());
-                *more = more.max((spreads[rung] / root_n * total / allowed).min(6.0 * have) - have);
+                let (have, cost) = (self.rungs[rung].replicates as f64, self.cost(1, self.sizes[rung]));
+                *more = more.max((spreads[rung] / cost.sqrt() * total / allowed).min(6.0 * have) - have);
             }
         }
         let cost: f64 = more.iter().zip(&self.sizes).map(|(more, n)| more * self.cost(1, *n)).sum();

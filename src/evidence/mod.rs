@@ -23,7 +23,7 @@ mod witness;
 pub use cell::{Cell, Contest};
 pub use exact::{Figures, exact_figures, exact_obstacle};
 pub use failure::Failures;
-pub use ladder::{Goal, Measurement, Reading, Route, measure};
+pub use ladder::{Goal, Measurement, Reading, Route, ladder_obstacle, measure};
 pub use series::Measured;
 pub use study::{Progress, Share, Study};
 pub use tally::{Figure, Layout, Measure, Tally, ends};

@@ -7,6 +7,9 @@ use crate::expr::Expr;
 use crate::model::Interest;
 use crate::numeric::Interval;
 
+/// No ladder need start lower than this for each parameter.
+pub const LEAST_SIZE: usize = 24;
+
 /// A place in the parameter space past which the density is not what the expansion takes it for.
 #[derive(Clone)]
 pub struct Edge {
@@ -39,7 +42,10 @@ impl Outlook {
             let skewness = pilot.values(&score).map(|value| value.powi(3)).mean();
             [4.0 * skewness * skewness, 3.0 * pilot.values(&pilot.along(&score, &axis)).variance()]
         });
-        let first = sizes.chain(edges.iter().map(|edge| 16.0 / edge.fall)).fold(24.0, f64::max).min(4000.0);
+        let first = sizes
+            .chain(edges.iter().map(|edge| 16.0 / edge.fall))
+            .fold((LEAST_SIZE * pilot.truth.len()) as f64, f64::max)
+            .min(4000.0);
         let nearest = edges.into_iter().reduce(|a, b| if b.clearance < a.clearance { b } else { a });
         Self { first: first as usize / 8 * 8, nearest: nearest.expect("there is a parameter") }
     }

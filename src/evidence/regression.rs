@@ -6,13 +6,11 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 use rayon::prelude::*;
 
+use super::Cell;
 use super::cell::stream_at;
 use super::controls::Controls;
 use super::failure::{Cause, EXAMINED};
 use super::series::{Mean, RESPONSES, responses};
-use super::{Cell, Contest};
-use crate::density::Accuracy;
-use crate::error::Result;
 use crate::model::Generator;
 use crate::numeric::{LANES, Row};
 
@@ -43,17 +41,16 @@ type Design = Vec<[DMatrix<f64>; 2]>;
 
 impl<'a> Regression<'a> {
     pub fn new(
-        contest: &Contest,
+        cell: Cell,
         controls: &'a Controls,
         truth: &'a [f64],
         n: usize,
-        accuracy: Accuracy,
         keys: [u64; 2],
         training: usize,
-    ) -> Result<Self> {
-        let cell = Cell::new(contest, truth, n, accuracy, &[], &controls.functions)?;
+    ) -> Self {
+        let recipes = cell.slots.len();
         let expectations = controls.monomials.means_at(&controls.cumulants, n);
-        let sums = vec![Default::default(); contest.recipes.len()];
+        let sums = vec![Default::default(); recipes];
         let mut regression = Self {
             cell,
             controls,
@@ -65,7 +62,7 @@ impl<'a> Regression<'a> {
             sums,
             replicates: 0,
             chunks: 0,
-            unanswered: vec![Vec::new(); contest.recipes.len()],
+            unanswered: vec![Vec::new(); recipes],
             mostly_fails: false,
         };
         let products = regression.each_chunk(training, |design| {
@@ -76,7 +73,7 @@ impl<'a> Regression<'a> {
                 .collect_vec()
         });
         let answered = |recipe: usize| products.iter().map(|chunk| chunk[recipe][0][(0, 0)]).sum::<f64>();
-        regression.mostly_fails = (0..contest.recipes.len()).all(|recipe| answered(recipe) < training as f64 / 2.0);
+        regression.mostly_fails = (0..recipes).all(|recipe| answered(recipe) < training as f64 / 2.0);
         let fit = |recipe: usize| {
             let [gram, moments] = [0, 1].map(|part| {
                 products.iter().map(|chunk| chunk[recipe][part].clone()).reduce(|a, b| a + b).expect("there is a chunk")
@@ -96,8 +93,8 @@ impl<'a> Regression<'a> {
             coefficients.set_column(2, &(coefficients.column(0) - coefficients.column(3)));
             coefficients
         };
-        regression.coefficients = (0..contest.recipes.len()).map(fit).collect();
-        Ok(regression)
+        regression.coefficients = (0..recipes).map(fit).collect();
+        regression
     }
 
     fn stream(&self, chunk: u64) -> Generator {
@@ -189,11 +186,6 @@ impl<'a> Regression<'a> {
         let cause =
             move |(chunk, index): &(u64, usize)| self.cell.cause(self.cell.slots[recipe], *index, self.stream(*chunk));
         self.unanswered[recipe].iter().map(cause)
-    }
-
-    /// The work of one replicate of this size, where a plain observation counts 1.
-    pub fn cost(&self, n: usize) -> f64 {
-        n as f64 * self.cell.work() + self.cell.overhead()
     }
 
     pub fn mean(&self, recipe: usize, response: usize) -> Mean {
