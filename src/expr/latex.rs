@@ -110,12 +110,15 @@ impl Notation for Latex {
     }
 
     fn factors(&self, factors: &[Expr]) -> String {
-        let spaced = |(index, factor): (usize, &Expr)| match self.at_least(Level::Power, factor) {
-            text if index == 0 => text,
-            text if text.starts_with(|letter: char| letter.is_ascii_digit()) => format!(" \\cdot {text}"),
-            text => format!(" {text}"),
+        let texts: Vec<String> = factors.iter().map(|factor| self.at_least(Level::Power, factor)).collect();
+        let is_word = |text: &str| text.trim_start_matches('{').starts_with("\\mathit");
+        let spaced = |(index, text): (usize, &String)| match text {
+            _ if index == 0 => text.clone(),
+            _ if text.starts_with(|letter: char| letter.is_ascii_digit()) => format!(" \\cdot {text}"),
+            _ if is_word(text) || is_word(&texts[index - 1]) => format!("\\,{text}"),
+            _ => format!(" {text}"),
         };
-        factors.iter().enumerate().map(spaced).collect()
+        texts.iter().enumerate().map(spaced).collect()
     }
 
     fn quotient(&self, above: &[Expr], below: &[Expr]) -> String {

@@ -95,3 +95,9 @@ fn an_absolute_value_under_an_integral_keeps_its_point_mass() {
         max_relative = 1e-9
     );
 }
+
+#[test]
+fn words_in_a_product_stay_apart_in_latex() {
+    assert!(formula("1 / (scale * shape^2)").to_latex().contains("\\,"));
+    assert!(!formula("x * y").to_latex().contains("\\,"));
+}
