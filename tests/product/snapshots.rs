@@ -13,18 +13,20 @@ fn snapshot(name: &str, text: &str) {
 #[test]
 fn the_formulas_of_every_built_in() {
     for builtin in builtins().filter(|builtin| !builtin.text.contains("method =")) {
-        let report = open(builtin.name, &[], "").formulas(3).unwrap();
-        let orders = report
-            .candidates
-            .iter()
-            .map(|standing| format!("{}: {:?}, {}\n", standing.candidate, standing.matching, standing.reason));
+        let derivation = open(builtin.name, &[], "");
+        // Several parameters have no third order.
+        let report = derivation.formulas(3).or_else(|_| derivation.formulas(2)).unwrap();
+        let orders = report.candidates.iter().map(|standing| {
+            let interest = standing.parameter.iter().map(|name| format!(" for {name}")).collect::<String>();
+            format!("{}{interest}: {:?}, {}\n", standing.candidate, standing.matching, standing.reason)
+        });
         let formulas = report.formulas.iter().map(|formula| {
             let digest = format!(
                 "({} characters, digest {:016x})",
                 formula.expr.len(),
                 xxhash_rust::xxh3::xxh3_64(formula.expr.as_bytes())
             );
-            let owner = [&formula.candidate, &formula.name]
+            let owner = [&formula.candidate, &formula.parameter, &formula.name]
                 .into_iter()
                 .flatten()
                 .map(|part| format!("{part} "))
