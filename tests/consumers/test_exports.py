@@ -34,7 +34,7 @@ def derived(path, order):
     """The report with any unknowns set, and its rows that have a formula, at the last point."""
     unknowns = [f"--set={name}={value}" for name, value in UNKNOWNS.get(path.stem, {}).items()]
     report = json.loads(run("fidcheck", "derive", path, "--json", "--order", order, *unknowns))
-    last = report["results"][-1]["point"]
+    last = {name: values[-1] for name, values in report["inputs"]["at"].items()}
     return report, [row for row in report["results"] if row["point"] == last and row["quantity"] != "n_needed"]
 
 
