@@ -13,7 +13,7 @@ use crate::model::{Candidate, Point, Settings};
 use crate::report::{Report, Status};
 use crate::theory::Theory;
 
-/// The most replicates in a cell, and the fewer that do for a step-by-step model.
+/// The replicates in a cell with one parameter, and for a step-by-step model.
 const REPLICATES: u64 = 200_000;
 const STEPWISE_REPLICATES: u64 = 10_000;
 /// With nuisance parameters, the replicates at all sizes together get about this much of [`Cell::work`].
@@ -108,7 +108,7 @@ impl Derivation {
             Ok(cell.work() * contest.rows(*n) as f64 + cell.overhead())
         };
         let affordable = BUDGET / sizes.iter().map(work).sum::<Result<f64>>()?;
-        let round = [REPLICATES, 100_000, 50_000, 20_000, 10_000, 5_000, 2_000];
+        let round = [50_000, 20_000, 10_000, 5_000, 2_000];
         Ok((sizes, round.into_iter().find(|reps| *reps as f64 <= affordable).unwrap_or(1_000)))
     }
 }
