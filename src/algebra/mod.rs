@@ -10,6 +10,7 @@ mod matrix;
 mod normal_form;
 mod polynomial;
 mod present;
+mod shorten;
 #[cfg(test)]
 mod tests;
 

@@ -67,7 +67,7 @@ pub(super) fn of_model(theory: &Theory) -> Vec<Shared> {
             quantity: Quantity::Information,
             interest: None,
             topic: Topic { name: Some(format!("{},{}", names[j], names[r])), ..Topic::default() },
-            expr: information[j][r].clone(),
+            expr: theory.finished(&information[j][r], &model.domain),
             floor: if j == r { 0.into() } else { (&information[j][j] * &information[r][r]).sqrt() },
         }));
     }

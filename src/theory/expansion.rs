@@ -83,7 +83,7 @@ impl Theory<'_> {
         };
         Ok(Expansion {
             interest: interest.clone(),
-            jacobian: limit.as_ref().ok().map(|limit| limit.value.clone()),
+            jacobian: limit.as_ref().ok().map(|limit| self.finished(&limit.value, &jacobian.domain)),
             obstacle: terms.as_ref().err().cloned(),
             terms: terms.unwrap_or_default(),
             grounds: Grounds::Proved,
@@ -110,7 +110,7 @@ impl Theory<'_> {
             let [first, published, second] = own.terms(&geometry, &limit.log_abs(), &truths);
             let published = (!frame.is_several()).then_some((Term::Delta2Published, published));
             let terms = [(Term::Delta1, first), (Term::Delta2, second)].into_iter().chain(published);
-            terms.map(|(term, expr)| (term, (own.tidy)(&expr))).collect_vec()
+            terms.map(|(term, expr)| (term, self.finished(&(own.tidy)(&expr), &jacobian.domain))).collect_vec()
         });
         // Exactness at the constants' values says nothing of a formula that holds for others too.
         let fixed = frame.exact.iter().map(|(name, _)| *name).collect_vec();

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Theory;
 use super::contraction::Geometry;
 use super::expectation::DataAt;
+use super::{Theory, estimate};
 use crate::algebra::{Elimination, Matrix, symmetric};
 use crate::error::{Place, Result};
 use crate::expr::{Expr, Name};
@@ -63,8 +63,11 @@ impl Theory<'_> {
 
     /// n times the asymptotic variance of the interest's MLE.
     pub fn interest_variance(&self, interest: &Interest) -> Expr {
+        let domain = &self.model.domain;
         self.remembered(&self.variances, interest.name, || {
-            self.with_calculus(&self.model.domain, |own| own.variance(&self.inverse_information(), &interest.value).0)
+            let (variance, _) =
+                self.with_calculus(domain, |own| own.variance(&self.inverse_information(), &interest.value));
+            self.finished(&variance, domain)
         })
     }
 
@@ -117,7 +120,7 @@ impl Theory<'_> {
     /// Why the information is not finite and positive definite at a point, if so.
     fn degeneracy(&self, at: &mut Evaluator) -> Option<String> {
         let information = self.information();
-        let fault = |(j, pivot): (usize, &Expr)| match at.estimate(pivot, Wanted::SIGN) {
+        let fault = |(j, pivot): (usize, &Expr)| match estimate(pivot, Wanted::SIGN, at) {
             Ok(own) if own.value == 0.0 && own.error == 0.0 => {
                 Some(if self.model.frame.is_several() { "the information is singular" } else { "the information is 0" })
             }

@@ -160,6 +160,11 @@ impl<'a> Theory<'a> {
         work(&Calculus { parameters: &self.parameters, tidy: &tidy })
     }
 
+    /// A formula as it is given out. With one parameter the normal form is short enough.
+    pub fn finished(&self, expr: &Expr, domain: &Domain) -> Expr {
+        if self.model.frame.is_several() { self.better(expr, domain.shorten(expr)) } else { expr.clone() }
+    }
+
     fn tidy(&self, expr: &Expr, domain: &Domain) -> Expr {
         self.better(expr, domain.simplify(expr))
     }
