@@ -29,6 +29,13 @@ impl Opening {
         self.range.to_line(value.clamp(self.range.low, self.range.high)) - self.shift
     }
 
+    /// A formula for the number, from one for the value.
+    fn inverse(self, value: &Expr) -> Expr {
+        let ends = [(self.range.low, 1), (self.range.high, -1)].into_iter().filter(|(end, _)| end.is_finite());
+        let logs = ends.map(|(end, inward)| ((value - Expr::decimal(end)) * inward).log() * inward);
+        logs.reduce(|a, b| a + b).unwrap_or(value.clone()) - Expr::decimal(self.shift)
+    }
+
     fn formula(self, number: Name) -> Expr {
         let ([low, high], number) = ([self.range.low, self.range.high].map(Expr::decimal), Expr::sym(number));
         let odds = |sign: i64| (&number * sign).exp() * Expr::decimal((self.shift * sign as f64).exp());
@@ -47,8 +54,10 @@ pub struct Coordinates {
     pub openings: Vec<Opening>,
     /// The index of the interest's number.
     pub own: usize,
-    /// Each parameter, in the numbers.
+    /// Each parameter, in a number of its own.
     parameters: Vec<(Name, Expr)>,
+    /// The replaced parameter's own number, in the numbers.
+    replaced: (Name, Expr),
     /// In the numbers. Each is positive where they stand for a point of the parameter space.
     pub conditions: Vec<Expr>,
     interest: Expr,
@@ -60,16 +69,25 @@ impl Coordinates {
         let (names, own) = (frame.parameter_names(), interest.replaces);
         let mut openings =
             frame.parameters.iter().zip(anchor).map(|(own, value)| Opening::new(own.range, *value)).collect_vec();
-        openings[own] = Opening::new(interest.range, interest.at(frame, anchor));
-        let mut parameters =
+        let parameters =
             names.iter().zip(&openings).map(|(name, opening)| (*name, opening.formula(*name))).collect_vec();
-        parameters[own].0 = interest.name;
-        let in_numbers = |expr: &Expr| apart(&frame.settle(expr).with_all(&parameters), &names);
-        let (inverse, conditions) =
-            (in_numbers(&interest.inverse), interest.conditions.iter().map(in_numbers).collect());
-        parameters[own] = (names[own], inverse);
-        let (interest, constants) = (frame.settle(&interest.value), frame.exact.clone());
-        let mut coordinates = Self { openings, own, parameters, conditions, interest, constants };
+        let inverse =
+            if interest.is_parameter() { names[own].into() } else { openings[own].inverse(&interest.inverse) };
+        openings[own] = Opening::new(interest.range, interest.at(frame, anchor));
+        let mut values = parameters.clone();
+        values[own] = (interest.name, openings[own].formula(names[own]));
+        let in_numbers = |expr: &Expr| apart(&frame.settle(expr).with_all(&values), &names);
+        let replaced = (names[own], if interest.is_parameter() { inverse } else { in_numbers(&inverse) });
+        let (conditions, constants) = (interest.conditions.iter().map(in_numbers).collect(), frame.exact.clone());
+        let mut coordinates = Self {
+            openings,
+            own,
+            parameters,
+            replaced,
+            conditions,
+            interest: frame.settle(&interest.value),
+            constants,
+        };
         coordinates.conditions.extend(frame.conditions.iter().map(|gap| coordinates.convert(gap)).collect_vec());
         coordinates
     }
@@ -80,12 +98,26 @@ impl Coordinates {
 
     /// From a formula in the parameters and the constants.
     pub fn convert(&self, expr: &Expr) -> Expr {
+        self.in_own_numbers(expr).with(self.replaced.0, &self.replaced.1)
+    }
+
+    /// The same, multiplied out, so that terms cancel which far in a tail would leave only their rounding.
+    pub fn expand(&self, expr: &Expr) -> Expr {
+        let plain = self.in_own_numbers(expr);
+        let terms =
+            plain.expand_in(&self.names(), 200).map(|terms| terms.into_iter().map(|(part, factor)| part * factor));
+        terms.map_or(plain, Iterator::sum).with(self.replaced.0, &self.replaced.1)
+    }
+
+    fn in_own_numbers(&self, expr: &Expr) -> Expr {
         apart(&expr.with_all(&self.constants).with_all(&self.parameters), &self.names())
     }
 
     /// The logarithm of the map's Jacobian.
     pub fn log_stretch(&self) -> Expr {
-        self.parameters.iter().map(|(name, value)| value.diff(*name).log_abs()).sum()
+        let (name, number) = &self.replaced;
+        let own: Expr = self.parameters.iter().map(|(name, value)| value.diff(*name).log_abs()).sum();
+        own.with(*name, number) + number.diff(*name).log_abs()
     }
 
     fn values(&self, values: &[f64]) -> Values {
@@ -102,7 +134,8 @@ impl Coordinates {
     }
 
     pub fn point(&self, numbers: &[f64]) -> Point {
-        let values = self.values(numbers);
+        let mut values = self.values(numbers);
+        values.insert(self.replaced.0, self.replaced.1.value(&values));
         self.parameters.iter().map(|(_, value)| value.value(&values)).collect()
     }
 }

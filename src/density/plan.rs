@@ -177,6 +177,19 @@ impl Plan {
         }
     }
 
+    /// An empty plan for one of the parameters, with the others at the anchor.
+    pub(super) fn along(&self, frame: &Frame, index: usize) -> Self {
+        let (mut plan, own) = (self.with_columns(&[]), &frame.parameters[index]);
+        let others = self.parameters.iter().enumerate().filter(|(other, _)| *other != index);
+        plan.known.extend(others.map(|(other, name)| (*name, self.known[&anchor_name(other)])));
+        Self {
+            parameters: vec![own.name],
+            anchors: vec![(own.name, anchor_name(index).into())],
+            range: own.range,
+            ..plan
+        }
+    }
+
     /// For functions of [`Coordinates`](super::Coordinates), which have the parameters' names.
     pub fn in_numbers(mut self) -> Self {
         self.anchors.iter_mut().for_each(|(_, anchor)| *anchor = 0.into());

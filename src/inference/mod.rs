@@ -3,6 +3,8 @@
 mod batch;
 mod groups;
 mod single;
+#[cfg(test)]
+mod tests;
 
 pub use batch::{Batch, Fault, Setting};
 pub use single::{Fitted, Replies};

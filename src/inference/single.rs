@@ -123,29 +123,39 @@ impl<'a> Fitted<'a> {
     fn add_joints(&mut self, context: &Context, groups: &[Group], starts: &[Point], interests: usize) {
         let (Context { observed, least, .. }, frame) = (context, &context.model.frame);
         let groups = groups.iter().filter(|group| group.way == Way::Joint).collect_vec();
-        let marginal = |group: &&Group| {
+        let Some(first) = groups.first() else { return };
+        let marginal = |interest: &Interest| {
             let mut plan = observed.plan(frame, &starts[0]).in_numbers();
-            let joint = Joint::new(&mut plan, observed.equation, frame, (group.interest, &starts[0]), &group.targets());
+            let joint = Joint::new(&mut plan, observed.equation, frame, (interest, &starts[0]), &first.targets());
             joint.marginal(&f64::read(&mut plan.reader(), observed.raw), starts, joint.accuracy_for_one(), *least)
         };
-        let mut marginals: Vec<Option<Marginal>> = groups.par_iter().map(marginal).collect();
+        // A lone interest gets a parameter beside it, whose marginal must find the same mass.
+        let witness = (groups.len() == 1)
+            .then(|| Interest::of_parameter(frame, (first.interest.replaces + 1) % frame.parameters.len()));
+        let wanted = groups.iter().map(|group| group.interest).chain(&witness).collect_vec();
+        let mut marginals: Vec<Option<Marginal>> = wanted.into_par_iter().map(marginal).collect();
         Marginal::compare(&mut marginals.iter_mut().flatten().collect_vec());
+        for (own, slot) in first.slots.iter().enumerate() {
+            // If one interest's marginal integrates, then the density does.
+            let total = |marginal: &Option<Marginal>| {
+                marginal.as_ref().map_or(Err(Trouble::Undefined), |marginal| marginal.total(own))
+            };
+            let troubles: Option<Vec<Trouble>> = marginals.iter().map(|marginal| total(marginal).err()).collect();
+            self.troubles[slot / interests] =
+                troubles.and_then(|all| all.into_iter().min_by_key(|trouble| *trouble as u8));
+        }
         for (group, marginal) in groups.iter().zip(marginals) {
-            for (own, slot) in group.slots.iter().enumerate() {
-                let trouble = marginal.as_ref().map_or(Some(Trouble::Undefined), |marginal| marginal.total(own).err());
-                // One interest that cannot be integrated leaves the others their answers.
-                let known = &mut self.troubles[slot / interests];
-                *known = known.or(trouble.filter(|trouble| *trouble != Trouble::Unsettled));
-            }
             let count = group.slots.len();
             let solver = move |points: &[f64], levels: &[f64]| {
-                let replies = |(marginal, own): (&Marginal, usize)| {
+                let replies = |own: usize| {
+                    let estimate =
+                        |of: &dyn Fn(&Marginal) -> Estimate| marginal.as_ref().map_or(Estimate::plain(f64::NAN), of);
                     [
-                        points.iter().map(|value| marginal.cdf(own, *value)).collect(),
-                        levels.iter().map(|level| marginal.at_level(own, *level)).collect(),
+                        points.iter().map(|value| estimate(&|all| all.cdf(own, *value))).collect(),
+                        levels.iter().map(|level| estimate(&|all| all.at_level(own, *level))).collect(),
                     ]
                 };
-                itertools::iproduct!(&marginal, 0..count).map(replies).collect()
+                (0..count).map(replies).collect()
             };
             self.solvers.push((Box::new(solver), group.slots.clone()));
         }

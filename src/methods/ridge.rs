@@ -14,6 +14,8 @@ use crate::numeric::{LANES, Row};
 const MAX_STEPS: usize = 200;
 /// A climb ends once Newton's step promises less than half of this.
 const SETTLED: f64 = 1e-9;
+/// A profile is followed this many standard errors out.
+const FARTHEST: f64 = 1e5;
 
 /// Its numbers are the nuisance parameters', and last the interest's.
 #[derive(Clone)]
@@ -253,7 +255,17 @@ impl<T: Lane> ProfileLikelihood for Walk<'_, T> {
     fn fall(&mut self, interest: &Row) -> Row {
         let (opening, last) = (self.ridge.coordinates.openings[self.ridge.coordinates.own], self.start.len() - 1);
         let mut numbers = self.start.clone();
-        numbers[last] = Row(interest.map(|value| opening.number(value)));
+        // A profile that has not fallen by then has levelled off, and Newton's method would find only rounding.
+        let reach = |lane: usize| {
+            if self.top.levels_off(lane) {
+                f64::INFINITY
+            } else {
+                FARTHEST / self.top.factors[self.top.factors.len() - 1][lane].sqrt()
+            }
+        };
+        let held =
+            |lane: usize| (opening.number(interest[lane]) - self.start[last][lane]).max(-reach(lane)).min(reach(lane));
+        numbers[last] = Row::from_fn(|lane| self.start[last][lane] + held(lane) + 0.0 * interest[lane].signum());
         let along = |slope: &Row| Row::from_fn(|lane| slope[lane] * (numbers[last][lane] - self.start[last][lane]));
         let step = self.slopes.iter().map(along).collect();
         self.last = self.ridge.climb(&mut self.loaded, numbers, step);

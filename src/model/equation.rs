@@ -211,7 +211,7 @@ impl Equation {
                 .try_simplify(&(-&score / (motion.diff(draw.name) + &motion * log_density.diff(draw.name))))?;
             (!rate.has(draw.name)).then(|| rate * motion)
         });
-        let mut closed = by_primitive.filter_map(|drift| self.domain.try_simplify(&drift)).chain(rigid);
+        let closed = by_primitive.filter_map(|drift| self.domain.try_simplify(&drift)).chain(rigid);
         // The drift is the one whose flux of mass keeps the density up, and vanishes at a fixed end.
         let is_proved = |drift: &Expr| {
             let flux = self.domain.simplify(&(drift * &density));
@@ -224,7 +224,7 @@ impl Equation {
             self.domain.simplify(&(flux.diff(draw.name) + along(&density))).is_zero()
                 && [&low, &high].into_iter().any(vanishes_at)
         };
-        let found = closed.find_map(|drift| {
+        let found = closed.filter(|drift| !drift.is_infinite()).find_map(|drift| {
             let seen = || self.outcomes.equal(&drift, &by_quadrature, &0.into()).grounds();
             Some((is_proved(&drift).then_some(Grounds::Proved).or_else(seen)?, drift))
         });

@@ -31,11 +31,13 @@ impl Volume {
         } else if let Some(determinant) = self.common_determinant(equation, frame, domain) {
             return (determinant.split_factors(|factor| factor.has_any(&parameters)).0.abs(), None);
         }
+        // A factor that can vanish stays, or the rest would have a pole.
         let common = |column: usize| {
             let entries = self.rows.iter().map(|row| &row[column]).filter(|entry| !entry.is_zero()).collect_vec();
             let is_shared = |factor: &Expr| {
                 factor.has_any(&parameters)
                     && !factor.has_any(&equation.columns)
+                    && domain.sign(&factor.base_and_exponent().0).is_some()
                     && entries.iter().all(|entry| entry.factors().contains(factor))
             };
             entries.first().map_or(1.into(), |entry| entry.split_factors(is_shared).0)

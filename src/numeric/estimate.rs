@@ -12,7 +12,7 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    const TOO_ROUGH: Self = Self::missing("it cannot be computed to the accuracy needed");
+    pub const TOO_ROUGH: Self = Self::missing("it cannot be computed to the accuracy needed");
 
     pub const fn missing(reason: &'static str) -> Self {
         Self { value: f64::NAN, error: None, reason: Some(reason) }

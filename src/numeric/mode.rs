@@ -22,7 +22,7 @@ pub struct Mode {
     pub height: f64,
     /// Otherwise the function levels off, or rises without end.
     pub is_peak: bool,
-    /// The first position on the way that is nearly as high.
+    /// A position that is nearly as high, and not far out on any plateau.
     pub shoulder: Position,
 }
 
@@ -49,7 +49,7 @@ impl Mode {
             let stencil = Stencil::around(&centre, &basis, &mut heights);
             path.push((centre.clone(), Some(stencil.values[0]).filter(|height| height.is_finite())?));
             let (change, step, mismatch) = stencil.advice();
-            let step = &basis * step;
+            let (step, is_shrinking) = (&basis * step, change.column_iter().any(|column| column.norm() < 0.02));
             let line = (0..LANES).map(|index| &centre + &step * 1.5f64.powi(index as i32 - 36)).collect_vec();
             // It stops at the first valley, since far beyond one rounding may have raised anything.
             let before_valley = heights(&line).into_iter().scan(stencil.values[0], |best, height| {
@@ -61,18 +61,41 @@ impl Mode {
             let gain = (height - stencil.values[0]) / stencil.unit;
             (basis, is_peak) =
                 (basis * change, mismatch < (if idle < 3 { 0.5 } else { 1.3 }) && gain < 1e-3 && stencil.unit < 2.0);
-            idle = if gain < 1e-5 { idle + 1 } else { 0 };
+            idle = if gain < 1e-5 && !is_shrinking { idle + 1 } else { 0 };
             centre = if gain > 0.0 { best } else { centre };
         }
         let height = heights(std::slice::from_ref(&centre))[0];
         let shoulder =
             path.into_iter().find(|(_, own)| *own > height - 0.5).map_or(centre.clone(), |(position, _)| position);
+        // A plateau that ends in a wall has a curvature too.
+        let (mut shoulder, mut is_peak) = (if is_peak { centre.clone() } else { shoulder }, is_peak);
+        for axis in (0..centre.len()).filter(|axis| basis.row(*axis).norm() > 0.5) {
+            if let Some(edge) = off_plateau(&shoulder, axis, &mut heights) {
+                (shoulder, is_peak) = (edge, false);
+            }
+        }
         let mut spread = basis.transpose().qr().r().transpose();
         for (index, mut column) in spread.column_iter_mut().enumerate() {
             column *= column[index].signum();
         }
         Some(Self { centre, spread, height, is_peak, shoulder })
     }
+}
+
+/// Where the function is level to one side along an axis, moves to the other side until it begins to fall.
+fn off_plateau(position: &Position, axis: usize, heights: &mut Heights) -> Option<Position> {
+    let moved = |offset: &f64| position.map_with_location(|row, _, own| if row == axis { own + offset } else { own });
+    let here = heights(std::slice::from_ref(position))[0];
+    let mut falls = |offsets: &[f64]| {
+        heights(&offsets.iter().map(moved).collect_vec()).into_iter().map(|height| here - height).collect_vec()
+    };
+    let outward =
+        (0..LANES as i32).map(|step| if step % 2 == 0 { 1.0 } else { -1.0 } * 1.25f64.powi(step / 2)).collect_vec();
+    let nearest = outward[falls(&outward).iter().position(|fall| *fall > 0.2)?];
+    let line = (1..LANES).map(|step| nearest * step as f64 / (LANES - 1) as f64).chain([-nearest]).collect_vec();
+    let found = falls(&line);
+    let is_level = found[LANES - 1].abs() < 0.02 || (found[LANES - 1].is_infinite() && nearest.abs() > 100.0);
+    is_level.then(|| moved(&line[found.iter().position(|fall| *fall > 0.2).unwrap_or(0).saturating_sub(1)]))
 }
 
 /// Heights at a centre, then on both sides of it along each basis vector, then along the sum of each two.
@@ -114,7 +137,7 @@ impl Stencil {
         let parts = curvature.symmetric_eigen();
         let is_whole = self.values.iter().all(|value| value.is_finite());
         // Short of the whole correction, which could swing for ever about a peak that is no parabola.
-        let widths = parts.eigenvalues.map(|bend| bend.abs().powf(-0.4).clamp(0.1, if is_whole { 10.0 } else { 0.6 }));
+        let widths = parts.eigenvalues.map(|bend| bend.abs().powf(-0.4).clamp(0.01, if is_whole { 10.0 } else { 0.6 }));
         let reach = parts.eigenvalues.map(|bend| bend.abs().max(1e-2).recip());
         let step = &parts.eigenvectors * reach.component_mul(&parts.eigenvectors.tr_mul(&slopes));
         let mismatch =

@@ -92,11 +92,18 @@ impl Derivation {
         let slots = itertools::iproduct!(&candidates, 0..interests.len()).collect_vec();
         let mut points = vec![Vec::new(); interests.len()];
         points[0] = options.at.clone();
-        for ((candidate, parameter), answers) in slots.iter().zip(fitted.replies(&points, &levels)) {
+        let replies = fitted.replies(&points, &levels);
+        for ((candidate, parameter), (slot, answers)) in slots.iter().zip(replies.iter().cloned().enumerate()) {
             let is_wanted = candidates.len() == 1 || !model.chosen.is_empty();
-            if !remark_on(candidate, &answers, interests[*parameter].range, is_wanted, &mut report)? {
+            if is_unanswered(candidate, &replies[slot - parameter..][..interests.len()], is_wanted, &mut report)? {
                 continue;
             }
+            let subject = format!(
+                "`{}`{}",
+                candidate.name,
+                model.label(interests[*parameter]).map(|name| format!(" for {name}")).unwrap_or_default()
+            );
+            remark_on(&subject, &answers, interests[*parameter].range, &mut report);
             let (name, [cdf, quantiles]) = (Some(candidate.name.as_str()), answers);
             report.results.extend(levels.iter().zip(quantiles).map(|(level, value)| Record {
                 level: Some(*level),
@@ -157,33 +164,33 @@ fn on_boundary(place: &str, candidates: &[&Candidate]) -> String {
     format!("the likelihood is highest on the boundary{}{place}{rule}", if place.is_empty() { "" } else { ", at " })
 }
 
-/// Notes what is missing from a candidate's answers, or odd in them. False if it has none, which is an error if it is wanted.
-fn remark_on(
-    candidate: &Candidate,
-    answers: &Replies,
-    range: Interval,
-    is_wanted: bool,
-    report: &mut Report,
-) -> Result<bool> {
-    let (name, [_, quantiles]) = (&candidate.name, answers);
+/// Notes it if a candidate has no quantile of any interest, which is an error if it is wanted.
+fn is_unanswered(candidate: &Candidate, replies: &[Replies], is_wanted: bool, report: &mut Report) -> Result<bool> {
+    let causes: Option<Vec<&str>> = replies.iter().flat_map(|[_, quantiles]| quantiles).map(|own| own.reason).collect();
+    let Some(cause) =
+        causes.and_then(|causes| causes.into_iter().min_by_key(|cause| Some(*cause) == Estimate::TOO_ROUGH.reason))
+    else {
+        return Ok(false);
+    };
+    let message = format!("`{}` has no answer for these data: {cause}", candidate.name);
+    if is_wanted {
+        return Err(candidate.place.error(message));
+    }
+    report.note(message);
+    Ok(true)
+}
+
+/// Notes what is missing from the answers on one interest, or odd in them.
+fn remark_on(subject: &str, answers: &Replies, range: Interval, report: &mut Report) {
     if let Some(cause) = answers.iter().flatten().find_map(|answer| answer.reason) {
-        if quantiles.iter().all(|quantile| quantile.reason.is_some()) {
-            let message = format!("`{name}` has no answer for these data: {cause}");
-            if is_wanted {
-                return Err(candidate.place.error(message));
-            }
-            report.note(message);
-            return Ok(false);
-        }
-        report.note(format!("a value of `{name}` is missing: {cause}"));
+        report.note(format!("a value of {subject} is missing: {cause}"));
         report.status = Status::Inconclusive;
     }
-    if quantiles.iter().any(|quantile| quantile.value.is_infinite()) {
-        report.note(format!("an interval of `{name}` has an infinite end"));
-    } else if quantiles.iter().any(|quantile| quantile.value < range.low || quantile.value > range.high) {
-        report.note(format!("an interval of `{name}` reaches outside the range {range}"));
+    if answers[1].iter().any(|quantile| quantile.value.is_infinite()) {
+        report.note(format!("an interval of {subject} has an infinite end"));
+    } else if answers[1].iter().any(|quantile| quantile.value < range.low || quantile.value > range.high) {
+        report.note(format!("an interval of {subject} reaches outside the range {range}"));
     }
-    Ok(true)
 }
 
 /// Points that span the distributions, each given by four quantiles, but do not follow a heavy tail far.

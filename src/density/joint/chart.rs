@@ -9,7 +9,7 @@ use crate::density::{Coordinates, Plan};
 use crate::expr::Expr;
 use crate::kernel::{Machine, Program};
 use crate::model::{Equation, Frame, Point};
-use crate::numeric::lanes::{Operand, log, vectorized};
+use crate::numeric::lanes::{Operand, exp, log, vectorized};
 use crate::numeric::mode::Position;
 use crate::numeric::{Interval, LANES, Row};
 
@@ -26,6 +26,7 @@ pub struct Chart {
 #[derive(Clone)]
 struct Level {
     number: usize,
+    is_logarithm: bool,
     /// Each gives an end, and a value that is positive if the level must lie above it.
     limits: Vec<Rowwise>,
     ends: [Row; 2],
@@ -38,6 +39,16 @@ struct Level {
 struct Rowwise {
     machine: Machine,
     width: usize,
+}
+
+impl Level {
+    #[inline(always)]
+    fn span(&self, lane: usize) -> Span {
+        Span {
+            range: Interval::new(self.ends[0][lane], self.ends[1][lane]),
+            is_soft: self.is_logarithm && !self.limits.is_empty(),
+        }
+    }
 }
 
 impl Rowwise {
@@ -80,7 +91,13 @@ impl Chart {
     /// `order` has the indices of the numbers that are levels. The `gaps` must be positive.
     pub fn new(plan: &mut Plan, coordinates: Coordinates, order: &[usize], gaps: &[Expr]) -> Self {
         plan.keeps_raw |= gaps.iter().any(|gap| gap.has_any(&plan.columns));
-        let level = |number: &usize| Level { number: *number, limits: Vec::new(), ends: WHOLE, stretch: Row::ZERO };
+        let level = |number: &usize| Level {
+            number: *number,
+            is_logarithm: coordinates.openings[*number].range != Interval::LINE,
+            limits: Vec::new(),
+            ends: WHOLE,
+            stretch: Row::ZERO,
+        };
         let (mut levels, mut checks) = (order.iter().map(level).collect_vec(), Vec::new());
         for gap in gaps {
             let last = order.iter().rposition(|own| gap.has(plan.parameters[*own])).unwrap_or(0);
@@ -108,9 +125,9 @@ impl Chart {
         !self.checks.is_empty()
     }
 
-    /// A level's range of numbers in the first lane, given the levels before it.
-    pub fn range(&self, level: usize) -> Interval {
-        Interval::new(self.levels[level].ends[0][0], self.levels[level].ends[1][0])
+    /// In the first lane, given the levels before it.
+    fn span(&self, level: usize) -> Span {
+        self.levels[level].span(0)
     }
 
     /// Call for new data.
@@ -147,7 +164,7 @@ impl Chart {
     pub fn position<T: Operand>(&mut self, raw: &[T], mut wanted: impl FnMut(usize) -> (f64, f64)) -> Position {
         Position::from_fn(self.depth(), |level, _| {
             let (number, otherwise) = wanted(self.levels[level].number);
-            let t = Some(self.range(level).to_line(number)).filter(|t| t.is_finite()).unwrap_or(otherwise);
+            let t = Some(self.span(level).place(number)).filter(|t| t.is_finite()).unwrap_or(otherwise);
             self.place(level, &Row::splat(t), raw);
             t
         })
@@ -165,20 +182,19 @@ impl Chart {
 
     /// The interest at a position of the first level, and its derivative there.
     pub fn interest(&self, t: f64) -> (f64, f64) {
-        let (number, inner) = self.range(0).point(t);
+        let (number, inner) = self.span(0).number(t);
         let (value, outer) = self.coordinates.openings[self.coordinates.own].value(number);
         (value, inner * outer)
     }
 
     pub fn position_of_interest(&self, value: f64) -> f64 {
-        let (range, number) = (self.range(0), self.coordinates.openings[self.coordinates.own].number(value));
-        range.to_line(number.clamp(range.low, range.high))
+        let (span, number) = (self.span(0), self.coordinates.openings[self.coordinates.own].number(value));
+        span.place(number.clamp(span.range.low, span.range.high))
     }
 
     /// In these widths of the levels, how far a search may step. On a logarithmic scale a long step would overflow.
     pub fn strides(&self, widths: &Position) -> Vec<f64> {
-        let is_plain =
-            |level: &Level| level.limits.is_empty() && self.coordinates.openings[level.number].range == Interval::LINE;
+        let is_plain = |level: &Level| level.limits.is_empty() && !level.is_logarithm;
         self.levels
             .iter()
             .zip(widths)
@@ -190,9 +206,62 @@ impl Chart {
     pub fn rounding(&self, widths: &Position) -> f64 {
         let spacing = |(level, width): (&Level, &f64)| {
             let (value, slope) = self.coordinates.openings[level.number].value(0.0);
-            f64::EPSILON * value.abs() / (slope * width)
+            f64::EPSILON * value.abs() / (slope * width * level.span(0).number(0.0).1.max(1.0))
         };
         self.levels.iter().zip(widths).map(spacing).fold(0.0, f64::max)
+    }
+}
+
+/// Takes the line onto the numbers that a level's limits leave.
+#[derive(Clone, Copy)]
+struct Span {
+    range: Interval,
+    /// Whether the number is a logarithm. An end many units away then leaves it nearly as it is, so that nothing jumps
+    /// when that end goes off to infinity. Other numbers have no unit of their own.
+    is_soft: bool,
+}
+
+/// How far from its end a soft map has become straight.
+const SOFTNESS: f64 = 3.0;
+
+impl Span {
+    /// The nearer end, and the way inward from it.
+    #[inline(always)]
+    fn end(self) -> (f64, f64) {
+        if self.range.low.abs() < self.range.high.abs() { (self.range.low, 1.0) } else { (self.range.high, -1.0) }
+    }
+
+    /// The number, and its derivative.
+    #[inline(always)]
+    fn number(self, t: f64) -> (f64, f64) {
+        let ((end, inward), is_open) = (self.end(), self.range.high - self.range.low == f64::INFINITY);
+        let depth = inward * (t - if self.is_soft { end / SOFTNESS } else { 0.0 });
+        let small = exp(if self.is_soft { -depth.abs() } else { depth });
+        let rounded = if small < 1e-4 { small * (1.0 - small / 2.0 + small * small / 3.0) } else { log(1.0 + small) };
+        let (gap, slope) = match (self.is_soft, depth > 0.0) {
+            (true, true) => (SOFTNESS * (depth + rounded), SOFTNESS / (1.0 + small)),
+            (true, false) => (SOFTNESS * rounded, SOFTNESS * small / (1.0 + small)),
+            (false, _) => ((1.0 + end.abs()) * small, (1.0 + end.abs()) * small),
+        };
+        let whole = if self.is_soft { SOFTNESS } else { 1.0 };
+        if !is_open {
+            self.range.point(t)
+        } else if end.abs() < f64::INFINITY {
+            (end + inward * gap, slope)
+        } else {
+            (whole * t, whole)
+        }
+    }
+
+    fn place(self, number: f64) -> f64 {
+        let (end, inward) = self.end();
+        let gap = inward * (number - end);
+        match (self.range.width().is_infinite(), end.is_finite(), self.is_soft) {
+            (false, ..) => self.range.to_line(number),
+            (true, false, is_soft) => number / if is_soft { SOFTNESS } else { 1.0 },
+            (true, true, true) => number / SOFTNESS + inward * (-(-gap / SOFTNESS).exp_m1()).ln(),
+            (true, true, false) => inward * (gap / (1.0 + end.abs())).ln(),
+        }
     }
 }
 
@@ -218,9 +287,9 @@ vectorized! {
             return (*numbers, level.stretch) = (*t, *before);
         }
         for lane in 0..LANES {
-            let (low, high) = (level.ends[0][lane], level.ends[1][lane]);
-            let (number, slope) = Interval::new(low, high).point(t[lane]);
-            (numbers[lane], level.stretch[lane]) = (number, before[lane] + log(if low < high { slope } else { 0.0 }));
+            let span = level.span(lane);
+            let (number, slope) = span.number(t[lane]);
+            (numbers[lane], level.stretch[lane]) = (number, before[lane] + log(if span.range.low < span.range.high { slope } else { 0.0 }));
         }
     }
 }

@@ -5,8 +5,9 @@ use nalgebra::DMatrix;
 
 use super::chart::Chart;
 use super::density::Density;
-use super::nest::{Masses, Nest, Track};
+use super::nest::{Masses, Nest};
 use super::sobol::Sample;
+use super::spine::Spine;
 use super::surrogate::{Lattice, Surrogate};
 use super::{Joint, WORTH_REPLACING};
 use crate::density::{Accuracy, Data, Marginals};
@@ -14,7 +15,7 @@ use crate::model::Point;
 use crate::numeric::lanes::exp_row;
 use crate::numeric::mode::{Mode, Position};
 use crate::numeric::peaks::Peak;
-use crate::numeric::{Axis, Estimate, Interval, LANES, Profile, Quadrature, Row, Tails, Trouble, lay_out};
+use crate::numeric::{Axis, Estimate, Interval, Profile, Quadrature, Row, Tails, Trouble, lay_out, tolerance};
 
 /// Modes nearer than this many widths are served by one rule.
 const APART: f64 = 6.0;
@@ -35,8 +36,7 @@ pub struct Marginal {
 /// One mode's share of the density.
 struct Piece {
     density: Density<f64>,
-    /// The interest's scores that were visited, with where each level's mass lay there.
-    visited: Vec<(f64, Vec<[f64; 4]>)>,
+    spine: Spine,
 }
 
 enum Rule {
@@ -93,7 +93,7 @@ impl Density<f64> {
         let piece = |index: usize| {
             let mut density = main.clone();
             (density.mode, density.rivals) = (modes[index].clone(), [&modes[..index], &modes[index + 1..]].concat());
-            Piece { density, visited: Vec::new() }
+            Piece { spine: Spine::new(&density.mode), density }
         };
         let pieces = || (0..modes.len()).map(piece).collect_vec();
         let mut quick = pieces();
@@ -140,14 +140,9 @@ impl Piece {
         let (units, mut masses) = (inner(mode) - inner(main), Masses::new(self.density.joint.candidates));
         let mut all = match rule {
             Rule::Nested(nest) => {
-                self.recall(&scores, &mut nest.tracks);
+                self.spine.lay(&mut self.density, &scores, &mut nest.tracks);
                 nest.strides = self.density.joint.chart.strides(&self.density.mode.spread.diagonal());
                 nest.integrate(&mut self.density, &scores, &Row(log_weight.map(|own| own + units)), &mut masses);
-                let tracks = |lane: usize| nest.tracks.iter().map(|own| own.lane(lane)).collect();
-                let found = (0..LANES)
-                    .step_by(3)
-                    .filter(|lane| masses.logs.iter().any(|logs| logs[*lane] + log_weight[*lane] > -40.0));
-                self.visited.extend(found.map(|lane| (scores[lane], tracks(lane))));
                 vec![masses]
             }
             Rule::Sampled(samples) => {
@@ -160,17 +155,6 @@ impl Piece {
         };
         all.iter_mut().flat_map(|masses| &mut masses.logs).for_each(|logs| logs.update(|_, log| log + units));
         all
-    }
-
-    /// Starts each lane from the nearest score that was visited.
-    fn recall(&self, scores: &Row, tracks: &mut [Track]) {
-        tracks.fill(Track::STANDARD);
-        for (lane, score) in scores.iter().enumerate() {
-            let nearest = self.visited.iter().min_by(|a, b| (a.0 - score).abs().total_cmp(&(b.0 - score).abs()));
-            for (track, own) in tracks.iter_mut().zip(nearest.into_iter().flat_map(|(_, own)| own)) {
-                track.set_lane(lane, *own);
-            }
-        }
     }
 }
 
@@ -197,7 +181,7 @@ fn integrate(pieces: &mut [Piece], modes: &[Mode], accuracy: Accuracy, least: f6
         floor: 0.0,
         limits: axis.limits(),
     };
-    let mesh = quadrature.integrate_within(
+    let mut mesh = quadrature.integrate_within(
         &breaks,
         (2e6 / joint.inner_nodes()).clamp(40.0, 600.0) as usize,
         &mut |v, rows| {
@@ -227,9 +211,13 @@ fn integrate(pieces: &mut [Piece], modes: &[Mode], accuracy: Accuracy, least: f6
             }
         },
     );
+    // A total that has not settled stands with its error, which decides what is given.
+    for output in (0..outputs).filter(|output| mesh.totals[*output] == Err(Trouble::Unsettled)).collect_vec() {
+        mesh.totals[output] = Ok(mesh.sums(output).mass);
+    }
     let profile = Profile { axis, mesh, offset: 0.0 };
     let doubt = |(output, (error, mass, was_lost)): (usize, (f64, f64, bool))| {
-        let beyond = if was_lost { profile.cliff(output) } else { 0.0 };
+        let beyond = if was_lost || !joint.chart.has_corners() { profile.cliff(output) } else { 0.0 };
         (error / mass + misses / 3.0 + axis.resolution() + joint.chart.rounding(&modes[0].spread.diagonal()), beyond)
     };
     let doubts = audits.into_iter().enumerate().map(doubt).collect_vec();
@@ -266,13 +254,18 @@ impl Marginal {
         candidate * self.replicas..(candidate + 1) * self.replicas
     }
 
+    fn error_of_total(&self, candidate: usize) -> f64 {
+        2.0 * self.marginals.tails(candidate, self.marginals.quantile(candidate, Tails::of_level(0.5))).1
+    }
+
     /// The marginals of several interests must have found the same mass. What they differ by counts as an error of each.
     pub fn compare(marginals: &mut [&mut Self]) {
-        let candidates =
-            marginals.first().filter(|first| first.replicas == 1).map_or(0, |first| first.log_totals.len());
+        let candidates = marginals.first().map_or(0, |first| first.log_totals.len());
         for candidate in 0..candidates {
-            let logs = marginals.iter().map(|own| own.log_totals[candidate]).filter(|log| log.is_finite());
-            let most = logs.fold(f64::NEG_INFINITY, f64::max);
+            let least_total = |own: &&mut Self| own.log_totals[candidate] - 10.0 * own.error_of_total(candidate);
+            let is_sound =
+                |own: &&&mut Self| own.replicas == 1 && own.error_of_total(candidate) < tolerance::LEVEL_AT_WORST;
+            let most = marginals.iter().filter(is_sound).map(least_total).fold(f64::NEG_INFINITY, f64::max);
             for own in marginals.iter_mut().filter(|own| own.replicas == 1) {
                 let shortfall = -(own.log_totals[candidate] - most).exp_m1();
                 own.marginals.doubt_beyond(candidate, shortfall);

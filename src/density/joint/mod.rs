@@ -9,8 +9,10 @@ mod normal;
 mod part;
 mod search;
 mod sobol;
+mod spine;
 mod stream;
 mod surrogate;
+mod track;
 
 use itertools::Itertools;
 
@@ -57,14 +59,16 @@ impl Joint {
         let convert = |expr: &Expr| coordinates.convert(expr);
         let gaps =
             chart::support(equation, frame).iter().map(convert).chain(coordinates.conditions.clone()).collect_vec();
-        let (log_density, stretch) = (convert(&equation.log_density), coordinates.log_stretch());
-        // Multiplied out, terms cancel that far in a tail would leave only their rounding.
-        let expanded = plan.separates.then(|| log_density.expand_in(&names, 200)).flatten();
-        let log_density =
-            expanded.map_or(log_density, |terms| terms.into_iter().map(|(part, factor)| part * factor).sum());
-        let stretch = if targets.is_empty() { 0.into() } else { stretch };
-        let factors = targets.iter().map(|target| convert(&target.jacobian).log_abs()).collect_vec();
-        let volumes = targets.iter().map(|target| Some(target.volume.as_ref()?.map(convert))).collect_vec();
+        let lines = (0..names.len()).map(|index| plan.along(frame, index)).collect_vec();
+        let steadied = |expr: &Expr, how: fn(&Plan, &Expr) -> Expr| {
+            lines.iter().fold(frame.settle(expr), |expr, line| how(line, &expr))
+        };
+        let log_density = steadied(&equation.log_density, Plan::steadied_logarithm);
+        let log_density = if plan.separates { coordinates.expand(&log_density) } else { convert(&log_density) };
+        let stretch = if targets.is_empty() { 0.into() } else { coordinates.log_stretch() };
+        let steady = |expr: &Expr| convert(&steadied(expr, Plan::steadied_factor));
+        let factors = targets.iter().map(|target| steady(&target.jacobian).log_abs()).collect_vec();
+        let volumes = targets.iter().map(|target| Some(target.volume.as_ref()?.map(steady))).collect_vec();
 
         let nuisance = (0..names.len()).filter(|own| *own != interest.replaces);
         let slopes = volumes.iter().flatten().flat_map(|volume| volume.rows.concat()).collect_vec();

@@ -3,6 +3,7 @@
 //! Each rule is centred and scaled on its integrand in every lane. It runs outward until the tails vanish, and is halved
 //! until its even and its odd nodes agree.
 
+use super::track::{LOST, Probes, Search, Track, follow, learn, recentre};
 use crate::numeric::lanes::{exp, log, rough_exp, vectorized};
 use crate::numeric::{LANES, Row};
 
@@ -11,34 +12,12 @@ const BEND: f64 = 0.3;
 const STEP: f64 = 0.68;
 /// This many steps reach 10¹² widths.
 const MAX_STEPS: i32 = 135;
-const MAX_ATTEMPTS: usize = 60;
+const MAX_ATTEMPTS: usize = 120;
 
 /// Log densities, one for each candidate, as functions of scores that are placed from the first to the last.
 pub trait Field {
     fn place(&mut self, level: usize, score: &Row);
     fn read(&mut self, logs: &mut [Row]);
-}
-
-/// Where a level's mass lies.
-#[derive(Clone, Copy)]
-pub struct Track {
-    centre: Row,
-    scale: Row,
-    /// The score of the level before at which that was found, and how the centre has been moving with that.
-    parent: Row,
-    slope: Row,
-}
-
-impl Track {
-    pub const STANDARD: Self = Self { centre: Row::ZERO, scale: Row::splat(1.0), parent: Row::ZERO, slope: Row::ZERO };
-
-    pub fn lane(&self, lane: usize) -> [f64; 4] {
-        [&self.centre, &self.scale, &self.parent, &self.slope].map(|row| row[lane])
-    }
-
-    pub fn set_lane(&mut self, lane: usize, values: [f64; 4]) {
-        [self.centre[lane], self.scale[lane], self.parent[lane], self.slope[lane]] = values;
-    }
 }
 
 /// For each candidate, the logarithm of an integral, which is +∞ if that diverges, and its relative error.
@@ -216,7 +195,7 @@ impl Nest {
     /// Moves the level's first three nodes until they straddle the peak at about its width.
     /// Returns that track, the logarithm of its scale, and the floor in units of that.
     fn settle(&mut self, field: &mut impl Field, level: usize, floor: &Row, bench: &mut Bench) -> (Track, Row, Row) {
-        let first = self.tracks[level];
+        let mut search = None;
         for attempt in 0.. {
             let track = self.tracks[level];
             let log_scale = crate::numeric::lanes::log_row(&track.scale);
@@ -227,9 +206,15 @@ impl Nest {
                 bench.tracks[node].extend(&self.tracks[level + 1..]);
                 self.tracks[level + 1..].copy_from_slice(&bench.tracks[0]);
             }
-            if !recentre(&mut self.tracks[level], &first, &bench.nodes, &floor, self.strides[level], attempt)
-                || attempt == MAX_ATTEMPTS
-            {
+            let probes =
+                Probes { heights: [0, 1, 2].map(|node| least(&bench.nodes[node])), probe: score(STEP), floor: &floor };
+            let (is_off, is_far_off) = recentre(&mut self.tracks[level], &probes, attempt);
+            let stride = self.strides[level];
+            let goes_on = is_far_off
+                && search
+                    .get_or_insert_with(|| Box::new(Search::new(&track, stride)))
+                    .step(&mut self.tracks[level], &probes);
+            if !(goes_on || (is_off && attempt < 4)) || attempt == MAX_ATTEMPTS {
                 return (track, log_scale, floor);
             }
         }
@@ -253,65 +238,14 @@ vectorized! {
 }
 
 vectorized! {
-    fn follow(track: &mut Track, parent: &Row, has_moved: bool) {
-        for lane in 0..LANES {
-            let step = if has_moved { parent[lane] - track.parent[lane] } else { 0.0 };
-            (track.centre[lane], track.parent[lane]) = (track.slope[lane].mul_add(step, track.centre[lane]), parent[lane]);
+    /// The least of the candidates' densities, which has a peak if any of them has.
+    fn least(node: &Masses) -> Row {
+        let mut least = Row::splat(f64::INFINITY);
+        for logs in &node.logs {
+            least.update(|lane, least| if (logs[lane] < least) & (logs[lane] > LOST) { logs[lane] } else { least });
         }
-    }
-}
-
-vectorized! {
-    /// A lane with no mass has not been centred, and a short step tells little.
-    fn learn(track: &mut Track, before: &Track, logs: &Row, floor: &Row) {
-        for lane in 0..LANES {
-            let step = track.parent[lane] - before.parent[lane];
-            let slope = if step.abs() > 0.1 { (track.centre[lane] - before.centre[lane]) / step } else { before.slope[lane] };
-            track.slope[lane] = if logs[lane] > floor[lane] - 10.0 { slope } else { 0.0 };
-        }
-    }
-}
-
-vectorized! {
-    /// Improves the track from the parabola through three nodes. Returns whether a lane that may matter was far off.
-    fn recentre(track: &mut Track, first: &Track, nodes: &[Masses], floor: &Row, stride: f64, attempt: usize) -> bool {
-        // The least of the candidates' densities has a peak if any of them has.
-        let mut heights = [Row::splat(f64::INFINITY); 3];
-        for (least, node) in heights.iter_mut().zip(nodes) {
-            for logs in &node.logs {
-                least.update(|lane, least| if (logs[lane] < least) & (logs[lane] > f64::NEG_INFINITY) { logs[lane] } else { least });
-            }
-            least.update(|_, least| if least < f64::INFINITY { least } else { -1e200 });
-        }
-        let (probe, mut open) = (score(STEP), 0u64);
-        for lane in 0..LANES {
-            let (middle, low, high) = (heights[0][lane], heights[1][lane], heights[2][lane]);
-            let side = if low > high { low } else { high };
-            let (top, bend) = (if side > middle { side } else { middle }, 2.0 * middle - low - high);
-            let ratio = probe / bend.sqrt();
-            // The distance to the peak, in its widths.
-            let shift = (high - low) * ratio / (2.0 * probe);
-            let (is_lost, is_near) = (top < -1e199, (ratio > 0.33) & (ratio < 3.0) & (shift.abs() < 30.0));
-            let (step, growth) = if is_near {
-                // Full steps can swing for ever about a peak that is no parabola.
-if attempt < 2 { (shift * ratio, ratio) } else { (0.7 * shift * ratio, ratio.sqrt()) }
-            } else if middle >= side {
-                (0.0, if ratio < 0.125 { 0.125 } else if ratio < 8.0 { ratio } else { 8.0 })
-            } else {
-                (probe.copysign(high - low), if track.scale[lane] < stride { 2.0 } else { 1.0 })
-            };
-            // A parabola gains only a part of what lies behind a steep wall.
-            let hope = if bend > 0.0 { 2.0 * shift * shift + 5.0 } else if attempt < 10 { f64::INFINITY } else { 20.0 * (high - low).abs() };
-            let excess = top + hope - floor[lane];
-            let is_given_up = is_lost & ((attempt >= 3) | (floor[lane] == f64::INFINITY));
-            let (step, growth) = if is_near | is_lost | (excess > 0.0) { (step, growth) } else { (0.0, 1.0) };
-            track.centre[lane] = if is_given_up { first.centre[lane] } else { step.mul_add(track.scale[lane], track.centre[lane]) };
-            track.scale[lane] = if is_given_up { first.scale[lane] } else { growth * track.scale[lane] };
-            let is_off = !((shift.abs() < 1.2) & (ratio > 0.78) & (ratio < 1.35));
-            let is_far_off = !((shift.abs() < 3.0) & (ratio > 0.4) & (ratio < 4.0));
-            open += u64::from(if is_lost { !is_given_up } else { (is_off & (excess > 12.0) & (attempt < 4)) | (is_far_off & (excess > 0.0)) });
-        }
-        open > 0
+        least.update(|_, least| if least < f64::INFINITY { least } else { LOST });
+        least
     }
 }
 

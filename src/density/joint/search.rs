@@ -36,7 +36,9 @@ struct Landscape {
 /// The highest is first. There are none if no point was found that allows the data.
 pub fn summits(observed: Observed, frame: &Frame) -> Vec<Summit> {
     let (few, width) = (observed.thinned(ROWS), observed.equation.columns.len());
-    let mut rough = Landscape::new(Observed { raw: &few, ..observed }, frame, &frame.points[0], false);
+    // Anchored at 0, since any other number would swallow a value in small units.
+    let origin = frame.parameters.iter().map(|own| own.range.point(0.0).0).collect_vec();
+    let mut rough = Landscape::new(Observed { raw: &few, ..observed }, frame, &origin, false);
     let starts = rough.starts(frame, &marks(&few, width));
     let found = rough.climb_from(starts);
     let Some(best) = found.first().filter(|_| few.len() < observed.raw.len()) else { return found };
@@ -135,10 +137,7 @@ impl Landscape {
         let kept =
             peaks.into_iter().take(24).chain(others.into_iter().take(2)).sorted_by(|a, b| rank(b).total_cmp(&rank(a)));
         let mut point = |position: &Position| self.density.joint.chart.point_at(position, &self.density.raw);
-        let summit = |mode: Mode| Summit {
-            near: point(if mode.is_peak { &mode.centre } else { &mode.shoulder }),
-            is_peak: mode.is_peak,
-        };
+        let summit = |mode: Mode| Summit { near: point(&mode.shoulder), is_peak: mode.is_peak };
         kept.map(summit).collect()
     }
 }

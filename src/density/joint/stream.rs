@@ -7,9 +7,10 @@ use nalgebra::DMatrix;
 use rustc_hash::FxHashMap;
 
 use super::density::Density;
-use super::nest::{Masses, Nest, Track};
+use super::nest::{Masses, Nest};
 use super::sobol::Sample;
 use super::surrogate::{Lattice, Surrogate};
+use super::track::Track;
 use super::{Joint, WORTH_REPLACING};
 use crate::density::engine::{Source, Stage};
 use crate::density::grid::{Grid, Guard};
@@ -45,7 +46,7 @@ pub struct Stream {
 /// How far the nodes on one side of θ0 have come.
 struct Front {
     tracks: Vec<Track>,
-    is_live: [bool; LANES],
+    has_fallen: [bool; LANES],
     /// The highest density at the last node.
     last: Row,
 }
@@ -77,7 +78,7 @@ impl Stream {
         let centre = many.joint.chart.position_of(truth, &many.raw);
         let mut pooled = |positions: &[Position]| {
             let mean = |row: Row| row.iter().filter(|log| !log.is_nan()).sum::<f64>() / LANES as f64;
-            positions.iter().map(|position| mean(many.likelihoods(std::slice::from_ref(position)))).collect()
+            positions.iter().map(|position| mean(many.guide(std::slice::from_ref(position)))).collect()
         };
         let basis = DMatrix::identity(centre.len(), centre.len()) / 3.0;
         let mode = (!joint.chart.follows_data()).then(|| Mode::climb(centre.clone(), basis, &mut pooled)).flatten();
@@ -171,7 +172,8 @@ impl Stream {
     /// The work of one data set, in additions.
     pub fn cost(&self) -> f64 {
         let joint = &self.many.joint;
-        let nodes = joint.inner_nodes() * if self.has_grid { 60.0 } else { 400.0 };
+        let nodes = if self.sample.is_some() { f64::from(POINTS) } else { joint.inner_nodes() }
+            * if self.has_grid { 60.0 } else { 400.0 };
         let own = |(part, plan): (&super::Part, &Option<Fitting>)| match plan {
             Some(plan) => {
                 plan.nodes.len() as f64 * if plan.tables.is_empty() { part.cost } else { part.cost / 10.0 }
@@ -209,38 +211,41 @@ impl Stream {
         let mut densities = vec![vec![Row::ZERO; nodes.len()]; candidates];
         let mut audits = vec![[Row::ZERO; 2]; candidates];
         // From θ0 outward on both sides in turn, so that each inner integral starts from its neighbour's, and knows how much
-        // mass there is elsewhere. A lane is left once it has fallen to nothing, unless it may come back from infinity.
+        // mass there is elsewhere. A lane is left once it has fallen to nothing, unless the other side may come round through infinity.
         let (depth, width) = (self.nest.tracks.len(), self.many.mode.spread[(0, 0)]);
-        let mut fronts =
-            [(); 2].map(|()| Front { tracks: vec![Track::STANDARD; depth], is_live: [true; LANES], last: Row::ZERO });
+        let mut fronts = [(); 2].map(|()| Front {
+            tracks: vec![Track::STANDARD; depth],
+            has_fallen: [false; LANES],
+            last: Row::ZERO,
+        });
         let outward = (middle..nodes.len()).interleave((0..middle).rev());
         for node in outward {
-            let (front, (t, weight)) = (&mut fronts[usize::from(node < middle)], nodes[node]);
-            if !front.is_live.contains(&true) {
+            let (side, (t, weight)) = (usize::from(node < middle), nodes[node]);
+            let may_return = |lane: usize| self.many.joint.has_poles && !fronts[1 - side].has_fallen[lane];
+            let is_live: [bool; LANES] = std::array::from_fn(|lane| !fronts[side].has_fallen[lane] || may_return(lane));
+            let front = &mut fronts[side];
+            if !is_live.contains(&true) {
                 continue;
             }
             let least_total = |lane: usize| audits.iter().map(|[_, totals]| totals[lane]).fold(f64::INFINITY, f64::min);
             let heights = Row::from_fn(|lane| (least_total(lane) / 2.5f64.powi(depth as i32)).max(1.0));
-            let log_weights = log_row(&Row::from_fn(|lane| if front.is_live[lane] { weight / width } else { 0.0 }));
+            let log_weights = log_row(&Row::from_fn(|lane| if is_live[lane] { weight / width } else { 0.0 }));
             let shares = log_row(&Row(heights.map(|height| 3.0 * height)));
             let masses =
                 self.masses(t, &Row::from_fn(|lane| log_weights[lane] - shares[lane]), &mut front.tracks, stage);
             let mut most = Row::ZERO;
             for (candidate, [errors, totals]) in audits.iter_mut().enumerate() {
-                let logs = |lane: usize| if front.is_live[lane] { masses.logs[candidate][lane] } else { 0.0 };
+                let logs = |lane: usize| if is_live[lane] { masses.logs[candidate][lane] } else { 0.0 };
                 let own = exp_row(&Row::from_fn(|lane| logs(lane) + log_weights[lane]));
                 densities[candidate][node] = own;
                 totals.update(|lane, sum| sum + own[lane]);
                 errors.update(|lane, sum| sum + (own[lane] * masses.errors[candidate][lane]).max(0.0));
                 most.update(|lane, most| most.max(own[lane]));
             }
-            let has_fallen =
-                |lane: usize| most[lane] < front.last[lane].min(self.accuracy.smooth * 1e-3 * heights[lane]);
-            front.is_live =
-                std::array::from_fn(|lane| front.is_live[lane] && (self.many.joint.has_poles || !has_fallen(lane)));
+            let negligible = |lane: usize| front.last[lane].min(self.accuracy.smooth * 1e-3 * heights[lane]);
+            front.has_fallen = std::array::from_fn(|lane| !is_live[lane] || most[lane] < negligible(lane));
             front.last = most;
         }
-
         let (joint, accuracy) = (&self.many.joint, self.accuracy);
         let is_rough = |lane: usize| {
             let allowed = |candidate: usize| if joint.is_kinked(candidate) { accuracy.kinked } else { accuracy.smooth };

@@ -1,0 +1,79 @@
+//! A study's fast path gives what `fit` gives for the same data sets.
+
+use itertools::Itertools;
+use rand::SeedableRng;
+
+use super::{Batch, Fitted, Setting};
+use crate::commands::recipes;
+use crate::density::{Accuracy, Data, Observed};
+use crate::model::{Generator, Sampler};
+use crate::{Derivation, Settings};
+
+/// The worst error in H, and in a quantile as a share of the interval's width.
+fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
+    let settings = Settings { candidates: vec!["own".into()], ..Settings::default() };
+    let model =
+        Derivation::from_text("test", &format!("{model}\ncandidate.own = {{ {candidate} }}"), &settings).unwrap().model;
+    let (equation, recipes, interests, truth) =
+        (&*model.equation, recipes(&model), model.studied_interests(), &model.points()[0]);
+    let (levels, accuracy, mut generator) = ([0.025, 0.975], Accuracy::SIMULATION, Generator::seed_from_u64(n as u64));
+    let setting = Setting {
+        model: &model,
+        equation,
+        recipes: &recipes,
+        interests: &interests,
+        truth,
+        n,
+        accuracy,
+        levels: &levels,
+        extras: &[],
+    };
+    let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &model.frame.values_at(truth));
+    let (mut batch, mut data, mut answers) =
+        (Batch::new(setting, &mut sampler, &mut generator).unwrap(), Data::empty(), Vec::new());
+    batch.reader.draw(&mut data, &mut sampler, &mut generator);
+    batch.push(&mut data, 64, 0);
+    batch.finish(1, &mut answers);
+    // The most extreme data sets, and a few others.
+    let order = (0..64).sorted_by(|a, b| answers[0].below[0][*a].total_cmp(&answers[0].below[0][*b])).step_by(9);
+    let errors = |lane: usize| {
+        let raw = data.lane(lane).raw;
+        let mut fitted = Fitted::new(&model, Observed { equation, raw: &raw, n }, &recipes, &interests, 0.025).unwrap();
+        let [level, quantiles] = fitted.replies(&[vec![interests[0].at(&model.frame, truth)]], &levels).remove(0);
+        let gaps = quantiles.iter().zip(&answers[0].quantiles).map(|(own, fast)| (own.value - fast[lane]).abs());
+        (
+            (level[0].value - answers[0].below[0][lane]).abs(),
+            gaps.sum::<f64>() / (quantiles[1].value - quantiles[0].value),
+        )
+    };
+    let (levels, quantiles): (Vec<f64>, Vec<f64>) = order.map(errors).unzip();
+    [levels, quantiles].map(|all| all.into_iter().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap()).into()
+}
+
+#[test]
+fn a_study_has_each_data_set_to_a_millionth() {
+    let two = |law: &str, interest: &str| {
+        format!(
+            "parameter = {{ a = [0, inf], b = [0, inf] }}\nmodel.law.x = '{law}'\ninterest.psi = '{interest}'\nstudy.at = {{ a = [2], b = [3] }}"
+        )
+    };
+    let groups = "parameter = { a = [-inf, inf], b = [-inf, inf], s = [0, inf], t = [0, inf] }\n\
+        model.law = { x = 'normal(a, s)', y = 'normal(b, t)' }\nstudy.at = { a = [1], b = [1], s = [1], t = [2] }";
+    let cases = [
+        (two("weibull(a, b)", "b * 0.1^(1 / a)"), "", &[4, 30, 400][..]),
+        (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
+        (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),
+        (two("cauchy(a, b)", "a"), "", &[8]),
+        (two("uniform(a, a + b)", "a + b / 2"), "", &[5]),
+        (format!("interest.psi = 'a - b'\n{groups}"), "", &[4, 50]),
+        (format!("interest.psi = 'a / b'\n{groups}"), "method = 'wald'", &[20]),
+        (format!("interest.psi = 'a + s * t'\n{groups}"), "method = 'rstar'", &[6]),
+    ];
+    for (model, candidate, sizes) in cases {
+        for n in sizes {
+            let (level, quantile) = worst_errors(&model, candidate, *n);
+            eprintln!("{n} {level:e} {quantile:e}");
+            assert!(level < 3e-6 && quantile < 1e-3, "{model} at n = {n}: {level}, {quantile}");
+        }
+    }
+}
