@@ -7,7 +7,7 @@ use super::expectation::DataAt;
 use super::{Theory, estimate};
 use crate::algebra::{Elimination, Matrix, symmetric};
 use crate::error::{Place, Result};
-use crate::expr::{Expr, Name};
+use crate::expr::{Expr, Func, Name};
 use crate::kernel::{Doubt, Evaluator, Wanted};
 use crate::model::{Form, Interest, Jacobian};
 
@@ -72,15 +72,21 @@ impl Theory<'_> {
     }
 
     /// 1 or −1 as an interest rises or falls with the only parameter. None where there are several.
-    pub(super) fn direction(&self, interest: &Interest) -> Option<i64> {
-        let (frame, theta) = (&self.model.frame, self.parameters.iter().exactly_one().ok()?);
-        frame.region().first_sign(&frame.settle(&interest.value.diff(*theta)))
+    pub(super) fn direction(&self, interest: &Interest) -> Option<Expr> {
+        let (frame, theta) = (&self.model.frame, *self.parameters.iter().exactly_one().ok()?);
+        let slope = interest.value.diff(theta);
+        // The sign may differ at other values of a constant.
+        match frame.free_constants().any(|own| slope.has(own.name)) {
+            true => {
+                Some(self.model.domain.simplify(&slope.with(theta, &Expr::decimal(self.probes[0][0])).call(Func::Sign)))
+            }
+            false => frame.region().first_sign(&frame.settle(&slope)).map(Expr::int),
+        }
     }
 
     pub(super) fn geometry(&self, interest: &Interest) -> Geometry {
         // No Δ changes when the interest is mapped upward.
-        let value =
-            self.direction(interest).map_or(interest.value.clone(), |sign| Expr::int(sign) * self.parameters[0]);
+        let value = self.direction(interest).map_or(interest.value.clone(), |sign| sign * self.parameters[0]);
         let third = |indices: [usize; 3]| self.mean_of(&self.score(&indices));
         self.remembered(&self.geometries, value.clone(), || {
             self.with_calculus(&self.model.domain, |own| own.geometry(&self.inverse_information(), &third, &value))
@@ -136,7 +142,7 @@ impl Theory<'_> {
 
     /// Why an interest is no regular function of several parameters at a point, if so.
     fn fault_of(&self, interest: &Interest, at: &mut Evaluator) -> Option<String> {
-        if interest.is_parameter() || self.direction(interest).is_some() {
+        if interest.is_parameter() || !self.model.frame.is_several() {
             return None;
         }
         let (name, value) = (interest.name, self.model.domain.resolve_signs(&interest.value));

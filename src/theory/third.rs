@@ -45,13 +45,13 @@ impl Theory<'_> {
                 / self.fisher_information().sqrt().pow(cumulant.weight() as i64)
         };
         // A falling interest turns H into 1 − H, which flips the odd terms.
-        let sign = self.direction(interest).unwrap_or(1);
+        let sign = self.direction(interest).unwrap_or(1.into());
         let is_exact = self.exactness(candidate).is_some();
         let terms = [(Term::Delta3a, 0), (Term::Delta3b, 2)].map(|(term, power)| {
             let derived = expansion
                 .unrepaired
                 .is_some()
-                .then(|| self.tidy(&(COVERAGE.coefficient(3, power, &mut value) * sign), &jacobian.domain));
+                .then(|| self.tidy(&(COVERAGE.coefficient(3, power, &mut value) * &sign), &jacobian.domain));
             (
                 term,
                 derived

@@ -134,6 +134,17 @@ fn a_falling_interest_in_one_parameter_flips_the_odd_terms() {
     assert!(by_interest.iter().all(|term| term.abs() > 1e-4));
 }
 
+#[test]
+fn an_interest_may_rise_or_fall_as_a_constant_has_it() {
+    let rest =
+        "constant.q = { value = 2, range = [-inf, inf] }\ninterest.power = 't^q'\nmodel.law.x = 'exponential(t)'";
+    let report = derive(&file(
+        &[("t", POSITIVE, 1.0)],
+        &format!("{rest}\ncandidate.flat = {{ prior = '1', expect.delta1 = 'sign(q)' }}"),
+    ));
+    assert_eq!(report.comparisons[0].verdict, Verdict::Agree, "{report}");
+}
+
 /// As for Behrens and Fisher, Δ2 is 1 less the sum of the squared shares of the variance.
 #[test]
 fn twelve_parameters_have_a_closed_form() {
