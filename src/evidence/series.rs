@@ -101,16 +101,21 @@ pub fn extrapolate(sizes: &[usize], response: usize, means: &[Mean]) -> Measured
     // least that could be missed, shrinks by the ratio's root. What exceeds the mean of the two rates is summed to its end.
     let (ratio, needed) = (sizes[1] as f64 / sizes[0] as f64, SERIES[response].1 + 1);
     let [low, middle, high] = [2, 1, 0].map(|below| of_rungs(count - below - needed, count - below));
-    let [earlier, later] =
-        [(&low, &middle), (&middle, &high)].map(|(from, to)| from.iter().zip(to).map(|(a, b)| b - a).collect_vec());
+    let difference = |from: &[f64], to: &[f64]| from.iter().zip(to).map(|(a, b)| b - a).collect_vec();
+    let [earlier, later] = [difference(&low, &middle), difference(&middle, &high)];
     let excess = value(&later).abs()
         - ratio.powf(-0.75) * value(&earlier).abs()
         - 3.0 * spread(&later, |mean| mean.noise + mean.rounding);
 
-    // One step of the extrapolation can be small by accident, so a long ladder's step before it counts too.
+    // One step of the extrapolation can be small by accident, so a long ladder's step before it counts too. A short
+    // one cannot see how fast its steps shrink, and heavy tails slow them, so what stands out of the noise counts twice.
     let all = of_rungs(0, count);
-    let step = |from: usize| (value(&of_rungs(from, count)) - value(&of_rungs(from + 1, count))).abs();
-    let drift = if count > needed + 2 { step(0) + step(1) / 8.0 } else { step(0) };
+    let [last, before] = [0, 1].map(|from| difference(&of_rungs(from + 1, count), &of_rungs(from, count)));
+    let step = value(&last).abs();
+    let drift = match count > needed + 2 {
+        true => step + value(&before).abs() / 8.0,
+        false => step + (step - 2.0 * spread(&last, |mean| mean.noise)).max(0.0),
+    };
     Measured {
         value: value(&all),
         noise: spread(&all, |mean| mean.noise),
@@ -129,6 +134,13 @@ mod tests {
     fn delta2(sizes: &[usize], scaled: fn(f64) -> f64) -> Measured {
         let mean = |n: &usize| Mean { value: scaled(*n as f64) / *n as f64, noise: 1e-12, rounding: 0.0, failing: 0.0 };
         extrapolate(sizes, 1, &sizes.iter().map(mean).collect_vec())
+    }
+
+    /// Heavy tails give the moments such a term over a long stretch of sizes.
+    #[test]
+    fn a_short_ladder_allows_for_a_term_between_two_powers() {
+        let slow = delta2(&[48, 192, 768], |n| 0.3 - 2.0 / n + 3.0 / n.powf(1.35));
+        assert!((slow.value - 0.3).abs() < slow.error(), "{} ± {}", slow.value, slow.error());
     }
 
     #[test]
