@@ -12,6 +12,7 @@ mod layers;
 mod mass;
 mod metamorphic;
 mod methods;
+mod nuisance_checks;
 mod nuisance_formulas;
 mod output;
 mod snapshots;
