@@ -98,7 +98,7 @@ impl Coordinates {
 
     /// From a formula in the parameters and the constants.
     pub fn convert(&self, expr: &Expr) -> Expr {
-        self.in_own_numbers(expr).with(self.replaced.0, &self.replaced.1)
+        self.replace(&self.in_own_numbers(expr))
     }
 
     /// The same, multiplied out, so that terms cancel which far in a tail would leave only their rounding.
@@ -106,7 +106,21 @@ impl Coordinates {
         let plain = self.in_own_numbers(expr);
         let terms =
             plain.expand_in(&self.names(), 200).map(|terms| terms.into_iter().map(|(part, factor)| part * factor));
-        terms.map_or(plain, Iterator::sum).with(self.replaced.0, &self.replaced.1)
+        self.replace(&terms.map_or(plain, Iterator::sum))
+    }
+
+    /// Puts in the replaced parameter's number. Where that is the logarithm of a sum, the sum comes back out of an exponential.
+    fn replace(&self, expr: &Expr) -> Expr {
+        let (name, number) = &self.replaced;
+        let (logarithm, rest) =
+            number.split_terms(|term| term.argument_of(Func::Log).is_some_and(|inner| inner.has_any(&self.names())));
+        let Some(sum) = logarithm.argument_of(Func::Log) else { return expr.with(*name, number) };
+        let (sum, stand_in) = (sum.argument_of(Func::Abs).unwrap_or(sum), Name::from("@sum"));
+        let outside = expr.rewrite(&mut |part| {
+            let [others, power] = &part.argument_of(Func::Exp)?.coefficients(*name, 1)?[..] else { return None };
+            power.as_integer().filter(|power| *power != 0).map(|power| Expr::sym(stand_in).pow(power) * others.exp())
+        });
+        outside.with_all(&[(*name, number.clone()), (stand_in, sum * rest.exp())])
     }
 
     fn in_own_numbers(&self, expr: &Expr) -> Expr {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::algebra::Domain;
 use crate::density::{Coordinates, Plan};
-use crate::expr::Expr;
+use crate::expr::{Binder, Expr};
 use crate::kernel::{Machine, Program};
 use crate::model::{Equation, Frame, Point};
 use crate::numeric::lanes::{Operand, exp, log, vectorized};
@@ -102,10 +102,12 @@ impl Chart {
         for gap in gaps {
             let last = order.iter().rposition(|own| gap.has(plan.parameters[*own])).unwrap_or(0);
             let name = plan.parameters[order[last]];
-            let end = Domain::default().isolate(gap, name, &0.into()).map(|inverse| inverse.value);
-            let limit = |end: &Expr| Rowwise::new(plan, &[end.clone(), gap.diff(name).with(name, end)]);
-            levels[last].limits.extend(end.iter().map(limit));
-            let is_checked = end.is_none() || !gap.has_any(&plan.columns) || last > 0;
+            let closed = Domain::default().isolate(gap, name, &0.into()).map(|inverse| inverse.value);
+            let end =
+                closed.clone().unwrap_or_else(|| gap.bind(Binder::Root, name, &-Expr::infinity(), &Expr::infinity()));
+            levels[last].limits.push(Rowwise::new(plan, &[end.clone(), gap.diff(name).with(name, &end)]));
+            // With no end in some lane, the gap may be negative throughout.
+            let is_checked = closed.is_none() || !gap.has_any(&plan.columns) || last > 0;
             checks.extend(is_checked.then(|| Rowwise::new(plan, std::slice::from_ref(gap))));
         }
         Self { numbers: vec![Row::ZERO; plan.parameters.len()], coordinates, levels, checks }
