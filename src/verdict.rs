@@ -171,7 +171,7 @@ impl Trial<'_> {
         let is_blurred = measured.rounding > measured.error() / 2.0 && !is_near_end;
         if reading.failures.share > 0.0 && (measured.value.is_nan() || measured.hidden > measured.error() / 3.0) {
             reading.failures.to_string()
-        } else if !look.is_reliable() {
+        } else if !look.is_reliable() && !is_near_end {
             let least = 2000 * reading.sizes.len();
             format!("there are too few replicates to trust their errors; allow --reps of {least} at the very least")
         } else if claim.error > measured.error() && !is_late {
@@ -258,20 +258,32 @@ mod tests {
     use crate::{Derivation, Settings};
 
     /// The verdicts on lone claims: for each, the index of a term and its value.
-    fn verdicts(name: &str, candidate: &str, truth: f64, order: usize, values: &[(usize, f64)]) -> Vec<Verdict> {
+    fn verdicts(name: &str, candidate: &str, truth: &[f64], order: usize, values: &[(usize, f64)]) -> Vec<Verdict> {
         let settings = Settings { candidates: vec![candidate.into()], ..Settings::default() };
         let model = Derivation::open(name, &settings).unwrap().model;
         let (contest, _) = Contest::by_route(&model, &recipes(&model)).remove(0);
         let goal = Goal { order, precision: 0.01, budget: None, seed: 1, attempt: 0, from: 0 };
         let claims = values.iter().map(|&(term, value)| Claim { recipe: 0, term, value, error: 1e-7 }).collect_vec();
-        judge(&contest, &[truth], goal, &claims).unwrap().0.into_iter().map(|judgement| judgement.verdict).collect()
+        judge(&contest.about(&model.interests[0]), truth, goal, &claims)
+            .unwrap()
+            .0
+            .into_iter()
+            .map(|judgement| judgement.verdict)
+            .collect()
     }
 
     #[test]
     fn a_wrong_formula_is_refuted_with_no_right_one_beside_it() {
         let expected = [Verdict::Agree, Verdict::Disagree];
-        assert_eq!(verdicts("correlation", "matched", 0.5, 2, &[(0, 0.0), (1, -0.287)]), expected);
-        assert_eq!(verdicts("correlation", "simple", 0.5, 2, &[(0, -0.268_328), (1, 0.0)]), expected);
+        assert_eq!(verdicts("correlation", "matched", &[0.5], 2, &[(0, 0.0), (1, -0.287)]), expected);
+        assert_eq!(verdicts("correlation", "simple", &[0.5], 2, &[(0, -0.268_328), (1, 0.0)]), expected);
+    }
+
+    #[test]
+    fn so_is_one_with_a_nuisance_parameter() {
+        let expected = [Verdict::Agree, Verdict::Disagree];
+        assert_eq!(verdicts("weibull", "simple", &[1.5, 2.0], 2, &[(0, 0.0), (1, 0.3)]), expected);
+        assert_eq!(verdicts("lognormal-mean", "simple", &[0.0, 1.5], 2, &[(0, 0.242_116), (1, -0.17)]), expected);
     }
 
     /// At ρ = 1/2, C = ρ(1 − ρ²)²/(3(1 + ρ²)^4.5), Δ3a = C(3 + ρ²) and Δ3b = −4C(3 − ρ²).
@@ -279,7 +291,7 @@ mod tests {
     fn a_third_order_term_that_is_off_by_a_fiftieth_is_refuted() {
         let c = 0.5 * 0.5625 / (3.0 * 1.25f64.powf(4.5));
         assert_eq!(
-            verdicts("correlation", "matched", 0.5, 3, &[(2, 3.25 * c), (3, -11.0 * c * 1.02)]),
+            verdicts("correlation", "matched", &[0.5], 3, &[(2, 3.25 * c), (3, -11.0 * c * 1.02)]),
             [Verdict::Agree, Verdict::Disagree]
         );
     }

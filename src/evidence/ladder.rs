@@ -218,8 +218,8 @@ impl<'a> Climb<'a> {
 
     /// The replicates that a rung starts with, if each has this cost. The residuals of a large sample are small, so it needs fewer.
     fn opening(&self, cost: f64) -> usize {
-        let wanted = ((8e6 / cost) as usize).min(9216.max(2 * self.least)).max(self.training + self.least);
-        let wanted = if self.is_cut_off { self.least } else { wanted };
+        let cheap = ((8e6 / cost) as usize).min(9216.max(2 * self.least));
+        let wanted = if self.is_cut_off { cheap.clamp(256, self.least) } else { cheap.max(self.training + self.least) };
         (self.goal.budget.unwrap_or(u64::MAX) / self.sizes.len() as u64).min(wanted as u64) as usize
     }
 

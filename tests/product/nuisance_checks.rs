@@ -2,7 +2,8 @@
 
 use approx::assert_abs_diff_eq;
 use fidcheck::{
-    Builtin, CheckOptions, Derivation, Quantity, Record, Report, Route, Settings, SimulateOptions, Status, Verdict,
+    Builtin, CheckOptions, Derivation, Measure, Quantity, Record, Report, Route, Settings, SimulateOptions, Status,
+    Verdict,
 };
 
 use crate::{at_level, open, open_with, settings};
@@ -74,7 +75,7 @@ fn measurements_with_a_nuisance_parameter_scatter_as_their_errors_say() {
 
 #[test]
 fn the_coverage_of_the_lognormal_mean_is_integrated() {
-    let options = SimulateOptions { exact: true, measure: vec![fidcheck::Measure::Coverage], ..Default::default() };
+    let options = SimulateOptions { exact: true, measure: vec![Measure::Coverage], ..Default::default() };
     let report = open_at("lognormal-mean", "sigma=1.5", "sufficient", &[10]).simulate(&options).unwrap();
     for (level, right) in [(0.05, 0.061_924), (0.5, 0.531_476), (0.95, 0.955_714)] {
         assert_abs_diff_eq!(at_level(&report, Quantity::OneSided, "sufficient", level), right, epsilon = 1e-5);
@@ -139,9 +140,14 @@ fn what_holds_a_check_back_is_named_with_the_interest_and_the_point() {
         candidate.flat.prior = '1'
         study.at = { a = [1], b = [0.001] }";
     let minors = Builtin::named("common-mean").unwrap().text.replace("norm = \"l2\"", "");
+    let few = CheckOptions { reps: Some(200), ..CheckOptions::default() };
     let cases = [
         (check(near_end, "", ""), "`flat` on `total` at mu = 0, tau = 0.002", "an end of the range of `tau`"),
-        (check(near_pole, "", ""), "`flat` on `ratio` at a = 1, b = 0.001", "a pole or a kink of the interest"),
+        (
+            open(near_pole, &[], "").check(&few).unwrap(),
+            "`flat` on `ratio` at a = 1, b = 0.001",
+            "a pole or a kink of the interest",
+        ),
         (check(&minors, "t=2", "raw"), "`raw` on `mu` at mu = 0, s = 1, t = 2", "use norm = \"l2\""),
     ];
     for (report, place, cause) in cases {
