@@ -9,6 +9,7 @@ use super::{CheckOptions, Derivation, SimulateOptions, recipe};
 use crate::density::Accuracy;
 use crate::error::Result;
 use crate::evidence::{Cell, Contest, Measure};
+use crate::methods::Recipe;
 use crate::model::{Candidate, Point, Settings};
 use crate::report::{Report, Status};
 use crate::theory::Theory;
@@ -91,18 +92,22 @@ impl Derivation {
 
     /// The sample sizes to simulate at, and as many replicates as are affordable there.
     fn effort(&self, served: &[&Candidate], point: &[f64]) -> Result<(Vec<usize>, u64)> {
-        let (model, least) = (&self.model, (point.len() + 3).next_power_of_two().max(8));
-        let mut sizes = match model.equation.is_discrete() {
+        let (model, theory) = (&self.model, Theory::new(&self.model));
+        let doublings = |least: usize| match model.equation.is_discrete() {
             true => model.sizes.iter().copied().sorted().collect_vec(),
-            false => (0..5).map(|doublings| least << doublings).collect(),
+            false => (0..5).map(|count| least << count).filter(|n| *n <= 128).collect(),
         };
         if !model.frame.is_several() || model.studies_every_parameter() {
-            return Ok((sizes, if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES }));
+            return Ok((doublings(8), if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES }));
         }
-        let theory = Theory::new(model);
         let recipes: Vec<_> = served.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?;
+        // A volume is interpolated only under a narrow density, so at a small n it costs far more than is foreseen.
+        let has_volume = recipes.iter().any(|own| own.target().is_some_and(|target| target.volume.is_some()));
+        let largest = recipes.iter().map(Recipe::largest_size).min().unwrap_or(usize::MAX);
+        let least = if has_volume && largest >= 128 { 32 } else { (point.len() + 3).next_power_of_two().max(8) };
+        let mut sizes = doublings(least);
+        sizes.truncate(sizes.partition_point(|n| *n <= largest).max(1));
         let contest = Contest::cheapest(model, &recipes, &sizes);
-        sizes.truncate(sizes.partition_point(|n| *n <= contest.largest_size()).max(1));
         let work = |n: &usize| {
             let cell = Cell::new(&contest, point, *n, Accuracy::SIMULATION, &[], &[])?;
             Ok(cell.work() * contest.rows(*n) as f64 + cell.overhead())
