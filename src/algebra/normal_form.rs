@@ -7,7 +7,7 @@ use num_traits::{One, Signed, ToPrimitive, Zero};
 use super::Domain;
 use super::fraction::{Fraction, Hints, Outcome, Ring, Stop, negated};
 use super::polynomial::Poly;
-use crate::expr::{Expr, Func, Node, Rational};
+use crate::expr::{Expr, Func, Name, Node, Rational};
 
 const MAX_GENERATORS: usize = 128;
 /// The gamma recurrences are applied at most this often.
@@ -53,6 +53,7 @@ impl Ring<'_> {
                 let terms = terms.iter().map(|term| self.convert(term)).collect::<Outcome<_>>()?;
                 self.sum(terms)?
             }
+            Node::Mul(_) if let Some(finite) = self.without_outweighed_logs(expr) => self.convert(&finite)?,
             Node::Mul(factors) => factors.iter().try_fold(Fraction::one(), |product, factor| {
                 let factor = self.convert(factor)?;
                 self.times(product, &factor)
@@ -63,6 +64,18 @@ impl Ring<'_> {
         };
         self.converted.insert(expr.clone(), fraction.clone());
         Ok(fraction)
+    }
+
+    /// As a limit, a positive power of 0 times a polynomial in log 0 is 0, whatever stands for the logarithm.
+    fn without_outweighed_logs(&self, product: &Expr) -> Option<Expr> {
+        let vanishes = |factor: &Expr| match factor.node() {
+            Node::Pow([base, power]) => base.is_zero() && self.domain.sign(power) == Some(1),
+            _ => false,
+        };
+        product.factors().iter().any(vanishes).then_some(())?;
+        let name = Name::from("@log 0");
+        let finite = product.replace(&Expr::int(0).log(), &name.into());
+        (finite != *product && finite.coefficients(name, 8).is_some()).then_some(finite)
     }
 
     fn irreducible(&mut self, expr: &Expr) -> Outcome<Fraction> {

@@ -39,6 +39,7 @@ fn identities_are_proved_and_their_neighbours_are_not() {
         ("trigamma(x + 1) - trigamma(x) + 1/x^2", "digamma(x + 1) - digamma(x) + 1/x"),
         ("log(sinh(θ) + sqrt(1 + sinh(θ)^2)) - θ", "log(sqrt(1 + sinh(θ)^2) - sinh(θ)) - θ"),
         ("abs(θ + sqrt(1 + θ^2)) - θ - sqrt(1 + θ^2)", "abs(2*θ + sqrt(1 + θ^2)) - 2*θ - sqrt(1 + θ^2)"),
+        ("0^x * (log(0) - θ)^2", "0^x * exp(log(0)^2)"),
         ("θ*sign(θ) - abs(θ)", "θ - abs(θ)"),
         ("log(6*x^2) - log(2) - log(3) - 2*log(x)", "log(θ^2) - 2*log(x)"),
         ("sin(θ)^2 + cos(θ)^2 - 1", "sinh(θ)^2 + cosh(θ)^2 - 1"),

@@ -91,6 +91,14 @@ fn sums_of_minors_agree_with_brute_force() {
     assert_abs_diff_eq!(deltas(&report, "minors")[..], [0.2468743, 1.5813055], epsilon = 1e-5);
 }
 
+#[test]
+fn a_weibull_given_by_its_density_has_closed_forms() {
+    let model = "model.density.x = 'c / s * (x / s)^(c - 1) * exp(-(x / s)^c)'\nmodel.support.x = [0, inf]";
+    let report =
+        derive(&file(&[("c", POSITIVE, 3.0), ("s", POSITIVE, 1e3)], &format!("{model}\ncandidate.own = {{}}")));
+    assert_eq!((formula(&report, Quantity::Delta2, "own"), report.candidates[0].matching), ("0", Order::Second));
+}
+
 /// The expected size of a normal has the same curvature at 0 as its root mean square, all of it from the kink.
 #[test]
 fn the_kink_of_a_minor_keeps_its_point_mass() {
