@@ -47,9 +47,9 @@ fn of_volume(volume: &Volume, pilot: &Pilot, direction: &Direction) -> Option<Ve
     };
     let (map, turn) = (ellipsoid(0.0)?, (ellipsoid(STEP)? - ellipsoid(-STEP)?) / (2.0 * STEP));
     let of_row = |(row, slopes): (&&Vec<Expr>, &Vec<Expr>)| {
-        let whitened = map.column_iter().map(|own| combined(row, &own)).collect_vec();
+        let whitened = map.column_iter().map(|own| combined(row, own)).collect_vec();
         let moves = map.column_iter().zip(turn.column_iter());
-        let moves = moves.map(|(own, turn)| combined(slopes, &own) + combined(row, &turn));
+        let moves = moves.map(|(own, turn)| combined(slopes, own) + combined(row, turn));
         let square: Expr = whitened.iter().map(|entry| entry.pow(2)).sum();
         let rise: Expr = whitened.iter().zip(moves).map(|(entry, own)| entry * own).sum();
         [square.pow(Expr::ratio(power, 2)), rise * square.pow(Expr::ratio(power - 2, 2))]

@@ -27,7 +27,7 @@ pub fn determinant(pilot: &Pilot, point: &[f64], strides: &[f64]) -> Interval {
         };
         let quotients = itertools::izip!(frame.parameter_names(), point, strides).map(quotient).collect_vec();
         // Along the pilot's axes it is about the identity, as the quadrature's absolute tolerance needs.
-        scores.extend(pilot.axes.column_iter().map(|axis| combined(&quotients, &axis)));
+        scores.extend(pilot.axes.column_iter().map(|axis| combined(&quotients, axis)));
     }
     let pairs = Monomials::pairs(2 * count);
     let cumulants = pairs.cumulants_of(&scores, &equation.draws, &known, 1e-5);
