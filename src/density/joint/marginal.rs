@@ -19,6 +19,8 @@ use crate::numeric::{Axis, Estimate, Interval, Profile, Quadrature, Row, Tails, 
 
 /// Modes nearer than this many widths are served by one rule.
 const APART: f64 = 6.0;
+/// The rule over the interest aims at no more than this error, even with kinks.
+const MOST_ERROR: f64 = 2e-6;
 /// Sampling takes this many scrambles of this many points, and its error comes from their spread.
 const SCRAMBLES: usize = 8;
 const POINTS: u32 = 2048;
@@ -169,7 +171,11 @@ fn integrate(pieces: &mut [Piece], modes: &[Mode], accuracy: Accuracy, least: f6
         let deeper = (1e3 * least).min(1.0);
         let inner = Accuracy { smooth: (accuracy.smooth * deeper).max(1e-13), ..accuracy };
         let is_kinked = (0..joint.candidates).all(|own| joint.is_kinked(own));
-        (Rule::Nested(joint.nest(inner)), 1, if is_kinked { accuracy.kinked / 4.0 } else { 10.0 * inner.smooth })
+        (
+            Rule::Nested(joint.nest(inner)),
+            1,
+            if is_kinked { (accuracy.kinked / 4.0).min(MOST_ERROR) } else { 10.0 * inner.smooth },
+        )
     };
     let (outputs, width) = (joint.candidates * replicas, modes[0].spread[(0, 0)]);
     // For each output: the inner integrals' errors and masses, and whether it was ever no number.

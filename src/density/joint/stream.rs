@@ -24,6 +24,8 @@ use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 /// The points of a sampled integral, and the error that they leave in H.
 const POINTS: u32 = 1024;
 const SAMPLING_ERROR: f64 = 1e-3;
+/// Surrogates pay while they leave no more than this many of 64 data sets to be answered alone.
+const MOST_FLAGGED: u32 = 4;
 
 #[derive(Clone)]
 pub struct Stream {
@@ -105,26 +107,35 @@ impl Stream {
         stream
     }
 
-    /// With the least bend at which nearly all of the pilot's mass lies within their radius. Failing that there are none.
+    /// With the least bend at which nearly all of the pilot's mass lies within their radius, or else the best that pays.
     fn choose_surrogates(&mut self, pilot: &Data<Row>) {
         let (centre, width) = (self.many.mode.centre[0], self.many.mode.spread[(0, 0)]);
         let node = |step: i32| (f64::from(step) + 0.5) / 5.0;
         let nodes =
             (-16..16).map(node).map(|v| (centre + 4.0 * width * v.sinh(), 0.8 * width * v.cosh())).collect_vec();
-        for bend in [0.0, 0.3, 0.55] {
+        let (mut best, mut fewest) = ((0.0, vec![None; self.plans.len()]), MOST_FLAGGED + 1);
+        // A likelihood is too far from a polynomial in heavy tails.
+        for (bend, first_part) in [(0.0, 0), (0.0, 1), (0.3, 1), (0.55, 1)] {
+            if (bend, first_part) == (0.0, 1) && self.plans[0].is_none() {
+                continue;
+            }
             self.many.bend = bend;
-            // A likelihood is too far from a polynomial in heavy tails.
-            let is_worth = |own: &mut Self, part: usize| {
-                own.many.joint.parts[part].cost > WORTH_REPLACING && (part > 0 || bend == 0.0)
-            };
+            let is_worth =
+                |own: &mut Self, part: usize| own.many.joint.parts[part].cost > WORTH_REPLACING && part >= first_part;
             self.plans = (0..self.plans.len()).map(|part| is_worth(self, part).then(|| self.coarsest(part))?).collect();
+            if self.plans.iter().all(Option::is_none) {
+                break;
+            }
             self.load(pilot);
-            if self.plans.iter().all(Option::is_none) || self.sweep(&nodes, 16, Stage::Usual).1.count_ones() <= 1 {
-                self.many.outside = Row::splat(f64::NEG_INFINITY);
-                return;
+            let flagged = self.sweep(&nodes, 16, Stage::Usual).1.count_ones();
+            if flagged < fewest {
+                (best, fewest) = ((bend, self.plans.clone()), flagged);
+            }
+            if flagged <= 1 {
+                break;
             }
         }
-        self.plans.fill(None);
+        (self.many.bend, self.plans) = best;
         self.load(pilot);
     }
 
