@@ -98,7 +98,10 @@ impl Evaluator {
 
     /// The worst that has befallen the outermost integrals.
     pub fn trouble(&mut self, expr: &Expr) -> Option<Doubt> {
-        match expr.node() {
+        if let Some(known) = self.troubles.get(expr) {
+            return *known;
+        }
+        let trouble = match expr.node() {
             _ if expr.is_closed_form() => None,
             Node::Bind(Binder::Root, ..) => self.value(expr).is_nan().then_some(Doubt::Undefined),
             Node::Bind(..) => match self.integral(expr).1 {
@@ -107,7 +110,9 @@ impl Evaluator {
                 Err(_) => Some(Doubt::Inaccurate),
             },
             node => node.children().iter().filter_map(|child| self.trouble(child)).min_by_key(|doubt| *doubt as u8),
-        }
+        };
+        self.troubles.insert(expr.clone(), trouble);
+        trouble
     }
 
     /// An interval that holds the value, whatever rounding and quadrature did.

@@ -24,6 +24,7 @@ pub struct Evaluator {
     seen: FxHashMap<Expr, f64>,
     integrals: FxHashMap<Expr, Arc<Taken>>,
     pub(super) enclosed: FxHashMap<Expr, Interval>,
+    pub(super) troubles: FxHashMap<Expr, Option<super::Doubt>>,
 }
 
 impl Evaluator {
