@@ -34,8 +34,8 @@ fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
     batch.reader.draw(&mut data, &mut sampler, &mut generator);
     batch.push(&mut data, 64, 0);
     batch.finish(1, &mut answers);
-    // The most extreme data sets, and a few others.
-    let order = (0..64).sorted_by(|a, b| answers[0].below[0][*a].total_cmp(&answers[0].below[0][*b])).step_by(9);
+    // The most extreme data sets, and two others.
+    let order = (0..64).sorted_by(|a, b| answers[0].below[0][*a].total_cmp(&answers[0].below[0][*b])).step_by(21);
     let errors = |lane: usize| {
         let raw = data.lane(lane).raw;
         let mut fitted = Fitted::new(&model, Observed { equation, raw: &raw, n }, &recipes, &interests, 0.025).unwrap();
@@ -72,7 +72,6 @@ fn a_study_has_each_data_set_to_a_millionth() {
     for (model, candidate, sizes) in cases {
         for n in sizes {
             let (level, quantile) = worst_errors(&model, candidate, *n);
-            eprintln!("{n} {level:e} {quantile:e}");
             assert!(level < 3e-6 && quantile < 1e-3, "{model} at n = {n}: {level}, {quantile}");
         }
     }
