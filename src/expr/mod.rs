@@ -7,6 +7,7 @@ mod latex;
 mod parse;
 mod print;
 mod separate;
+mod table;
 #[cfg(test)]
 pub mod tests;
 mod walk;
@@ -23,6 +24,7 @@ pub use latex::{Latex, as_greek, escape_latex, spelled_out};
 pub use parse::{Parsed, SyntaxError, is_identifier, parse, parse_call};
 pub use print::{Level, Notation};
 pub use separate::{Pairs, Separator, Slots, hoist};
+pub use table::Table;
 
 pub type Name = ustr::Ustr;
 pub type Rational = num_rational::BigRational;
