@@ -47,7 +47,7 @@ pub(super) fn has_no_expansion(candidate: &Candidate) -> Option<String> {
 /// The information, m3 where there is one parameter, and each interest's variance where there is more than θ itself.
 pub(super) fn of_model(theory: &Theory) -> Vec<Shared> {
     let (model, names) = (theory.model, theory.model.frame.parameter_names());
-    if model.equation.support_moves {
+    if theory.lacks_information().is_some() {
         return Vec::new();
     }
     let about = |quantity: Quantity, interest: &Interest, expr: Expr, floor: Expr| {

@@ -113,7 +113,8 @@ impl Summer<'_> {
 /// Each likely total with its probability. Its mean is added to `known`.
 fn totals(total: &Draw, known: &Values, column: Name, n: usize) -> impl Iterator<Item = (Values, f64)> {
     let mean = total.shapes.iter().cloned().product::<Expr>().value(known);
-    let (reach, log_mass) = (9.0 * mean.sqrt() + 25.0, total.log_density());
+    let spread = total.dispersion().value(known).max(1.0);
+    let (reach, log_mass) = (9.0 * (mean * spread).sqrt() + 25.0 * spread, total.log_density());
     let counts = (mean - reach).max(0.0) as u64..=(mean + reach).min(total.ends()[1].value(known).round()) as u64;
     counts.map(move |count| {
         let mut known = known.clone();

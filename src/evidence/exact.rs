@@ -41,7 +41,7 @@ pub struct Figures {
 pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
     let mut laws = model.statistic_laws().filter(|law| law.is_integrable() && law.draws.len() <= 2).peekable();
     match laws.peek() {
-        _ if model.equation.totals_suffice() => None,
+        _ if model.equation.totals_suffice(&model.frame) => None,
         None => Some("--exact needs a candidate that states the law of one or two sufficient statistics".into()),
         Some(_) => laws
             .all(|law| recipe.in_columns_of(model, law).is_none())
@@ -51,7 +51,7 @@ pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
 
 /// For each recipe, and within it for each interest.
 pub fn exact_figures(contest: &Contest, truth: &[f64], n: usize, layout: &Layout) -> Result<Vec<Figures>> {
-    if contest.equation.totals_suffice() {
+    if contest.equation.totals_suffice(&contest.model.frame) {
         return by_summing(contest, truth, n, layout);
     }
     let about = |interest: &&Interest| by_lines(&contest.clone().about(interest), truth, n, layout);

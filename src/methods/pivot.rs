@@ -13,7 +13,7 @@ use crate::spec::Side;
 
 #[derive(Clone)]
 enum Law {
-    /// A total that is binomial or Poisson, with this probability or mean for each observation.
+    /// A total that is binomial, Poisson or negative binomial, with this probability, mean or odds for each observation.
     Count(Family, Expr, Side),
     /// A statistic that is normal or gamma, with its squared skewness.
     Named(ExponentialFamily, Expr),
@@ -27,7 +27,7 @@ pub struct Pivot {
     law: Law,
     pub theta: Name,
     pub range: Interval,
-    /// What must be averaged over the observations: the statistic, and for a binomial its size.
+    /// What must be averaged over the observations: the statistic, and the size of a law that has one.
     pub terms: Vec<Expr>,
 }
 
@@ -81,17 +81,19 @@ impl Pivot {
                 let ratio = domain.simplify(&(rate(draw) / rate(draws[0])));
                 draw.family == family
                     && !rate(draw).has_any(&equation.columns)
-                    && !draw.ends()[1].has(theta)
-                    && if family == Family::Binomial { ratio.is_one() } else { !ratio.has(theta) }
+                    && match family {
+                        Family::Poisson => !ratio.has(theta),
+                        _ => ratio.is_one() && !draw.shapes[0].has(theta),
+                    }
             };
             if draws.len() < columns.len() || !draws.iter().all(joins) {
-                return Err("the total of the counts is neither binomial nor Poisson".into());
+                return Err("the total of the counts is not binomial, Poisson or negative binomial with a known size".into());
             }
             let (total, trials) = (
                 names.iter().map(|name| Expr::sym(*name)).sum(),
                 draws.iter().map(|draw| frame.settle(&draw.shapes[0])).sum(),
             );
-            let (rate, terms) = if family == Family::Binomial {
+            let (rate, terms) = if family != Family::Poisson {
                 (rate(draws[0]), vec![total, trials])
             } else {
                 (draws.iter().map(|draw| rate(draw)).sum(), vec![total])
@@ -167,9 +169,10 @@ impl Pivot {
                 .map_or(0.0, |index| index as f64 / 2.0)
         };
         let (a, b) = match &self.law {
-            Law::Count(_, _, side) => {
+            Law::Count(family, _, side) => {
                 let count = (size * means[0]).round() + shift(side);
-                (count, means.get(1).map(|trials| (size * trials).round() + 1.0 - count))
+                let other = |total: f64| if *family == Family::Binomial { total.round() + 1.0 - count } else { total };
+                (count, means.get(1).map(|mean| other(size * mean)))
             }
             Law::Named(_, skewness) => (4.0 * size / skewness.value(known), None),
             _ => (f64::INFINITY, None),
@@ -209,12 +212,10 @@ impl Confidence {
     pub fn tails(&self, theta: f64) -> Tails {
         match &self.pivot.law {
             Law::Count(family, rate, side) => {
-                let on_line = |rate: f64| {
-                    if *family == Family::Binomial {
-                        Interval::UNIT.to_line(rate.clamp(0.0, 1.0))
-                    } else {
-                        (self.size * rate.clamp(0.0, f64::INFINITY)).ln()
-                    }
+                let on_line = |rate: f64| match family {
+                    Family::Binomial => Interval::UNIT.to_line(rate.clamp(0.0, 1.0)),
+                    Family::Poisson => (self.size * rate.clamp(0.0, f64::INFINITY)).ln(),
+                    _ => rate.clamp(0.0, f64::INFINITY).ln(),
                 };
                 let falls = !self.rises(rate);
                 let plain = |theta: f64| self.standard_tails(on_line(rate.value(&self.at(theta)))).swapped_if(falls);

@@ -132,7 +132,7 @@ pub struct Stepper {
 
 impl Stepper {
     pub fn new(model: &Model, recipes: &[Recipe], interest: &Interest, truth: &[f64], levels: &[f64]) -> Self {
-        let (step, known) = (interest.replaces, model.equation.totals_suffice().then(Arc::default));
+        let (step, known) = (interest.replaces, model.equation.totals_suffice(&model.frame).then(Arc::default));
         Self { methods: Steps::of(model, recipes), step, truth: truth[step], levels: levels.to_vec(), known }
     }
 

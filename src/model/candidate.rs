@@ -131,10 +131,10 @@ fn read_one(
         .map(|formula| formula.as_ref().map(|formula| reader.pointwise(formula, &allowed)).transpose());
     let kind = match &block.method {
         Some(method) => Kind::Method(method.value, block.side.as_ref().map(|side| side.value).unwrap_or_default()),
-        None if equation.is_discrete() => {
+        None if equation.is_discrete() && block.prior.is_none() => {
             return Err(place
                 .error("a discrete law has no Jacobian")
-                .help("use method = \"fisher\", with side = \"left\", \"right\" or \"geometric\""));
+                .help("give a `prior`, such as \"jeffreys\", or method = \"fisher\", \"root\" or \"wald\""));
         }
         None => Kind::Jacobian(Jacobian::read(block, &reader, model, equation, &unknowns, &place)?),
     };

@@ -101,9 +101,9 @@ impl Equation {
             support_moves: false,
             likelihood_has_kinks: false,
         };
+        let parameters = frame.parameter_names();
+        equation.study_shape(&parameters);
         if !equation.is_discrete() {
-            let parameters = frame.parameter_names();
-            equation.study_shape(&parameters);
             let slopes: Vec<Vec<Expr>> = parameters.iter().map(|theta| equation.slopes_in(*theta)).collect();
             let of_column = |column: usize| slopes.iter().map(|own| own[column].clone()).collect();
             equation.slopes = (0..equation.columns.len()).map(of_column).collect();
@@ -258,12 +258,13 @@ impl Expr {
 
 impl Equation {
     /// Whether every column is a count whose total has the same kind of law, given the earlier totals.
-    pub fn totals_suffice(&self) -> bool {
+    pub fn totals_suffice(&self, frame: &Frame) -> bool {
         let is_linear = |size: &Expr| self.columns.iter().all(|column| !size.diff(*column).has_any(&self.columns));
         let is_plain = |draw: &Draw| {
             draw.is_discrete()
                 && !draw.shapes[draw.shapes.len() - 1].has_any(&self.columns)
                 && is_linear(&draw.shapes[0])
+                && !(draw.family == Family::NegativeBinomial && draw.shapes[0].has_any(&frame.parameter_names()))
         };
         self.system.columns.iter().all(|column| column.draw.as_ref().is_some_and(is_plain))
     }

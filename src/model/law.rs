@@ -15,6 +15,8 @@ pub enum Family {
     Laplace,
     Binomial,
     Poisson,
+    /// The failures before so many successes. Its shapes are that size and the odds of a failure.
+    NegativeBinomial,
     /// Its shapes are the density and the two ends of its support.
     Density,
 }
@@ -36,7 +38,7 @@ pub struct Law {
     pub positive: Vec<(Expr, String)>,
 }
 
-const USAGE: [&str; 14] = [
+const USAGE: &[&str] = &[
     "normal(mean, sd)",
     "lognormal(mu, sigma)",
     "uniform(low, high)",
@@ -51,6 +53,8 @@ const USAGE: [&str; 14] = [
     "laplace(location, scale)",
     "binomial(size, p)",
     "poisson(mean)",
+    "geometric(p)",
+    "negative_binomial(size, mean)",
 ];
 
 impl Law {
@@ -88,13 +92,22 @@ impl Law {
                 vec![(size + 1, "size + 1"), (p.clone(), "p"), (-p + 1, "1 - p")],
             ),
             ("poisson", [mean]) => (Family::Poisson, arguments.to_vec(), u, vec![(mean.clone(), "mean")]),
+            ("geometric", [p]) => {
+                (Family::NegativeBinomial, vec![1.into(), p.recip() - 1], u, vec![(p.clone(), "p"), (-p + 1, "1 - p")])
+            }
+            ("negative_binomial", [size, mean]) => (
+                Family::NegativeBinomial,
+                vec![size.clone(), mean / size],
+                u,
+                vec![(size.clone(), "size"), (mean.clone(), "mean")],
+            ),
             _ => {
                 let bare = |usage: &'static str| usage.split('(').next().unwrap_or(usage);
-                return Err(match USAGE.into_iter().find(|usage| bare(usage) == law) {
+                return Err(match USAGE.iter().copied().find(|usage| bare(usage) == law) {
                     Some(usage) => {
                         Error::new(format!("wrong number of arguments for `{law}`")).help(format!("write {usage}"))
                     }
-                    None => Error::new(format!("unknown law `{law}`")).help(suggestion(law, USAGE.map(bare))),
+                    None => Error::new(format!("unknown law `{law}`")).help(suggestion(law, USAGE.iter().copied().map(bare))),
                 });
             }
         };
@@ -105,7 +118,16 @@ impl Law {
 
 impl Draw {
     pub fn is_discrete(&self) -> bool {
-        matches!(self.family, Family::Binomial | Family::Poisson)
+        matches!(self.family, Family::Binomial | Family::Poisson | Family::NegativeBinomial)
+    }
+
+    /// Of a count: how many times its mean its variance is.
+    pub fn dispersion(&self) -> Expr {
+        match self.family {
+            Family::Binomial => -&self.shapes[1] + 1,
+            Family::NegativeBinomial => &self.shapes[1] + 1,
+            _ => 1.into(),
+        }
     }
 
     /// Whether the law depends on another variable.
@@ -123,7 +145,7 @@ impl Draw {
                 [-Expr::infinity(), Expr::infinity()]
             }
             Family::Uniform | Family::Beta => [0.into(), 1.into()],
-            Family::Gamma | Family::Poisson => [0.into(), Expr::infinity()],
+            Family::Gamma | Family::Poisson | Family::NegativeBinomial => [0.into(), Expr::infinity()],
             Family::Binomial => [0.into(), self.shapes[0].clone()],
             Family::Density => [self.shapes[1].clone(), self.shapes[2].clone()],
         }
@@ -159,6 +181,10 @@ impl Draw {
                     - lgamma(misses + 1)
             }
             Family::Poisson => &u * shape(0).log() - shape(0) - lgamma(u + 1),
+            Family::NegativeBinomial => {
+                let trials = &u + shape(0);
+                &u * shape(1).log() - &trials * (shape(1) + 1).log() + lgamma(trials) - lgamma(shape(0)) - lgamma(u + 1)
+            }
             Family::Density => shape(0).log_abs(),
         }
     }

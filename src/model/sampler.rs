@@ -161,6 +161,11 @@ fn fill(row: &mut Row, family: Family, shapes: &Machine, generator: &mut Generat
                     .map(|count| count as f64),
             )
         }),
+        Family::NegativeBinomial => {
+            shaped(row, [shape(0), shape(1)], rng, |[size, odds]| Gamma::new(size, odds).ok());
+            let means = *row;
+            shaped(row, [&means], rng, |[mean]| Poisson::new(mean.max(f64::MIN_POSITIVE)).ok());
+        }
         Family::Density => unreachable!("a density has its own source"),
     }
     *generator = local;

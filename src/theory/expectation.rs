@@ -177,6 +177,7 @@ fn moment(part: &Expr, draw: &Draw) -> Option<Expr> {
         Family::Gamma => return Some((0..power).map(|step| &shapes[0] + step).product()),
         Family::Binomial => (growth * &shapes[1] + 1).pow(&shapes[0]),
         Family::Poisson => (growth * &shapes[0]).exp(),
+        Family::NegativeBinomial => (-growth * &shapes[1] + 1).pow(-&shapes[0]),
         _ => return None,
     };
     Some(generating.derivatives(draw.name, power as usize).pop()?.with(draw.name, &0.into()))

@@ -29,7 +29,19 @@ impl Theory<'_> {
         let equation = &self.model.equation;
         let theta = self.parameters.iter().exactly_one().map_or("the parameters", |only| only.as_str());
         let moving = equation.support_moves.then(|| format!("the support moves with {theta}"));
-        moving.or(equation.likelihood_has_kinks.then(|| format!("the likelihood has kinks in {theta}")))
+        let kinked = equation.likelihood_has_kinks.then(|| format!("the likelihood has kinks in {theta}"));
+        moving.or(kinked).or(equation.is_discrete().then(|| "the data are counts, so coverage moves in jumps".into()))
+    }
+
+    /// Why there is no formula for the information, if so.
+    pub fn lacks_information(&self) -> Option<String> {
+        let equation = &self.model.equation;
+        let is_open = || self.information().concat().iter().any(|entry| entry.has("@undefined".into()));
+        match equation.support_moves {
+            true => self.irregularity(),
+            false => (equation.is_discrete() && is_open())
+                .then(|| "the information is a sum over the counts that has no closed form".into()),
+        }
     }
 
     pub fn information(&self) -> Matrix {
@@ -103,7 +115,7 @@ impl Theory<'_> {
 
     pub(super) fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
         let is_jeffreys = matches!(jacobian.form, Form::Jeffreys);
-        if let Some(reason) = self.irregularity().filter(|_| self.model.equation.support_moves) {
+        if let Some(reason) = self.lacks_information() {
             let error =
                 || place.error(format!("there is no Jeffreys' prior, since {reason}")).help("write a prior out");
             return if is_jeffreys { Err(error()) } else { Ok(()) };
