@@ -12,6 +12,8 @@ use crate::theory::{Order, Term};
 use crate::verdict::Verdict;
 
 pub const SCHEMA: u32 = 1;
+/// How the note begins that stands above the table of a `fit`.
+pub const CONTRADICTION: &str = "the data contradict the model";
 
 /// The result of a command.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -114,6 +116,12 @@ pub struct Inputs {
     pub data: Option<String>,
     /// The statistics that stood in for one.
     pub stat: IndexMap<String, f64>,
+    /// The columns and values by which its rows were chosen.
+    #[serde(rename = "where", skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<(String, String)>,
+    /// Whether its rows with a missing value were left out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drop_missing: bool,
 }
 
 /// What a number or a formula is.

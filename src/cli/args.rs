@@ -63,7 +63,7 @@ pub enum Command {
     Simulate(Simulate),
     /// Give the median and intervals for one data set
     #[command(
-        after_help = "Examples:\n  fidcheck fit exponential-scale times.csv --plot times.svg\n  fidcheck fit correlation --stat v1=1.475 --stat v2=0.275 --n 20"
+        after_help = "Examples:\n  fidcheck fit exponential-scale times.csv --plot times.svg\n  fidcheck fit weibull tests.csv --column x=hours --where site=A --drop-missing --confidence 0.95\n  fidcheck fit correlation --stat v1=1.475 --stat v2=0.275 --n 20"
     )]
     Fit(Fit),
     /// Write the formulas for a notebook or a paper
@@ -247,7 +247,7 @@ pub struct Fit {
     #[arg(value_name = "DATA.csv", required_unless_present = "stat")]
     pub data: Option<PathBuf>,
     /// A sufficient statistic's value, in place of the data; may be repeated
-    #[arg(long, value_parser = named_number, requires = "n", conflicts_with_all = ["data", "column", "decimal"], value_name = "NAME=VALUE")]
+    #[arg(long, value_parser = named_number, requires = "n", conflicts_with_all = ["data", "column", "decimal", "only", "drop_missing"], value_name = "NAME=VALUE")]
     pub stat: Vec<(String, f64)>,
     /// The sample size that the statistics come from
     #[arg(long, value_parser = count, requires = "stat", conflicts_with = "data")]
@@ -258,6 +258,15 @@ pub struct Fit {
     /// The decimal mark, where the file leaves it open
     #[arg(long)]
     pub decimal: Option<Decimal>,
+    /// Only the rows with this text or number in a column of the file; may be repeated
+    #[arg(long = "where", value_parser = pair, value_name = "COLUMN=VALUE")]
+    pub only: Vec<(String, String)>,
+    /// Leave out the rows in which a value that the model needs is missing, and say how many
+    #[arg(long)]
+    pub drop_missing: bool,
+    /// The two-sided interval of this size, such as 0.95, in place of --levels
+    #[arg(long, value_delimiter = ',', value_parser = share, conflicts_with = "levels", value_name = "SIZE")]
+    pub confidence: Vec<f64>,
     /// Levels of the quantiles; each is also an end of an equal-tailed interval
     #[arg(long, value_delimiter = ',', value_parser = number, default_values_t = SimulateOptions::default().levels)]
     pub levels: Vec<f64>,
@@ -300,6 +309,11 @@ fn number(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|value: &f64| value.is_finite())
         .ok_or_else(|| "expected a number such as 0.5".into())
+}
+
+/// Also reads 95%.
+fn share(text: &str) -> Result<f64, String> {
+    text.trim().strip_suffix('%').map_or_else(|| number(text), |percent| Ok(number(percent)? / 100.0))
 }
 
 /// Also reads 1e6 and 1_000_000.

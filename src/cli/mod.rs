@@ -215,9 +215,15 @@ fn fit(arguments: &Fit) -> Result<Status> {
         Some(path) => Sample::File { path, columns: arguments.column.clone(), decimal: arguments.decimal },
         None => Sample::Statistics(arguments.stat.clone(), arguments.n.unwrap_or(0) as usize),
     };
-    let (report, curves) = file
-        .open(None)?
-        .fit(&sample, &FitOptions { levels: arguments.levels.clone(), at: file.at.clone(), curves: plot.is_some() })?;
+    let options = FitOptions {
+        levels: arguments.levels.clone(),
+        confidence: arguments.confidence.clone(),
+        at: file.at.clone(),
+        curves: plot.is_some(),
+        only: arguments.only.clone(),
+        drop_missing: arguments.drop_missing,
+    };
+    let (report, curves) = file.open(None)?.fit(&sample, &options)?;
     plot.iter().try_for_each(|path| write(Some(path), &fidcheck::fit_plot(&curves)))?;
     output.show(&report)
 }

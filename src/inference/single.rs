@@ -19,6 +19,8 @@ type Solver<'a> = Box<dyn FnMut(&[f64], &[f64]) -> Vec<Replies> + 'a>;
 pub struct Fitted<'a> {
     /// Each interest's MLE.
     pub maxima: Vec<Estimate>,
+    /// A point inside the parameter space where the likelihood is nearly at its highest.
+    pub near: Point,
     /// Where the likelihood is highest, if that is on the boundary.
     pub boundary: Option<String>,
     /// For each recipe, what keeps its density from being integrated.
@@ -45,12 +47,18 @@ impl<'a> Fitted<'a> {
         least: f64,
     ) -> Result<Self> {
         let (context, groups) = (Context { model, observed, least }, Group::all(&model.frame, recipes, interests));
-        let mut fitted =
-            Self { maxima: Vec::new(), boundary: None, troubles: vec![None; recipes.len()], solvers: Vec::new() };
+        let mut fitted = Self {
+            maxima: Vec::new(),
+            near: Point::new(),
+            boundary: None,
+            troubles: vec![None; recipes.len()],
+            solvers: Vec::new(),
+        };
         let starts = match model.frame.is_several() {
             true => fitted.search(&context, interests)?,
             false => vec![fitted.add_lines(&context, &groups, interests)?],
         };
+        fitted.near = starts[0].clone();
         fitted.add_joints(&context, &groups, &starts, interests.len());
         for group in &groups {
             let solver: Solver = match group.way {

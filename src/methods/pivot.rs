@@ -87,7 +87,9 @@ impl Pivot {
                     }
             };
             if draws.len() < columns.len() || !draws.iter().all(joins) {
-                return Err("the total of the counts is not binomial, Poisson or negative binomial with a known size".into());
+                return Err(
+                    "the total of the counts is not binomial, Poisson or negative binomial with a known size".into()
+                );
             }
             let (total, trials) = (
                 names.iter().map(|name| Expr::sym(*name)).sum(),

@@ -107,7 +107,8 @@ impl Law {
                     Some(usage) => {
                         Error::new(format!("wrong number of arguments for `{law}`")).help(format!("write {usage}"))
                     }
-                    None => Error::new(format!("unknown law `{law}`")).help(suggestion(law, USAGE.iter().copied().map(bare))),
+                    None => Error::new(format!("unknown law `{law}`"))
+                        .help(suggestion(law, USAGE.iter().copied().map(bare))),
                 });
             }
         };

@@ -8,6 +8,7 @@ mod interval;
 pub mod lanes;
 mod mesh;
 pub mod mode;
+pub mod normality;
 pub mod peaks;
 mod profile;
 pub mod roots;

@@ -139,7 +139,11 @@ fn a_falling_interest_in_one_parameter_swaps_the_ends() {
 fn data_that_cannot_give_a_distribution_get_the_cause() {
     let normal = two("model.law.x = 'normal(a, b)'");
     let flat = normal.replace("own = {}", "own.prior = '1'");
-    let cases = [(&normal, &[1.0][..], "fewer numbers than the 2 parameters"), (&normal, &[2.0, 2.0, 2.0], "improper"), (&flat, &[1.0, 2.5], "may not integrate")];
+    let cases = [
+        (&normal, &[1.0][..], "fewer numbers than the 2 parameters"),
+        (&normal, &[2.0, 2.0, 2.0], "improper"),
+        (&flat, &[1.0, 2.5], "may not integrate"),
+    ];
     for (model, x, cause) in cases {
         let message = try_fit(model, &[("x", x)], &[]).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");

@@ -1,14 +1,15 @@
 //! `fit`: each candidate's distribution for one data set.
 
+mod noise;
 mod sample;
+mod suitability;
 
 use itertools::Itertools;
 pub use sample::Sample;
 
 use super::{DEFAULT_LEVELS, Derivation, checked_levels, names, recipe};
-use crate::density::Observed;
-use crate::error::Result;
-use crate::evidence::Layout;
+use crate::error::{Error, Result};
+use crate::evidence::{Layout, ends};
 use crate::inference::{Fitted, Replies};
 use crate::methods::Recipe;
 use crate::model::{Candidate, Kind};
@@ -22,15 +23,42 @@ use crate::theory::Theory;
 pub struct FitOptions {
     /// The levels of the quantiles. Each one's mirror image is added.
     pub levels: Vec<f64>,
+    /// The sizes of two-sided intervals, such as 0.95. If there are any, their ends replace `levels`.
+    pub confidence: Vec<f64>,
     /// Values of the first interest at which to give H.
     pub at: Vec<f64>,
     /// Whether to return each distribution function on a fine grid, for plotting.
     pub curves: bool,
+    /// Columns of the data, each with a text or a number. A row is kept if in each of those columns it has one of its values.
+    pub only: Vec<(String, String)>,
+    /// Whether to leave out the rows in which a value that the model needs is missing. Otherwise they are refused.
+    pub drop_missing: bool,
 }
 
 impl Default for FitOptions {
     fn default() -> Self {
-        Self { levels: DEFAULT_LEVELS.into(), at: Vec::new(), curves: false }
+        Self {
+            levels: DEFAULT_LEVELS.into(),
+            confidence: Vec::new(),
+            at: Vec::new(),
+            curves: false,
+            only: Vec::new(),
+            drop_missing: false,
+        }
+    }
+}
+
+impl FitOptions {
+    /// Both ends of each interval, and the median.
+    fn all_levels(&self) -> Result<Vec<f64>> {
+        if let Some(size) = self.confidence.iter().find(|size| !Interval::UNIT.contains(**size)) {
+            return Err(Error::new(format!("the confidence {size} is not between 0 and 1")).help("write 95% as 0.95"));
+        }
+        let (own, sizes) = match self.confidence.is_empty() {
+            true => (checked_levels(&self.levels)?, Layout::intervals(&self.levels)),
+            false => (Vec::new(), self.confidence.clone()),
+        };
+        checked_levels(&own.into_iter().chain(sizes.into_iter().flat_map(ends)).chain([0.5]).collect_vec())
     }
 }
 
@@ -51,7 +79,9 @@ impl Derivation {
         self.check_methods()?;
         let (model, theory, mut report) =
             (&self.model, Theory::new(&self.model), Report::new(Command::Fit, &self.model));
-        let (equation, raw, n) = self.read_sample(sample, &mut report)?;
+        let levels = options.all_levels()?;
+        let data = self.read_sample(sample, options, &mut report)?;
+        let (equation, n) = (data.equation, data.n);
         let convert = |candidate: &Candidate| Ok(recipe(&theory, candidate)?.in_columns_of(model, equation));
         let obstacle = |candidate: &Candidate| {
             let too_small =
@@ -67,8 +97,6 @@ impl Derivation {
             .iter()
             .map(|candidate| convert(candidate).map(|recipe| recipe.expect("it was selected")))
             .try_collect()?;
-        let mirrored = Layout::intervals(&options.levels).into_iter().flat_map(crate::evidence::ends);
-        let levels = checked_levels(&[checked_levels(&options.levels)?, mirrored.chain([0.5]).collect()].concat())?;
         (report.inputs.candidates, report.inputs.levels, report.inputs.n) =
             (names(&candidates), levels.clone(), vec![n]);
         report.inputs.at.values_mut().for_each(Vec::clear);
@@ -77,8 +105,9 @@ impl Derivation {
         (report.inputs.points, report.inputs.interests) = Default::default();
 
         let interests = model.fitted_interests();
-        let mut fitted = Fitted::new(model, Observed { equation, raw: &raw, n }, &recipes, &interests, levels[0])?;
+        let mut fitted = Fitted::new(model, data.observed(), &recipes, &interests, levels[0])?;
         candidates.iter().zip(&fitted.troubles).try_for_each(|(candidate, trouble)| integrates(candidate, *trouble))?;
+        report.notes.extend(suitability::remarks(&data, &model.frame, &fitted.near));
         fitted.boundary.iter().for_each(|place| report.note(on_boundary(place, &candidates)));
         let record = |quantity, candidate, parameter: usize, Estimate { value, error, reason }| Record {
             n: Some(n),

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use super::FitOptions;
 use crate::commands::Derivation;
-use crate::density::Lane;
+use crate::density::{Lane, Observed};
 use crate::error::{Error, Result, quoted, suggestion};
-use crate::expr::Expr;
+use crate::expr::{Expr, Name};
 use crate::format::significant;
 use crate::kernel::Program;
 use crate::model::{Equation, MAX_SIZE};
 use crate::report::Report;
-use crate::spec::data::{DataFile, Decimal};
+use crate::spec::data::{Dataset, Decimal, Request, Selection};
 
 /// The data to fit.
 #[derive(Clone, Debug)]
@@ -26,83 +27,92 @@ pub enum Sample {
         /// The decimal mark, where the file leaves it open.
         decimal: Option<Decimal>,
     },
-    /// The values of each of the model's columns, by name.
+    /// The values of each of the model's columns, by name. NaN is a missing value.
     Columns(Vec<(String, Vec<f64>)>),
     /// The values of sufficient statistics, and n.
     Statistics(Vec<(String, f64)>, usize),
 }
 
+/// The data, in the columns of an equation.
+pub(super) struct Data<'a> {
+    pub equation: &'a Equation,
+    pub rows: Dataset,
+    pub n: usize,
+}
+
+impl Data<'_> {
+    pub fn observed(&self) -> Observed<'_> {
+        Observed { equation: self.equation, raw: &self.rows.values, n: self.n }
+    }
+}
+
 impl Derivation {
-    /// The equation that the data are in, their values by observation, and n.
-    pub(super) fn read_sample(&self, sample: &Sample, report: &mut Report) -> Result<(&Equation, Vec<f64>, usize)> {
-        let (model, mut equation) = (&self.model, &*self.model.equation);
-        let columns = equation.columns.iter().map(|name| name.as_str()).collect_vec();
-        let (raw, n, file) = match sample {
-            Sample::File { path, columns: renamed, decimal } => {
-                let (file, raw) = DataFile::read(path, &columns, renamed, *decimal)?;
+    pub(super) fn read_sample(&self, sample: &Sample, options: &FitOptions, report: &mut Report) -> Result<Data<'_>> {
+        let equation = &*self.model.equation;
+        let wanted = equation.columns.iter().map(|name| name.as_str()).collect_vec();
+        let selection = Selection { only: &options.only, drop_missing: options.drop_missing };
+        let request = Request { wanted: &wanted, selection, ..Request::default() };
+        let whole = |rows: Dataset| Data { equation, n: rows.rows(), rows };
+        let data = match sample {
+            Sample::File { path, columns, decimal } => {
                 report.inputs.data = Some(path.display().to_string());
-                report.notes.extend(file.notes.iter().cloned());
-                (raw, file.rows(), Some(file))
+                whole(Dataset::read(path, &Request { renamed: columns, decimal: *decimal, ..request })?)
             }
-            Sample::Columns(given) => {
-                let find = |name: &&str| {
-                    given
-                        .iter()
-                        .find(|(own, _)| own == name)
-                        .map(|(_, values)| values)
-                        .ok_or_else(|| Error::new(format!("the data have no column `{name}`")))
-                };
-                let values: Vec<&Vec<f64>> = columns.iter().map(find).try_collect()?;
-                let n = values
-                    .iter()
-                    .map(|column| column.len())
-                    .all_equal_value()
-                    .ok()
-                    .filter(|n| *n > 0)
-                    .ok_or_else(|| Error::new("the columns are empty, or of different lengths"))?;
-                (itertools::iproduct!(0..n, &values).map(|(row, column)| column[row]).collect(), n, None)
+            Sample::Columns(given) => whole(Dataset::of_columns(given, &request)?),
+            Sample::Statistics(..) if !options.only.is_empty() || options.drop_missing => {
+                return Err(Error::new("statistics have no rows to choose from or to drop"));
             }
             Sample::Statistics(given, n) => {
-                let known = || model.statistics.iter().map(|(name, _)| name.as_str());
-                if let Some((name, _)) = given.iter().find(|(name, _)| !known().contains(&name.as_str())) {
-                    return Err(Error::new(format!("--stat: `{name}` is not a statistic of this model"))
-                        .help(suggestion(name, known())));
-                } else if !(1..=1000 * MAX_SIZE).contains(n) || !given.iter().map(|(name, _)| name).all_unique() {
-                    return Err(Error::new(format!(
-                        "--n must be from 1 to {}, and each statistic given once",
-                        1000 * MAX_SIZE
-                    )));
-                }
-                let value = |name: &crate::expr::Name| {
-                    given.iter().find(|(own, _)| own == name.as_str()).map(|(_, value)| *value)
-                };
-                let sets = model.statistic_laws().map(|law| quoted(&law.columns)).unique().join("; or ");
-                let help = if sets.is_empty() {
-                    "add a candidate with an equation for sufficient statistics".into()
-                } else {
-                    format!("give {sets}")
-                };
-                let found = model
-                    .statistic_laws()
-                    .filter(|law| law.columns.len() == given.len())
-                    .find_map(|law| Some((law, law.columns.iter().map(value).collect::<Option<Vec<f64>>>()?)));
-                let (law, raw) = found
-                    .ok_or_else(|| Error::new("no candidate states the law of just these statistics").help(help))?;
-                law.check_at(&model.frame.values_with_size(*n))?;
-                (equation, report.inputs.stat) = (law, given.iter().cloned().collect());
-                (raw, *n, None)
+                report.inputs.stat = given.iter().cloned().collect();
+                self.read_statistics(given, *n)?
             }
         };
-        let Some(row) = self.impossible_row(equation, &raw, n) else { return Ok((equation, raw, n)) };
+        (report.inputs.only, report.inputs.drop_missing) = (options.only.clone(), options.drop_missing);
+        report.notes.extend(data.rows.notes.iter().cloned());
+        let Data { equation, rows, n } = &data;
+        let Some(row) = self.impossible_row(equation, &rows.values, *n) else { return Ok(data) };
         let values = equation
             .columns
             .iter()
-            .zip(&raw[row * equation.columns.len()..])
+            .zip(&rows.values[row * equation.columns.len()..])
             .map(|(name, value)| format!("{name} = {}", significant(*value, 12)))
             .join(", ");
         let error = Error::new(format!("the model cannot produce {values}"))
             .help("check the value, and that the right column is read");
-        Err(file.map_or(error.clone(), |file| error.at(&file.place(row))))
+        Err(if equation.of_statistics { error } else { rows.locate(error, row) })
+    }
+
+    fn read_statistics(&self, given: &[(String, f64)], n: usize) -> Result<Data<'_>> {
+        let model = &self.model;
+        let known = || model.statistics.iter().map(|(name, _)| name.as_str());
+        if let Some((name, _)) = given.iter().find(|(name, _)| !known().contains(&name.as_str())) {
+            return Err(Error::new(format!("--stat: `{name}` is not a statistic of this model"))
+                .help(suggestion(name, known())));
+        } else if !(1..=1000 * MAX_SIZE).contains(&n) || !given.iter().map(|(name, _)| name).all_unique() {
+            return Err(Error::new(format!(
+                "--n must be from 1 to {}, and each statistic given once",
+                1000 * MAX_SIZE
+            )));
+        }
+        let sets = model.statistic_laws().map(|law| quoted(&law.columns)).unique().join("; or ");
+        let help = if sets.is_empty() {
+            "add a candidate with an equation for sufficient statistics".into()
+        } else {
+            format!("give {sets}")
+        };
+        let is_given = |name: &Name| given.iter().any(|(own, _)| own == name.as_str());
+        let equation = model
+            .statistic_laws()
+            .find(|law| law.columns.len() == given.len() && law.columns.iter().all(is_given))
+            .ok_or_else(|| Error::new("no candidate states the law of just these statistics").help(help))?;
+        equation.check_at(&model.frame.values_with_size(n))?;
+        let wanted = equation.columns.iter().map(|name| name.as_str()).collect_vec();
+        let columns = given.iter().map(|(name, value)| (name.clone(), vec![*value])).collect_vec();
+        Ok(Data {
+            equation,
+            rows: Dataset::of_columns(&columns, &Request { wanted: &wanted, ..Request::default() })?,
+            n,
+        })
     }
 
     /// The first observation that no value of the parameter could have produced.

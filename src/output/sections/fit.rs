@@ -6,7 +6,7 @@ use super::cells::{percent, pivot, text};
 use crate::evidence::{Layout, ends};
 use crate::format::significant;
 use crate::output::blocks::Block;
-use crate::report::{Quantity, Record, Report};
+use crate::report::{CONTRADICTION, Quantity, Record, Report};
 
 /// A quantile's error is shown once it is this share of the narrowest interval's width.
 const NOTABLE: f64 = 1e-4;
@@ -44,7 +44,9 @@ impl Report {
             Block::Text(format!("MLE: {} = {}", text(top.parameter.as_ref()), shown(top.value.unwrap_or(f64::NAN), 10)))
         });
         let table = pivot(&["parameter", "MLE", "candidate"], rows, labels, cells);
-        self.definition_blocks().into_iter().chain(lone).chain([table]).collect()
+        let contradictions = self.notes.iter().filter(|note| note.starts_with(CONTRADICTION));
+        let warnings = contradictions.map(|note| Block::Text(format!("Warning: {note}.")));
+        self.definition_blocks().into_iter().chain(warnings).chain(lone).chain([table]).collect()
     }
 
     /// The rows of the distribution that has this median.

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::blocks::Block;
 use crate::error::quoted;
-use crate::report::{Command, Comparison, Quantity, Record, Report};
+use crate::report::{CONTRADICTION, Command, Comparison, Quantity, Record, Report};
 use crate::theory::Order;
 use crate::verdict::Verdict;
 
@@ -74,9 +74,13 @@ impl Report {
         };
         blocks.extend(self.comparison_blocks());
         blocks.extend(
-            (self.notes.iter().filter(|_| self.command != Command::Solve).cloned())
-                .chain(self.further_reasons())
-                .map(|note| Block::Text(format!("Note: {note}."))),
+            (self
+                .notes
+                .iter()
+                .filter(|note| self.command != Command::Solve && !note.starts_with(CONTRADICTION))
+                .cloned())
+            .chain(self.further_reasons())
+            .map(|note| Block::Text(format!("Note: {note}."))),
         );
         blocks.extend((self.command == Command::Check).then(|| Block::Text(self.conclusion())));
         blocks.retain(|block| !matches!(block, Block::Table(table) if table.rows.is_empty()));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::number::{Decimal, is_number};
+use super::number::{Decimal, is_number, is_value};
 use super::rows::Line;
 use crate::error::Error;
 
@@ -24,7 +24,7 @@ pub fn delimiter_of(
         .collect_vec();
     let splits = |delimiter: &u8| {
         let lines = split(*delimiter);
-        let data = lines.iter().filter(|line| line.cells.iter().any(|cell| is_number(cell))).collect_vec();
+        let data = lines.iter().filter(|line| line.cells.iter().any(|cell| is_value(cell))).collect_vec();
         2 * data.iter().filter(|line| line.cells.len() > 1).count() >= data.len().max(1)
     };
     let Some(delimiter) = [b'\t', b';', b'|', b',', b' '].into_iter().find(splits) else { return Ok(NONE) };

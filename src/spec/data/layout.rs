@@ -7,14 +7,17 @@ use itertools::Itertools;
 use super::header::Head;
 use super::number::{is_number, resembles_number};
 use super::rows::Line;
-use super::{UNREADABLE, not_utf8};
+use super::{Request, UNREADABLE, not_utf8};
 use crate::error::{Error, Result, Source, quoted, suggestion};
 
 pub struct Layout {
     /// Where the first observation starts.
     pub start: usize,
-    /// The cell of each wanted column.
+    /// The columns that are read, and the cell of each.
+    pub names: Vec<String>,
     pub columns: Vec<usize>,
+    /// The cell of each column by which rows are chosen.
+    pub labels: Vec<usize>,
     /// The most and the fewest cells that a row may have.
     pub width: usize,
     pub least_width: usize,
@@ -22,28 +25,31 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn find(
-        lines: &[Line],
-        wanted: &[&str],
-        renamed: &[(String, String)],
-        source: &Arc<Source>,
-        notes: &mut Vec<String>,
-    ) -> Result<Self> {
-        if let Some((name, _)) = renamed.iter().find(|(name, _)| !wanted.contains(&name.as_str())) {
-            return Err(Error::new(format!("--column: the model has no column `{name}`"))
-                .help(suggestion(name, wanted.iter().copied())));
+    pub fn find(lines: &[Line], request: &Request, source: &Arc<Source>, notes: &mut Vec<String>) -> Result<Self> {
+        let Request { wanted, optional, renamed, selection, .. } = *request;
+        let known = || wanted.iter().chain(optional).copied();
+        if let Some((name, _)) = renamed.iter().find(|(name, _)| !known().contains(name.as_str())) {
+            return Err(
+                Error::new(format!("--column: the model has no column `{name}`")).help(suggestion(name, known()))
+            );
         }
-        let asked = wanted
-            .iter()
-            .map(|name| renamed.iter().find(|(own, _)| own == name).map_or(*name, |(_, other)| other))
-            .collect_vec();
+        let other_name = |name: &str| renamed.iter().find(|(own, _)| own == name).map(|(_, other)| other.as_str());
+        let asked = wanted.iter().map(|name| other_name(name).unwrap_or(name)).collect_vec();
         let head = Head::find(lines, &asked).ok_or_else(|| no_data(lines, source))?;
         let table = Table::new(head, source);
         let is_guessed = renamed.is_empty() && !table.head.is_named;
-        let by_place = if is_guessed { table.by_place(wanted.len()) } else { Vec::new() };
-        let columns: Vec<usize> =
-            (0..wanted.len()).map(|own| table.column(wanted[own], asked[own], by_place.get(own))).try_collect()?;
-        table.check_title(&columns, is_guessed.then_some(wanted[0]))?;
+        let label = |name: &str| table.column(name, None, "--where COLUMN=VALUE".into());
+        let labels: Vec<usize> = selection.columns().into_iter().map(label).try_collect()?;
+        let by_place = if is_guessed { table.by_place(wanted.len(), &labels) } else { Vec::new() };
+        let is_offered = |name: &&&str| {
+            other_name(name).is_some() || table.head.header.is_some_and(|header| !header.headed(name).is_empty())
+        };
+        let names = wanted.iter().chain(optional.iter().filter(is_offered)).collect_vec();
+        let column = |(own, name): (usize, &&&str)| {
+            table.column(other_name(name).unwrap_or(name), by_place.get(own), format!("--column {name}=COLUMN"))
+        };
+        let columns: Vec<usize> = names.iter().enumerate().map(column).try_collect()?;
+        table.check_title(&columns[..wanted.len()], is_guessed.then_some(wanted[0]))?;
         if !columns.iter().all_unique() {
             return Err(Error::new("two of the model's columns would be read from the same column of the file"));
         }
@@ -58,7 +64,9 @@ impl Layout {
         );
         Ok(Self {
             start: rows[0].span.start,
+            names: names.iter().map(ToString::to_string).collect(),
             columns,
+            labels,
             width: table.width(),
             is_one_column: table.used().len() == 1,
             least_width: header.map_or(table.usual, |header| table.usual.min(header.width() + table.shift)),
@@ -125,23 +133,25 @@ impl<'a> Table<'a> {
     }
 
     /// The columns in their order, if they can stand for `count` columns of the model whatever their names. Else none.
-    fn by_place(&self, count: usize) -> Vec<usize> {
-        let used = self.used();
+    fn by_place(&self, count: usize, labels: &[usize]) -> Vec<usize> {
+        let used = self.used().into_iter().filter(|column| !labels.contains(column)).collect_vec();
         // For a model of one column, remarks beside the numbers are no choice.
         let is_remark = |column: &usize| {
             count == 1 && used.len() > 1 && !self.cells(*column).any(|cell| cell.contains(char::is_numeric))
         };
         let choices = used.iter().copied().filter(|column| !is_remark(column)).collect_vec();
         let is_row_number = |column: &usize| {
-            used.len() > choices.len() && self.cells(*column).zip(1..).all(|(cell, number)| *cell == number.to_string())
+            used.len() + labels.len() > choices.len()
+                && self.cells(*column).zip(1..).all(|(cell, number)| *cell == number.to_string())
         };
         let fits = choices.len() == count && (self.head.header.is_none() || count == 1);
         if fits && !choices.iter().any(is_row_number) { choices } else { Vec::new() }
     }
 
-    /// The column for the model's `wanted`: the one that is headed or numbered `name`, or else the one in its place.
-    fn column(&self, wanted: &str, name: &str, by_place: Option<&usize>) -> Result<usize> {
+    /// The column that is headed or numbered `name`, or else the one in its place. `usage` is the flag that names a COLUMN.
+    fn column(&self, name: &str, by_place: Option<&usize>, usage: String) -> Result<usize> {
         let Head { header, rows, .. } = self.head;
+        let choose = |by: &str| format!("choose one with {}", usage.replace("COLUMN", by));
         let top = header.unwrap_or(&rows[0]);
         let by_number =
             name.parse::<usize>().ok().filter(|number| (1..=self.width()).contains(number)).map(|number| number - 1);
@@ -162,11 +172,9 @@ impl<'a> Table<'a> {
                 };
                 Err(self
                     .error(top, format!("the file has no column `{name}`"))
-                    .help(format!("{present}; choose one with --column {wanted}={by}")))
+                    .help(format!("{present}; {}", choose(by))))
             }
-            _ => Err(self
-                .error(top, format!("more than one column is headed `{name}`"))
-                .help(format!("choose one with --column {wanted}=NUMBER"))),
+            _ => Err(self.error(top, format!("more than one column is headed `{name}`")).help(choose("NUMBER"))),
         }
     }
 

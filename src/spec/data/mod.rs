@@ -1,43 +1,84 @@
-//! Data files as people save them. Whatever could be read in two ways is refused, and no row is dropped in silence.
+//! Data as people save them. Whatever could be read in two ways is refused, and no row is dropped in silence.
 
+mod columns;
 mod delimiter;
 mod header;
 mod layout;
 mod number;
 mod quotes;
 mod rows;
+mod selection;
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 pub use number::Decimal;
+pub use selection::Selection;
 
 use super::read_bytes;
 use crate::error::{Error, Place, Result, Source};
 use delimiter::delimiter_of;
 use layout::Layout;
-use number::{Numbers, is_missing};
+use number::{Numbers, is_missing, truth};
 use quotes::{check_closed, check_enclosed};
 use rows::{Line, Rows};
+use selection::Census;
 
 const MAX_BYTES: u64 = 1 << 30;
 
-pub struct DataFile {
-    source: Arc<Source>,
-    /// Where each observation starts.
-    starts: Vec<usize>,
-    pub notes: Vec<String>,
+/// What to read.
+#[derive(Clone, Copy, Default)]
+pub struct Request<'a> {
+    pub wanted: &'a [&'a str],
+    /// Read only if the data have them, with NaN for a missing value.
+    pub optional: &'a [&'a str],
+    /// A file's name or number for some of those columns.
+    pub renamed: &'a [(String, String)],
+    pub decimal: Option<Decimal>,
+    pub selection: Selection<'a>,
 }
 
-impl DataFile {
-    /// Returns the `wanted` columns of each observation in turn. `renamed` gives the file's name or number for some of them.
-    pub fn read(
-        path: &Path,
-        wanted: &[&str],
-        renamed: &[(String, String)],
-        decimal: Option<Decimal>,
-    ) -> Result<(Self, Vec<f64>)> {
+pub struct Dataset {
+    /// The wanted columns, and then the optional ones that were found.
+    pub names: Vec<String>,
+    /// Each row in turn.
+    pub values: Vec<f64>,
+    pub notes: Vec<String>,
+    origin: Origin,
+    /// Where each row stands in the origin.
+    places: Vec<usize>,
+}
+
+enum Origin {
+    /// A row's place is where it starts.
+    File(Arc<Source>),
+    /// A row's place is its index.
+    Columns,
+}
+
+impl Origin {
+    fn describe(&self, place: usize) -> String {
+        match self {
+            Self::File(source) => format!("line {}", source.text[..place].matches('\n').count() + 1),
+            Self::Columns => format!("row {}", place + 1),
+        }
+    }
+
+    fn locate(&self, error: Error, place: usize) -> Error {
+        match self {
+            Self::File(source) => error.at(&line_at(source, place)),
+            Self::Columns => {
+                let message = format!("{}, in {}", error.message(), self.describe(place));
+                error.reworded(message)
+            }
+        }
+    }
+}
+
+impl Dataset {
+    pub fn read(path: &Path, request: &Request) -> Result<Self> {
         let (bytes, name) = (
             read_bytes(path, MAX_BYTES)?,
             if path == "-" { "standard input".into() } else { path.display().to_string() },
@@ -48,16 +89,13 @@ impl DataFile {
                 .help("save the sheet as CSV, with the encoding UTF-8"));
         }
         let text = if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") };
-        let mut file = Self { source: Arc::new(Source { name, text }), starts: Vec::new(), notes: Vec::new() };
-        let values = file.parse(wanted, renamed, decimal)?;
-        Ok((file, values))
+        Self::parse(&Arc::new(Source { name, text }), request)
     }
 
-    fn parse(&mut self, wanted: &[&str], renamed: &[(String, String)], decimal: Option<Decimal>) -> Result<Vec<f64>> {
-        let source = self.source.clone();
-        let text = source.text.as_str();
+    fn parse(source: &Arc<Source>, request: &Request) -> Result<Self> {
+        let (text, Request { wanted, decimal, selection, .. }) = (source.text.as_str(), *request);
         let place = |span: Range<usize>| Place { source: source.clone(), span };
-        let at_start = |error: Error, span: &Range<usize>| error.at(&line_at(&source, span.start));
+        let at_start = |error: Error, span: &Range<usize>| error.at(&line_at(source, span.start));
         let delimiter = delimiter_of(|delimiter| Rows::new(text, delimiter).head(), wanted.len(), decimal)
             .map_err(|(span, error)| error.at(&place(span)))?;
         let head = Rows::new(text, delimiter).head();
@@ -65,35 +103,69 @@ impl DataFile {
         for Line { span, .. } in &head {
             check_closed(&text[span.clone()], delimiter).map_err(|error| at_start(error, span))?;
         }
-        let layout = Layout::find(&head, wanted, renamed, &source, &mut self.notes)?;
-        let mut numbers = Numbers::new(decimal.or((delimiter == b';').then_some(Decimal::Comma)), decimal.is_some());
-        let (mut rows, mut last_end, mut blank_lines) = (Rows::new(text, delimiter), None, 0);
+        let (mut notes, mut census) = (Vec::new(), Census::default());
+        let layout = Layout::find(&head, request, source, &mut notes)?;
+        let numbers = Numbers::new(decimal.or((delimiter == b';').then_some(Decimal::Comma)), decimal.is_some());
+        let labels = layout.labels.iter().map(|column| Rows::new(text, delimiter).column(*column, layout.start));
+        let chosen = selection.chosen(&labels.collect_vec(), &numbers, &mut census)?;
+
+        let mut cells = Cells { request, layout: &layout, numbers, has_truths: vec![false; layout.names.len()] };
+        let (mut rows, mut starts, mut last_end, mut blank_lines) = (Rows::new(text, delimiter), Vec::new(), None, 0);
         while let Some(span) = rows.advance() {
             let (row, is_data) = (&text[span.clone()], span.start >= layout.start);
             check_closed(row, delimiter)
                 .and_then(|()| check_enclosed(row, rows.cells().count(), is_data, delimiter, &layout))
                 .map_err(|error| at_start(error, &span))?;
             let gap = last_end.replace(span.end).map_or("", |end| &text[end..span.start]);
-            if is_data {
-                read_row(&rows, &span, wanted, &layout, &mut numbers).map_err(|error| at_start(error, &span))?;
-                blank_lines += gap.matches('\n').count().saturating_sub(1);
-                self.starts.push(span.start);
+            if !is_data {
+                continue;
             }
+            check_width(&rows, &layout).map_err(|error| at_start(error, &span))?;
+            blank_lines += gap.matches('\n').count().saturating_sub(1);
+            if chosen.get(census.all) != Some(&false) {
+                census.chosen += 1;
+                starts.extend(cells.read(&rows, &span).map_err(|error| at_start(error, &span))?.then_some(span.start));
+            }
+            census.all += 1;
         }
         // In a single column, that is also how a spreadsheet saves an empty cell.
         if layout.is_one_column && blank_lines > 0 {
-            self.notes
-                .push(format!("{blank_lines} blank line(s) among the data are skipped, and may be missing values"));
+            notes.push(format!("{blank_lines} blank line(s) among the data are skipped, and may be missing values"));
         }
-        numbers.finish().map_err(|(span, error)| error.at(&place(span)))
+        notes.extend(selection.notes(&Census { kept: starts.len(), ..census })?);
+        let values = cells.numbers.finish().map_err(|(span, error)| error.at(&place(span)))?;
+        let data =
+            Self { names: layout.names.clone(), values, notes, origin: Origin::File(source.clone()), places: starts };
+        cells.has_truths.iter().positions(|has| *has).try_for_each(|column| data.check_binary(column))?;
+        Ok(data)
+    }
+
+    /// TRUE and FALSE stand only among zeros and ones.
+    fn check_binary(&self, column: usize) -> Result<()> {
+        let name = &self.names[column];
+        let other = self.column(column).find_position(|value| *value != 0.0 && *value != 1.0 && !value.is_nan());
+        other.map_or(Ok(()), |(row, value)| {
+            let error = Error::new(format!("`{name}` is {value} here, but TRUE or FALSE in another row"));
+            Err(self.locate(error.help("TRUE and FALSE are read as 1 and 0, in a column that has no other value"), row))
+        })
     }
 
     pub fn rows(&self) -> usize {
-        self.starts.len()
+        self.places.len()
     }
 
-    pub fn place(&self, row: usize) -> Place {
-        line_at(&self.source, self.starts[row])
+    pub fn column(&self, index: usize) -> impl Iterator<Item = f64> + Clone {
+        self.values.iter().skip(index).step_by(self.names.len()).copied()
+    }
+
+    /// Where a row stands, for a sentence.
+    pub fn describe(&self, row: usize) -> String {
+        self.origin.describe(self.places[row])
+    }
+
+    /// The error, with the place of the row that causes it.
+    pub fn locate(&self, error: Error, row: usize) -> Error {
+        self.origin.locate(error, self.places[row])
     }
 }
 
@@ -101,47 +173,71 @@ fn line_at(source: &Arc<Source>, start: usize) -> Place {
     Place { source: source.clone(), span: start..start + source.text[start..].lines().next().map_or(0, str::len) }
 }
 
-/// Adds the wanted cells of the current row to `numbers`.
-fn read_row(rows: &Rows, span: &Range<usize>, wanted: &[&str], layout: &Layout, numbers: &mut Numbers) -> Result<()> {
-    let fail = |message: String, help: &str| Err(Error::new(message).help(help));
+fn check_width(rows: &Rows, layout: &Layout) -> Result<()> {
     let filled = rows.cells().enumerate().filter(|(_, cell)| !cell.is_empty()).last().map_or(0, |(last, _)| last + 1);
     if filled > layout.width
         || (rows.cells().count() < layout.least_width && filled > layout.columns.iter().copied().max().unwrap_or(0))
     {
-        return fail(
-            format!("this row has {filled} cells, where the others have {}", layout.width),
-            "a decimal comma or a comma in a text needs quotes, or semicolons between the columns",
-        );
-    } else if let Some(label) = rows
-        .cells()
-        .find(|cell| cell.len() < 13 && !cell.starts_with(|first: char| first.is_ascii_digit()) && is_summary(cell))
-    {
-        return fail(
-            format!("this row is labelled `{label}`, so it looks like a summary and not an observation"),
-            "remove the row, or change its label",
-        );
-    }
-    for (name, column) in wanted.iter().zip(&layout.columns) {
-        let cell = rows.cells().nth(*column).unwrap_or("");
-        if numbers.push(cell, span) {
-            continue;
-        } else if is_missing(cell) {
-            return fail(
-                format!("the value of `{name}` is missing"),
-                "fill it in, or remove the row; no row is dropped for you",
-            );
-        } else if cell.contains(UNREADABLE) {
-            return Err(not_utf8(&format!("this value of `{name}`")));
-        }
-        return fail(
-            format!(
-                "the value of `{name}` is `{}`, which is not a number",
-                cell.chars().take(40).collect::<String>().escape_debug()
-            ),
-            "correct it, or remove the row; units belong in the header",
-        );
+        return Err(Error::new(format!("this row has {filled} cells, where the others have {}", layout.width))
+            .help("a decimal comma or a comma in a text needs quotes, or semicolons between the columns"));
     }
     Ok(())
+}
+
+/// The cells that have been read so far.
+struct Cells<'a> {
+    request: &'a Request<'a>,
+    layout: &'a Layout,
+    numbers: Numbers,
+    /// For each column, whether it has TRUE or FALSE.
+    has_truths: Vec<bool>,
+}
+
+impl Cells<'_> {
+    /// Adds the current row, unless it is dropped for a missing value.
+    fn read(&mut self, rows: &Rows, span: &Range<usize>) -> Result<bool> {
+        let is_label = |cell: &&str| {
+            cell.len() < 13 && !cell.starts_with(|first: char| first.is_ascii_digit()) && is_summary(cell)
+        };
+        let is_asked = |cell: &&str| self.request.selection.only.iter().any(|(_, value)| value == cell);
+        if let Some(label) = rows.cells().filter(is_label).find(|label| !is_asked(label)) {
+            let message = format!("this row is labelled `{label}`, so it looks like a summary and not an observation");
+            return Err(Error::new(message).help("remove the row, or change its label"));
+        }
+        let (required, cell) = (self.request.wanted.len(), |column: &usize| rows.cells().nth(*column).unwrap_or(""));
+        if self.request.selection.drop_missing && self.layout.columns[..required].iter().map(cell).any(is_missing) {
+            return Ok(false);
+        }
+        for (index, (name, cell)) in self.layout.names.iter().zip(self.layout.columns.iter().map(cell)).enumerate() {
+            if self.numbers.push(cell, span) {
+                self.has_truths[index] |= truth(cell).is_some();
+            } else if is_missing(cell) && index >= required {
+                self.numbers.push_missing();
+            } else {
+                return Err(not_a_number(name, cell));
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn missing(name: &str) -> Error {
+    Error::new(format!("the value of `{name}` is missing"))
+        .help("fill it in, or leave such rows out with --drop-missing")
+}
+
+fn not_a_number(name: &str, cell: &str) -> Error {
+    if is_missing(cell) {
+        return missing(name);
+    } else if cell.contains(UNREADABLE) {
+        return not_utf8(&format!("this value of `{name}`"));
+    }
+    let help = match cell.contains(char::is_numeric) {
+        true => "correct it, or remove the row; units belong in the header",
+        false => "correct it, or remove the row; write two groups as 0 and 1, or as FALSE and TRUE",
+    };
+    let shown = cell.chars().take(40).collect::<String>();
+    Error::new(format!("the value of `{name}` is `{}`, which is not a number", shown.escape_debug())).help(help)
 }
 
 /// Stands in the text for bytes that are not UTF-8. They do no harm in a cell that is not used.

@@ -15,7 +15,7 @@ pub enum Decimal {
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", ".", "-", "–", "?"]
+    ["", "na", "n/a", "#n/a", "#nv", "<na>", "nan", "null", "none", "missing", ".", "-", "–", "?"]
         .iter()
         .any(|marker| cell.eq_ignore_ascii_case(marker))
 }
@@ -30,7 +30,23 @@ pub fn resembles_number(cell: &str) -> bool {
 
 /// Whether a cell stands where a number would: it is one, or a missing one.
 pub fn is_number_like(cell: &str) -> bool {
-    is_number(cell) || (!cell.is_empty() && is_missing(cell))
+    is_value(cell) || (!cell.is_empty() && is_missing(cell))
+}
+
+/// 1 or 0 for TRUE or FALSE, as R, pandas and spreadsheets in several languages write them.
+pub fn truth(cell: &str) -> Option<f64> {
+    let is_among = |words: &[&str]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+    let is_true = is_among(&["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero"]);
+    (is_true || is_among(&["false", "falsch", "faux", "falso"])).then_some(f64::from(is_true))
+}
+
+pub fn is_value(cell: &str) -> bool {
+    is_number(cell) || truth(cell).is_some()
+}
+
+/// A value as it is typed in a command.
+pub fn plain_value(text: &str) -> Option<f64> {
+    truth(text).or_else(|| reading(text, Decimal::Point).filter(|_| !text.contains(',')))
 }
 
 pub fn is_number(cell: &str) -> bool {
@@ -58,6 +74,7 @@ fn reading(cell: &str, decimal: Decimal) -> Option<f64> {
 }
 
 /// Reads cells, and settles those like `1,234` once the whole file has been seen.
+#[derive(Clone)]
 pub struct Numbers {
     /// What the option or the delimiter says.
     presumed: Option<Decimal>,
@@ -87,7 +104,7 @@ impl Numbers {
             && !cell.contains(',')
             && cell.rsplit_once('.').is_none_or(|(_, fraction)| fraction.len() != 3);
         match (point, if is_settled { None } else { read(Decimal::Comma) }) {
-            (None, None) => return false,
+            (None, None) => return truth(cell).inspect(|value| self.values.push(*value)).is_some(),
             (Some(point), Some(comma)) if point != comma => {
                 self.open.push((self.values.len(), comma));
                 self.examples[usize::from(cell.contains(','))].get_or_insert_with(|| (row.clone(), cell.into()));
@@ -99,6 +116,10 @@ impl Numbers {
             }
         }
         true
+    }
+
+    pub fn push_missing(&mut self) {
+        self.values.push(f64::NAN);
     }
 
     pub fn finish(mut self) -> Result<Vec<f64>, (Range<usize>, Error)> {

@@ -67,6 +67,15 @@ impl<'a> Rows<'a> {
         cells.map(|cell| cell.trim().strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(cell).trim())
     }
 
+    /// One cell of each row from the place `start` on.
+    pub fn column(mut self, column: usize, start: usize) -> Vec<String> {
+        let mut cells = Vec::new();
+        while let Some(span) = self.advance() {
+            cells.extend((span.start >= start).then(|| self.cells().nth(column).unwrap_or("").into()));
+        }
+        cells
+    }
+
     pub fn head(mut self) -> Vec<Line> {
         std::iter::from_fn(|| self.advance().map(|span| Line { span, cells: self.cells().map(String::from).collect() }))
             .take(HEAD)
