@@ -284,6 +284,7 @@ fn trimmed(name: &str) -> Result<String, String> {
 impl File {
     pub fn settings(&self) -> Settings {
         Settings {
+            design: Vec::new(),
             at: self.at.clone(),
             set: self.set.clone(),
             candidates: self.candidate.clone(),

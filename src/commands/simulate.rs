@@ -142,6 +142,7 @@ impl Derivation {
         } else if options.exact && (options.shard.is_some() || options.checkpoint.is_some()) {
             return Err(Error::new("--exact draws no replicates, so it has no shards or checkpoints"));
         }
+        model.frame.design.require()?;
         self.check_methods()?;
         let mut report = Report::new(Command::Simulate, model);
         let needs_more = |candidate| recipe(&theory, candidate).ok().and_then(|recipe| exact_obstacle(model, &recipe));

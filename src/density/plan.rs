@@ -379,8 +379,8 @@ vectorized! {
 
 impl Reader {
     pub fn draw(&mut self, data: &mut Data<Row>, sampler: &mut Sampler, generator: &mut Generator) {
-        self.read(data, |_, columns| {
-            sampler.draw(generator).outputs().enumerate().for_each(|(index, row)| *columns.input(index) = *row)
+        self.read(data, |row, columns| {
+            sampler.draw_row(row, generator).outputs().enumerate().for_each(|(index, row)| *columns.input(index) = *row)
         });
     }
 

@@ -142,11 +142,12 @@ impl Cell {
         extras: &[Expr],
     ) -> Result<Self> {
         let (Contest { model, equation, recipes, interests }, known) = (contest, contest.known(truth, n));
+        equation.design.require()?;
         equation.check_at(&known)?;
         if let Some(obstacle) = recipes.iter().find_map(|recipe| recipe.size_obstacle(model, n)) {
             return Err(Error::new(obstacle));
         }
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
+        let mut sampler = Sampler::of(equation, &known);
         let setting = Setting { model, equation, recipes, interests, truth, n, accuracy, levels, extras };
         let batch = Batch::new(setting, &mut sampler, &mut stream_at(&[], truth, &[n as u64]))?;
         Ok(Self {
@@ -177,8 +178,9 @@ impl Cell {
         let (mut sampler, mut raw) = (self.sampler.clone(), Vec::new());
         for _ in 0..=index / LANES {
             raw.clear();
-            (0..self.rows)
-                .for_each(|_| raw.extend(sampler.draw(&mut generator).outputs().map(|row| row[index % LANES])));
+            (0..self.rows).for_each(|row| {
+                raw.extend(sampler.draw_row(row, &mut generator).outputs().map(|own| own[index % LANES]))
+            });
         }
         self.examine(slot, &raw)
     }

@@ -42,6 +42,9 @@ pub fn exact_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
     let mut laws = model.statistic_laws().filter(|law| law.is_integrable() && law.draws.len() <= 2).peekable();
     match laws.peek() {
         _ if model.equation.totals_suffice(&model.frame) => None,
+        _ if !model.equation.has_like_rows() => {
+            Some("--exact needs a model with no covariates and no censoring".into())
+        }
         None => Some("--exact needs a candidate that states the law of one or two sufficient statistics".into()),
         Some(_) => laws
             .all(|law| recipe.in_columns_of(model, law).is_none())

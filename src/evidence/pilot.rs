@@ -41,7 +41,7 @@ impl<'a> Pilot<'a> {
     pub fn new(model: &'a Model, truth: &'a [f64]) -> Self {
         let (equation, known, mut generator) =
             (&model.equation, model.frame.values_at(truth), stream_at(&[], truth, &[]));
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
+        let mut sampler = Sampler::of(equation, &known);
         let columns = (0..BATCHES).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect();
         let mut pilot = Self { model, truth, known, columns, axes: DMatrix::identity(truth.len(), truth.len()) };
         let mut scores = pilot.table(&pilot.gradient(&equation.log_density));

@@ -124,7 +124,7 @@ fn the_staged_functions_give_the_density_of_the_definition() {
     for (name, candidates, theta) in cases {
         let derivation = open(name, candidates);
         let (model, equation) = (&derivation.model, &derivation.model.equation);
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &model.frame.values_at(&[theta]));
+        let mut sampler = Sampler::of(equation, &model.frame.values_at(&[theta]));
         let columns = sampler.draw(&mut stream(&[11])).outputs().map(|row| row[..12].to_vec()).collect_vec();
         let sample = Sample::Columns(equation.columns.iter().map(ToString::to_string).zip(columns.clone()).collect());
         let (report, _) = derivation.fit(&sample, &FitOptions { at: vec![theta], ..FitOptions::default() }).unwrap();

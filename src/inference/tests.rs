@@ -28,7 +28,7 @@ fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
         levels: &levels,
         extras: &[],
     };
-    let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &model.frame.values_at(truth));
+    let mut sampler = Sampler::of(equation, &model.frame.values_at(truth));
     let (mut batch, mut data, mut answers) =
         (Batch::new(setting, &mut sampler, &mut generator).unwrap(), Data::empty(), Vec::new());
     batch.reader.draw(&mut data, &mut sampler, &mut generator);

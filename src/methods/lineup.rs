@@ -40,6 +40,12 @@ fn fisher(equation: &Equation, frame: &Frame, side: Side) -> Result<Pivot, Strin
 pub fn obstacle(model: &Model, method: Method, side: Side) -> Option<String> {
     let equation = &model.equation;
     match method {
+        Method::Rstar if !equation.censors.is_empty() => {
+            Some("the method needs data that are not censored; use `root`".into())
+        }
+        Method::Fisher | Method::Pstar if !equation.has_like_rows() => {
+            Some("the method needs a model with no covariates and no censoring; use a prior, `wald` or `root`".into())
+        }
         Method::Fisher if model.frame.is_several() => super::Steps::new(model, side).err(),
         Method::Expansion | Method::Pstar if model.frame.is_several() => {
             Some("for several parameters, the methods are `wald`, `root`, `rstar` and `fisher`".into())
@@ -71,7 +77,7 @@ impl Recipe {
     /// Why it has no answer for n observations, if so.
     pub fn size_obstacle(&self, model: &Model, n: usize) -> Option<String> {
         let (numbers, parameters, largest) =
-            (n * model.equation.columns.len(), model.frame.parameters.len(), self.largest_size());
+            (n * model.equation.responses().len(), model.frame.parameters.len(), self.largest_size());
         if numbers < parameters && !model.equation.is_discrete() {
             Some(format!(
                 "n = {n} gives fewer numbers than the {parameters} parameters, so the data cannot tell those apart"

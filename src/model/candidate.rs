@@ -150,12 +150,12 @@ fn read_one(
 }
 
 fn read_equation(block: &Block, reader: &Reader, model: &Model, candidate: &At<String>) -> Result<Equation> {
-    let (frame, columns) = (&model.frame, &model.equation.columns);
+    let (frame, columns) = (&model.frame, model.equation.responses());
     let statistics: Vec<Name> = model.statistics.iter().map(|(name, _)| *name).collect();
     let of_statistics = block.column_keys().next().is_some_and(|key| statistics.contains(&Name::from(key)));
-    let expected = if of_statistics { &statistics } else { columns };
+    let expected = if of_statistics { &statistics[..] } else { columns };
     if let Some(key) = block.column_keys().find(|key| !expected.contains(&Name::from(key))) {
-        let is_known = [&columns[..], &statistics].concat().contains(&Name::from(key));
+        let is_known = [columns, &statistics].concat().contains(&Name::from(key));
         let message = if is_known {
             "an equation is for the columns or for statistics, not for both".into()
         } else {
@@ -173,8 +173,15 @@ fn read_equation(block: &Block, reader: &Reader, model: &Model, candidate: &At<S
             .error(format!("this equation leaves out the column `{missing}`"))
             .help("give every column, or sufficient statistics"));
     }
-    let fixed: Vec<Name> = frame.constant_names().into_iter().chain(of_statistics.then(size_name)).collect();
-    let mut equation = Equation::new(System::read(block, reader.clone(), frame, &fixed)?, frame, of_statistics)?;
+    if of_statistics && !model.equation.has_like_rows() {
+        return Err(reader
+            .place(candidate)
+            .error("an equation for statistics needs a model with no covariates and no censoring")
+            .help("give its Jacobian outright, with `jacobian`"));
+    }
+    let fixed: Vec<Name> = frame.given_names().into_iter().chain(of_statistics.then(size_name)).collect();
+    let system = System::read(block, reader.clone(), frame, &fixed, model.equation.system.censors.clone())?;
+    let mut equation = Equation::new(system, frame, of_statistics)?;
     equation.grounds = equation.grounds.and(match of_statistics {
         true => validate::sufficient(&equation, model)?,
         false => validate::same_model(&equation, model, candidate)?,
@@ -190,6 +197,12 @@ fn inherited(spec: &Spec, reader: &Reader, key: &At<String>, trail: &mut Vec<Str
             .error(format!("there is no candidate `{}`", key.value))
             .help(suggestion(key, spec.candidate.keys().map(|key| key.as_str()))));
     };
+    if let Some(column) = own.censor.keys().next() {
+        return Err(reader
+            .place(column)
+            .error("`censor` does not belong in a candidate")
+            .help("move it to `[model]`, where it holds for every candidate"));
+    }
     let repeated = trail.contains(key);
     trail.push(key.value.clone());
     if repeated {

@@ -1,8 +1,10 @@
 //! A data-generating equation, inverted: its likelihood, its support and its slopes.
 
+use std::sync::Arc;
+
 use super::law::{Draw, Family};
 use super::system::System;
-use super::{Frame, Outcomes, validate};
+use super::{Censor, Design, Frame, Outcomes, validate};
 use crate::algebra::Domain;
 use crate::error::{Place, Result};
 use crate::expr::{Binder, End, Expr, Name, Values};
@@ -14,10 +16,13 @@ pub struct Equation {
     /// Whether the columns are statistics of the whole sample, in which case `n` may occur.
     pub of_statistics: bool,
     pub system: System,
+    /// A row as it is recorded: the responses, then the status of each that is censored, then the covariates.
     pub columns: Vec<Name>,
-    /// In order, with laws in terms of the parameter and earlier draws.
+    pub design: Arc<Design>,
+    pub censors: Vec<Censor>,
+    /// In order, with laws in terms of the parameter, the covariates and earlier draws.
     pub draws: Vec<Draw>,
-    /// Each column in terms of the draws and the parameter.
+    /// Each response before any censoring, in terms of the draws, the covariates and the parameter.
     pub generated: Vec<(Name, Expr)>,
     /// Each draw in terms of the columns and the parameter.
     pub inverse: Vec<(Name, Expr)>,
@@ -25,7 +30,7 @@ pub struct Equation {
     pub log_density: Expr,
     /// Each is positive on the support.
     pub constraints: Vec<Expr>,
-    /// For each column, its slope in each parameter. A discrete law has none.
+    /// For each response, its slope in each parameter, which is 0 where it is censored. A discrete law has none.
     pub slopes: Vec<Vec<Expr>>,
     pub domain: Domain,
     pub outcomes: Outcomes,
@@ -50,7 +55,9 @@ impl Equation {
         }
         let draws: Vec<Draw> = system.draws().map(|draw| draw.with_all(&generated)).collect();
         let positive: Vec<Expr> = system.positive.iter().map(|(expr, ..)| expr.clone()).collect();
-        let outcomes = Outcomes::new(&draws, &generated, &positive, &domain, frame);
+        let statuses: Vec<Name> = system.censors.iter().map(|censor| censor.status).collect();
+        statuses.iter().for_each(|status| domain.insert(*status, Interval::UNIT));
+        let outcomes = Outcomes::new(&draws, &generated, &statuses, &positive, &domain, frame);
         validate::laws(&system, &outcomes, &domain, frame)?;
 
         let names: Vec<Name> = draws.iter().map(|draw| draw.name).collect();
@@ -83,12 +90,15 @@ impl Equation {
         };
         let constraints: Vec<Expr> =
             system.draws().flat_map(within).chain(solved.into_iter().flat_map(|(_, found)| found.conditions)).collect();
-        let columns = system.columns.iter().map(|column| column.name).collect();
+        let responses = system.columns.iter().map(|column| column.name);
+        let columns = responses.chain(statuses).chain(frame.design.names.iter().copied()).collect();
         let mut equation = Self {
             place,
             of_statistics,
             system,
             columns,
+            design: frame.design.clone(),
+            censors: Vec::new(),
             draws,
             generated,
             inverse,
@@ -106,9 +116,15 @@ impl Equation {
         if !equation.is_discrete() {
             let slopes: Vec<Vec<Expr>> = parameters.iter().map(|theta| equation.slopes_in(*theta)).collect();
             let of_column = |column: usize| slopes.iter().map(|own| own[column].clone()).collect();
-            equation.slopes = (0..equation.columns.len()).map(of_column).collect();
+            equation.slopes = (0..equation.responses().len()).map(of_column).collect();
         }
+        equation.system.censors.clone().iter().try_for_each(|limit| equation.censor(limit, frame))?;
         Ok(equation)
+    }
+
+    /// The columns that the equation makes.
+    pub fn responses(&self) -> &[Name] {
+        &self.columns[..self.system.columns.len()]
     }
 
     pub fn is_discrete(&self) -> bool {
@@ -266,6 +282,6 @@ impl Equation {
                 && is_linear(&draw.shapes[0])
                 && !(draw.family == Family::NegativeBinomial && draw.shapes[0].has_any(&frame.parameter_names()))
         };
-        self.system.columns.iter().all(|column| column.draw.as_ref().is_some_and(is_plain))
+        self.has_like_rows() && self.system.columns.iter().all(|column| column.draw.as_ref().is_some_and(is_plain))
     }
 }

@@ -1,9 +1,11 @@
 //! The parameters and constants of a derivation, with the values that the command line gives them.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
-use super::Settings;
 use super::reader::Reader;
+use super::{Design, Settings};
 use crate::algebra::Domain;
 use crate::error::{Error, Place, Result, suggestion};
 use crate::expr::{self, Expr, Name, Values};
@@ -61,6 +63,7 @@ pub struct Frame {
     /// Where results are wanted: the combinations of the parameters' values that lie in that space.
     pub points: Vec<Point>,
     pub constants: Vec<Constant>,
+    pub design: Arc<Design>,
     /// The numbers for the constants, and for the unknowns that have been set.
     pub values: Values,
     /// The same, held exactly.
@@ -81,6 +84,7 @@ impl Frame {
             conditions: Vec::new(),
             points: Vec::new(),
             constants: Vec::new(),
+            design: Arc::default(),
             values: Values::new(),
             exact: Vec::new(),
             domain: Domain::default(),
@@ -227,6 +231,11 @@ impl Frame {
 
     pub fn constant_names(&self) -> Vec<Name> {
         self.constants.iter().map(|constant| constant.name).collect()
+    }
+
+    /// What a row's law may hold beside the parameters: the constants and the covariates.
+    pub fn given_names(&self) -> Vec<Name> {
+        [&self.constant_names()[..], &self.design.names].concat()
     }
 
     /// The parameter space, with the constants at their values.

@@ -140,7 +140,7 @@ impl Terms {
         unknowns: &[Name],
         domain: &Domain,
     ) -> Result<Self> {
-        let columns = &equation.columns;
+        let columns = equation.responses();
         if let Some(key) =
             block.transform.keys().chain(block.weight.keys()).find(|key| !columns.contains(&Name::from(key)))
         {
@@ -155,7 +155,7 @@ impl Terms {
                 .error(format!("`{}` is not a coordinate of this candidate's equation", key.value))
                 .help(help));
         }
-        let allowed: Vec<Name> = [columns, unknowns, &model.frame.constant_names()]
+        let allowed: Vec<Name> = [columns, unknowns, &model.frame.given_names()]
             .concat()
             .into_iter()
             .chain(equation.of_statistics.then(size_name))

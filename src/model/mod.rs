@@ -1,7 +1,9 @@
 //! A validated derivation: the likelihood, the slopes and each candidate's Jacobian, which both layers start from.
 
 mod candidate;
+mod censor;
 mod conditional;
+mod design;
 mod equation;
 mod factor;
 mod frame;
@@ -15,13 +17,16 @@ mod space;
 mod standard;
 mod statistics;
 mod system;
+mod tail;
 mod validate;
 mod volume;
 
 use std::sync::Arc;
 
 pub use candidate::{Candidate, Kind};
+pub use censor::Censor;
 pub use conditional::Conditional;
+pub use design::Design;
 pub use equation::Equation;
 pub use frame::{Frame, Point, size_name};
 pub use interest::Interest;
@@ -36,6 +41,7 @@ use crate::algebra::Domain;
 use crate::error::{Error, Result, Source};
 use crate::expr::{Expr, Name};
 use crate::spec::Spec;
+use censor::Limit;
 use reader::Reader;
 use space::MAX_POINTS;
 use system::System;
@@ -57,6 +63,8 @@ pub struct Settings {
     pub interests: Vec<String>,
     /// Sample sizes, in place of `study.n`.
     pub sizes: Vec<usize>,
+    /// Columns of values for the covariates with these names, in place of the file's. Other names are ignored.
+    pub design: Vec<(String, Vec<f64>)>,
 }
 
 pub struct Model {
@@ -80,6 +88,15 @@ pub struct Model {
 
 impl Model {
     pub fn new(source: Arc<Source>, settings: &Settings) -> Result<Self> {
+        Self::read(source, settings, false)
+    }
+
+    /// For a data set whose covariates are the design of the `settings`. The study's points need not suit it.
+    pub fn for_data(source: Arc<Source>, settings: &Settings) -> Result<Self> {
+        Self::read(source, settings, true)
+    }
+
+    fn read(source: Arc<Source>, settings: &Settings, is_observed: bool) -> Result<Self> {
         let spec = Spec::parse(&source)?;
         let mut reader = Reader::new(&source);
         let mut frame = Frame::read(&spec, &mut reader, settings)?;
@@ -100,7 +117,10 @@ impl Model {
             spec.statistics.keys().map(|key| reader.declare(key, "a statistic")).collect::<Result<Vec<_>>>()?;
         let interest_names =
             spec.interest.keys().map(|key| reader.declare(key, "an interest")).collect::<Result<Vec<_>>>()?;
-        let system = System::read(&spec.model, reader.clone(), &frame, &frame.constant_names())?;
+        frame.set_design(Design { is_observed, ..Design::read(&spec, &mut reader, &frame, settings)? });
+        let limits = Limit::read_all(&spec.model, &mut reader, &frame)?;
+        let system = System::read(&spec.model, reader.clone(), &frame, &frame.given_names(), limits)?;
+        frame.free_covariates(&system);
         frame.confine_to(&system)?;
         let equation = Arc::new(Equation::new(system, &frame, false)?);
         validate::informative(&equation, &frame)?;

@@ -13,6 +13,8 @@ use crate::numeric::{Interval, tolerance};
 
 /// A `mean` is tried on samples that repeat this many observations.
 const ROWS: usize = 4;
+/// A claim is tried on this many different rows of a design.
+const DESIGN_ROWS: usize = 12;
 
 #[derive(Clone)]
 pub struct Outcomes {
@@ -23,6 +25,8 @@ pub struct Outcomes {
     noise: Vec<Coordinate>,
     /// Each draw and each column, in terms of that noise and the parameters.
     meanings: Vec<(Name, Expr)>,
+    /// Rows that stand for the design. There is one, which is empty, if there is no design.
+    rows: Vec<Values>,
     columns: Vec<Name>,
     parameters: Vec<Name>,
     /// An ordinary point of the parameter space that is none of the study's.
@@ -30,10 +34,20 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    /// `positive` is what the laws require.
-    pub fn new(draws: &[Draw], columns: &[(Name, Expr)], positive: &[Expr], domain: &Domain, frame: &Frame) -> Self {
+    /// `positive` is what the laws require. Every value counts as seen, since a limit is one of them.
+    pub fn new(
+        draws: &[Draw],
+        columns: &[(Name, Expr)],
+        statuses: &[Name],
+        positive: &[Expr],
+        domain: &Domain,
+        frame: &Frame,
+    ) -> Self {
         let (mut region, mut noise, mut meanings) = (frame.region(), Vec::new(), Vec::new());
-        for draw in draws {
+        let drawn = &frame.design.generated;
+        let columns =
+            columns.iter().map(|(name, value)| (*name, value.with_all(drawn))).chain(drawn.clone()).collect_vec();
+        for draw in frame.design.draws.iter().cloned().chain(draws.iter().map(|draw| draw.with_all(drawn))) {
             let ([low, high], own) = (draw.ends().map(|end| end.with_all(&meanings)), Expr::sym(draw.name));
             let (range, value) = match [&low, &high].map(|end| (end.names().is_empty(), end.is_infinite())) {
                 _ if draw.is_discrete() => (Interval::new(-1.0, f64::INFINITY), own.clone()),
@@ -49,7 +63,7 @@ impl Outcomes {
             meanings.push((draw.name, value));
         }
         let values = columns.iter().map(|(name, value)| (*name, value.with_all(&meanings))).collect_vec();
-        meanings.extend(values);
+        meanings.extend(values.into_iter().chain(statuses.iter().map(|status| (*status, 1.into()))));
         let sizes = Coordinate::new(size_name(), Interval::new(1.0, f64::INFINITY), &[5.0, 2.0, 3.0, 30.0]);
         region.coordinates.extend(noise.iter().cloned().chain([Coordinate { is_whole: true, ..sizes }]));
         region
@@ -61,6 +75,7 @@ impl Outcomes {
             constants: frame.exact.clone(),
             noise,
             meanings,
+            rows: frame.design.examples(),
             columns: columns.iter().map(|(name, _)| *name).collect(),
             parameters: frame.parameter_names(),
             elsewhere: frame.probes().into_iter().nth(1).unwrap_or_default(),
@@ -110,13 +125,39 @@ impl Outcomes {
                 ..own.clone()
             };
             region.coordinates.extend(self.noise.iter().enumerate().map(copy));
-            rows.push(self.noise.iter().map(|own| (own.name, Expr::sym(name(own)))).collect_vec());
+            let fixed = self.rows.iter().cycle().nth(row - 1).into_iter().flatten();
+            let fixed = fixed.map(|(name, value)| (*name, Expr::decimal(*value)));
+            rows.push(self.noise.iter().map(|own| (own.name, Expr::sym(name(own)))).chain(fixed).collect_vec());
         }
         let averaged = expr.rewrite(&mut |part| {
             let term = part.argument_of(Func::Mean)?.with_all(&self.meanings);
             Some(rows.iter().map(|row| term.with_all(row)).sum::<Expr>() / ROWS as i64)
         });
         (averaged.with_all(&self.constants).with(size_name(), &(Expr::sym(size_name()) * ROWS as i64)), region)
+    }
+
+    /// The region at each row of the design that is tried for an expression, and whether those are all that differ.
+    fn in_rows(&self, expr: &Expr, region: &Region) -> (Vec<Region>, bool) {
+        let held = |row: &&Values| row.iter().filter(|own| expr.has(*own.0)).map(|own| own.1.to_bits()).collect_vec();
+        let at = |row: &Values| Region {
+            known: region.known.clone().into_iter().chain(row.clone()).collect(),
+            ..region.clone()
+        };
+        let regions = self.rows.iter().unique_by(held).take(DESIGN_ROWS).map(at).collect_vec();
+        let are_all = regions.len() < DESIGN_ROWS;
+        (regions, are_all)
+    }
+
+    fn never_negative_in(&self, expr: &Expr, region: &Region) -> Finding {
+        let (regions, are_all) = self.in_rows(expr, region);
+        let finding = Finding::all(regions.iter().map(|region| region.never_negative(expr)));
+        if are_all { finding } else { finding.only_seen(region) }
+    }
+
+    /// With no rows, any sign will do.
+    fn first_sign(&self, expr: &Expr, region: &Region) -> Option<i64> {
+        let sign = self.in_rows(expr, region).0.iter().find_map(|region| region.first_sign(expr));
+        sign.or(self.rows.is_empty().then_some(1))
     }
 
     /// The sign that the ranges alone give.
@@ -138,7 +179,7 @@ impl Outcomes {
             return Finding::Holds(Grounds::Proved);
         }
         let (expr, region) = self.shortened(expr);
-        region.never_negative(&expr)
+        self.never_negative_in(&expr, &region)
     }
 
     /// The sign at an ordinary point, and whether it is kept. None if no value but 0 was seen.
@@ -147,7 +188,7 @@ impl Outcomes {
             return Some((sign, Finding::Holds(Grounds::Proved)));
         }
         let (expr, region) = self.shortened(expr);
-        region.first_sign(&expr).map(|sign| (sign, region.never_negative(&(expr * sign))))
+        self.first_sign(&expr, &region).map(|sign| (sign, self.never_negative_in(&(expr * sign), &region)))
     }
 
     pub fn sign(&self, expr: &Expr) -> Option<(i64, Grounds)> {
@@ -157,7 +198,7 @@ impl Outcomes {
     /// Whether some value other than 0 was seen.
     pub fn is_felt(&self, expr: &Expr) -> bool {
         let (expr, region) = self.freed(expr);
-        region.first_sign(&expr).is_some()
+        self.first_sign(&expr, &region).is_some()
     }
 
     pub fn defined(&self, expr: &Expr) -> Finding {
@@ -171,45 +212,55 @@ impl Outcomes {
             return Finding::Holds(Grounds::Proved);
         }
         let (margin, region) = self.freed(&((a.abs() + b.abs() + floor) * Expr::decimal(tolerance::ZERO) - gap.abs()));
-        region.never_negative(&margin).only_seen(&region)
+        self.never_negative_in(&margin, &region).only_seen(&region)
     }
 
     /// The expression in free coordinates, and the points that a claim on it is tried at.
     pub fn points(&self, expr: &Expr) -> (Expr, Vec<Values>) {
         let (expr, region) = self.freed(expr);
-        let points = region.points(&expr);
+        let (regions, _) = self.in_rows(&expr, &region);
+        // The rows share the points, each of which may take an integral.
+        let share = |(row, region): (usize, &Region)| {
+            let points = region.points(&expr).into_iter().enumerate();
+            points.filter(|(index, _)| *index == 0 || index % regions.len() == row).collect_vec()
+        };
+        let points = regions.iter().enumerate().flat_map(share).sorted_by_key(|(index, _)| *index);
+        let points = points.map(|(_, point)| point).collect();
         (expr, points)
     }
 
     /// A few observations that the equation can make at `known`, each beside those values.
     pub fn examples(&self, known: &Values) -> impl Iterator<Item = Values> {
-        let example = |row: usize| self.observation(known, |index, own| usual(own, row, index));
-        (0..ROWS).map(example).collect_vec().into_iter()
+        let example = |row: usize| self.observation(known, row, |index, own| usual(own, row, index));
+        (0..ROWS).filter_map(example).collect_vec().into_iter()
     }
 
-    /// More of them, from noise that is spread over the middle of its range.
+    /// More of them, from noise that is spread over the middle of its range: at least `count`, and one for each row.
     pub fn scattered(&self, known: &Values, count: usize) -> Vec<Values> {
         let mut generator = Generator::seed_from_u64(6);
         let mut noise = |_: usize, own: &Coordinate| {
             let value = own.range.point(generator.random_range(-2.0..2.5)).0;
             if own.is_whole { value.ceil() } else { value }
         };
-        (0..count).map(|_| self.observation(known, &mut noise)).collect()
+        (0..count.max(self.rows.len())).filter_map(|row| self.observation(known, row, &mut noise)).collect()
     }
 
-    fn observation(&self, known: &Values, mut value: impl FnMut(usize, &Coordinate) -> f64) -> Values {
+    fn observation(
+        &self,
+        known: &Values,
+        row: usize,
+        mut value: impl FnMut(usize, &Coordinate) -> f64,
+    ) -> Option<Values> {
+        let known: Values = known.clone().into_iter().chain(self.rows.iter().cycle().nth(row)?.clone()).collect();
         let noise = self.noise.iter().enumerate().map(|(index, own)| (own.name, value(index, own)));
         let noise: Values = known.clone().into_iter().chain(noise).collect();
-        known
-            .clone()
-            .into_iter()
-            .chain(self.meanings.iter().map(|(name, value)| (*name, value.value(&noise))))
-            .collect()
+        Some(known.into_iter().chain(self.meanings.iter().map(|(name, value)| (*name, value.value(&noise)))).collect())
     }
 
-    /// The parameters at a point, for a message.
+    /// The parameters and the fixed covariates at a point, for a message.
     pub fn describe(&self, point: &Values) -> String {
-        let known = self.parameters.iter().filter_map(|name| Some((name, point.get(name)?)));
+        let names = self.parameters.iter().chain(self.rows.iter().take(1).flat_map(Values::keys));
+        let known = names.filter_map(|name| Some((name, point.get(name)?)));
         known.map(|(name, value)| format!("{name} = {}", significant(*value, 10))).join(", ")
     }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_distr::{Beta, Binomial, Distribution, Exp1, Gamma, Open01, Poisson, StandardNormal, StudentT};
 
-use super::Conditional;
 use super::law::{Draw, Family};
-use crate::expr::{Binder, Expr, Name, Values};
+use super::{Conditional, Equation};
+use crate::expr::{Binder, Expr, Name, Table, Values};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::log_row;
 use crate::numeric::{Axis, Interpolant, Interval, LANES, Row, Tails};
@@ -22,6 +22,10 @@ pub struct Sampler {
     /// The varying parameters, then the latest draws.
     pub inputs: Vec<Row>,
     columns: Machine,
+    /// The fixed covariates, which are the first inputs.
+    design: Arc<Table>,
+    /// The row of the design that was last put in a lane, and the step to the next, which reaches every row.
+    walk: [usize; 2],
 }
 
 #[derive(Clone)]
@@ -37,6 +41,14 @@ enum Source {
 }
 
 impl Sampler {
+    /// Of whole rows, as they are recorded.
+    pub fn of(equation: &Equation, known: &Values) -> Self {
+        let ((draws, columns), design) = (equation.recorded(), equation.design.table.clone());
+        let golden = (design.height() as f64 * 0.618) as usize;
+        let step = (golden..).find(|step| num_integer::gcd(*step, design.height()) == 1).expect("there are primes");
+        Self { walk: [0, step], design: design.clone(), ..Self::new(&draws, &columns, &design.names, known) }
+    }
+
     pub fn new(draws: &[Draw], columns: &[(Name, Expr)], varying: &[Name], known: &Values) -> Self {
         let names: Vec<Name> = varying.iter().copied().chain(draws.iter().map(|draw| draw.name)).collect();
         let source = |(index, draw): (usize, &Draw)| {
@@ -48,7 +60,7 @@ impl Sampler {
                 let given: Vec<&Draw> = draws[..index].iter().filter(|other| draw.has(other.name)).collect();
                 return match given[..] {
                     [only]
-                        if varying.is_empty()
+                        if varying.iter().all(|name| !draw.has(*name) && !only.has(*name))
                             && draws.iter().all(|other| !only.has(other.name))
                             && !only.is_discrete() =>
                     {
@@ -71,11 +83,29 @@ impl Sampler {
             sources: draws.iter().enumerate().map(source).collect(),
             inputs: vec![Row::ZERO; names.len()],
             columns: Program::of_names(&names, &values, known).machine(),
+            design: Arc::default(),
+            walk: [0; 2],
         }
     }
 
-    /// The machine whose outputs are the new columns.
+    /// The machine whose outputs are the new columns. The lanes are rows from all over the design.
     pub fn draw(&mut self, generator: &mut Generator) -> &Machine {
+        let [row, step] = &mut self.walk;
+        for lane in (0..LANES).filter(|_| !self.design.names.is_empty()) {
+            *row = (*row + *step) % self.design.height();
+            self.inputs.iter_mut().zip(self.design.row(*row)).for_each(|(input, value)| input[lane] = *value);
+        }
+        self.draw_again(generator)
+    }
+
+    /// The same with one row in every lane, for 64 data sets.
+    pub fn draw_row(&mut self, row: usize, generator: &mut Generator) -> &Machine {
+        self.inputs.iter_mut().zip(self.design.row(row)).for_each(|(input, value)| *input = Row::splat(*value));
+        self.draw_again(generator)
+    }
+
+    /// The same with the rows that the lanes have.
+    pub fn draw_again(&mut self, generator: &mut Generator) -> &Machine {
         let first = self.inputs.len() - self.sources.len();
         for (index, source) in self.sources.iter_mut().enumerate() {
             let (earlier, [row, ..]) = self.inputs.split_at_mut(first + index) else {
@@ -90,11 +120,17 @@ impl Sampler {
                     quantile.input(earlier.len()).set(|_| generator.sample(Open01));
                     *row = *quantile.call(earlier).output(0);
                 }
-                Source::Conditional(law) => row.set(|lane| {
-                    let (level, given): (f64, Vec<f64>) =
-                        (generator.sample(Open01), earlier.iter().map(|row| row[lane]).collect());
-                    law.profile(&given).map_or(f64::NAN, |profile| profile.level(0, level))
-                }),
+                Source::Conditional(law) => {
+                    let mut last = (Vec::new(), None);
+                    for lane in 0..LANES {
+                        let given: Vec<f64> = earlier.iter().map(|row| row[lane]).collect();
+                        if given != last.0 {
+                            (last.1, last.0) = (law.profile(&given).ok(), given);
+                        }
+                        let level = generator.sample(Open01);
+                        row[lane] = last.1.as_ref().map_or(f64::NAN, |profile| profile.level(0, level));
+                    }
+                }
             }
         }
         self.transform()

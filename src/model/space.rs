@@ -10,19 +10,33 @@ use crate::expr::Expr;
 use crate::format::significant;
 
 pub const MAX_POINTS: usize = 1000;
+/// The rows of a design that may each bound the parameter space.
+const MAX_BOUNDING: usize = 64;
 
 impl Frame {
     /// Several parameters keep to the part of their box where the laws' arguments are valid. One must fill its range.
     pub(super) fn confine_to(&mut self, system: &System) -> Result<()> {
-        let (parameters, constants) = (self.parameter_names(), self.constant_names());
+        let parameters = self.parameter_names();
+        let constants = [&self.constant_names()[..], &self.design.table.names].concat();
         let is_condition = |expr: &Expr| {
             self.is_several()
                 && expr.has_any(&parameters)
                 && expr.names().iter().all(|name| parameters.contains(name) || constants.contains(name))
         };
-        let needs = system.positive.iter().flat_map(|(expr, ..)| expr.needs().into_iter().chain([expr.clone()]));
         let is_open = |expr: &Expr| !self.domain.is_positive(expr);
-        self.conditions = needs.filter(is_condition).map(|expr| self.settle(&expr)).filter(is_open).unique().collect();
+        let mut conditions = Vec::new();
+        for (expr, what, place) in &system.positive {
+            let needs = expr.needs().into_iter().chain([expr.clone()]).filter(is_condition);
+            for need in needs.map(|need| self.settle(&need)).filter(is_open) {
+                let in_rows = self.in_deciding_rows(&need).ok_or_else(|| {
+                    place
+                        .error(format!("{what} bounds the parameters in more rows than the limit of {MAX_BOUNDING}"))
+                        .help("write it so that it is positive for all their values, as with exp(...)")
+                })?;
+                conditions.extend(in_rows.into_iter().filter(is_open));
+            }
+        }
+        self.conditions = conditions.into_iter().unique().collect();
 
         let lists = self.parameters.iter().map(|own| own.points_or_default()).collect_vec();
         if lists.iter().map(Vec::len).fold(1, usize::saturating_mul) > MAX_POINTS {
@@ -32,6 +46,9 @@ impl Frame {
         self.points = combinations.clone().filter_map(|point| self.completed(point)).collect();
         if !self.points.is_empty() {
             return Ok(());
+        } else if self.design.is_observed && self.parameters.iter().any(|own| !own.points.is_empty()) {
+            self.parameters.iter_mut().for_each(|own| own.points.clear());
+            return self.confine_to(system);
         }
         let point = combinations.into_iter().next().expect("each parameter has a value");
         let fails = |expr: &Expr| is_condition_broken(expr, self, &point);
@@ -39,6 +56,26 @@ impl Frame {
         Err(place
             .error(format!("{what} is not positive at {}", self.describe(&point)))
             .help("give a point of the parameter space, in `[study]` or with --at and --set"))
+    }
+
+    /// What must be positive in every row of the design, in the rows that decide that. None if there are too many.
+    fn in_deciding_rows(&self, need: &Expr) -> Option<Vec<Expr>> {
+        let table = &self.design.table;
+        let mut rows = table.distinct(|name| need.has(name)).into_iter().map(|(row, _)| row).collect_vec();
+        let parts = need.expand_in(&table.names, 100).unwrap_or(vec![(need.clone(), 1.into())]);
+        // Where it is linear in one function of the covariates, the extremes of that decide.
+        if let Ok((part, _)) = parts.iter().filter(|(part, _)| !part.is_one()).exactly_one()
+            && !part.has_any(&self.parameter_names())
+        {
+            let values = rows.iter().map(|row| (part.value(&table.values(*row)), *row));
+            let extremes = values.minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option();
+            rows = extremes.into_iter().flat_map(|(low, high)| [low.1, high.1]).collect();
+        }
+        let in_row = |row: &usize| {
+            let numbers = table.values(*row).into_iter().map(|(name, value)| (name, Expr::decimal(value)));
+            need.with_all(&numbers.collect_vec())
+        };
+        (rows.len() <= MAX_BOUNDING).then(|| rows.iter().map(in_row).collect())
     }
 
     /// The point if it lies in the space. Otherwise one that differs only in the values that nobody asked for.
@@ -88,6 +125,7 @@ impl Frame {
 }
 
 fn is_condition_broken(expr: &Expr, frame: &Frame, point: &[f64]) -> bool {
-    let values = frame.values_at(point);
-    expr.names().iter().all(|name| values.contains_key(name)) && expr.value(&values).max(0.0) == 0.0
+    let (values, design) = (frame.values_at(point), &frame.design);
+    expr.names().iter().all(|name| values.contains_key(name) || design.table.names.contains(name))
+        && design.first_row(expr, &values, |value| value.max(0.0) == 0.0).is_some()
 }

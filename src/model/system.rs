@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Frame;
+use super::censor::Limit;
 use super::law::{Draw, Family, Law};
 use super::reader::Reader;
 use crate::error::{Place, Result, quoted};
@@ -20,6 +21,16 @@ pub struct Column {
     pub draw: Option<Draw>,
 }
 
+impl Column {
+    pub fn uses(&self, name: Name) -> bool {
+        self.value.has(name) || self.draw.as_ref().is_some_and(|draw| draw.has(name))
+    }
+
+    pub fn is_by_density(&self) -> bool {
+        self.draw.as_ref().is_some_and(|draw| draw.family == Family::Density)
+    }
+}
+
 /// An equation as written.
 pub struct System {
     pub noises: Vec<Draw>,
@@ -28,6 +39,7 @@ pub struct System {
     pub positive: Vec<(Expr, String, Place)>,
     /// A free name for each column, to integrate over.
     pub spare_names: Vec<Name>,
+    pub censors: Vec<Limit>,
 }
 
 impl Block {
@@ -41,12 +53,12 @@ impl Block {
 }
 
 impl System {
-    /// The columns are already declared. `fixed` holds the constants, and `n` for statistics.
-    pub fn read(block: &Block, mut reader: Reader, frame: &Frame, fixed: &[Name]) -> Result<Self> {
+    /// The columns are already declared. `fixed` holds the constants, and the covariates or, for statistics, `n`.
+    pub fn read(block: &Block, mut reader: Reader, frame: &Frame, fixed: &[Name], censors: Vec<Limit>) -> Result<Self> {
         let parameters = &frame.parameter_names()[..];
         check_keys(block, &reader)?;
         let mut system =
-            Self { noises: Vec::new(), columns: Vec::new(), positive: Vec::new(), spare_names: Vec::new() };
+            Self { noises: Vec::new(), columns: Vec::new(), positive: Vec::new(), spare_names: Vec::new(), censors };
         let mut noises = Vec::new();
         for (key, formula) in &block.noise {
             let (name, place) = (reader.declare(key, "a noise")?, reader.place(formula));
@@ -86,7 +98,8 @@ impl System {
                     reader.place(&block.support[key]),
                 ));
                 let draw = Draw { name: u, family: Family::Density, shapes: vec![density, low, high] };
-                let (value, draw) = draw.standardized(&[parameters, &names].concat(), &frame.domain);
+                let (value, draw) =
+                    draw.standardized(&[parameters, &names, &frame.design.names].concat(), &frame.domain);
                 (formula, value, Some(draw))
             };
             system.columns.push(Column { name, place: reader.place(formula), value, draw });
@@ -144,10 +157,7 @@ fn check_keys(block: &Block, reader: &Reader) -> Result<()> {
 fn in_order(mut waiting: Vec<Column>) -> Result<Vec<Column>> {
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
-        let uses = |column: &Column, name: Name| {
-            column.value.has(name) || column.draw.as_ref().is_some_and(|draw| draw.has(name))
-        };
-        match waiting.iter().position(|column| waiting.iter().all(|other| !uses(column, other.name))) {
+        match waiting.iter().position(|column| waiting.iter().all(|other| !column.uses(other.name))) {
             Some(ready) => ordered.push(waiting.remove(ready)),
             None => {
                 let message = format!(

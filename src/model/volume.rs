@@ -26,9 +26,10 @@ impl Volume {
     /// Up to a factor free of θ, as a plain expression times the volume that is left, if any is.
     pub(super) fn split(self, equation: &Equation, frame: &Frame, domain: &Domain) -> (Expr, Option<Self>) {
         let parameters = frame.parameter_names();
+        let by_levels = || self.at_levels(equation, domain)?.common_determinant(equation, frame, domain);
         if equation.of_statistics {
             return (self.written_out(domain), None);
-        } else if let Some(determinant) = self.common_determinant(equation, frame, domain) {
+        } else if let Some(determinant) = self.common_determinant(equation, frame, domain).or_else(by_levels) {
             return (determinant.split_factors(|factor| factor.has_any(&parameters)).0.abs(), None);
         }
         // A factor that can vanish stays, or the rest would have a pole.
@@ -46,6 +47,21 @@ impl Volume {
         let rest = |row: &Vec<Expr>| row.iter().zip(&factors).map(|(entry, factor)| entry / factor).collect();
         let volume = Self { rows: self.rows.iter().map(rest).collect(), norm: self.norm };
         (factors.into_iter().product::<Expr>().abs(), Some(volume).filter(|volume| volume.has_any(&parameters)))
+    }
+
+    /// The rows for each combination of the covariates that only tell a few groups apart.
+    fn at_levels(&self, equation: &Equation, domain: &Domain) -> Option<Self> {
+        const MAX_LEVELS: usize = 12;
+        let table = &equation.design.table;
+        let is_factor = |name: &Name| self.has_any(&[*name]) && table.distinct(|own| own == *name).len() <= MAX_LEVELS;
+        let factors = table.names.iter().copied().filter(is_factor).collect_vec();
+        let groups = table.distinct(|name| factors.contains(&name));
+        let rows = |(row, _): &(usize, usize)| {
+            let levels = factors.iter().map(|name| (*name, Expr::decimal(table.values(*row)[name]))).collect_vec();
+            self.map(|entry| domain.simplify(&entry.with_all(&levels))).rows
+        };
+        (!factors.is_empty() && (1..=2 * MAX_LEVELS).contains(&groups.len()))
+            .then(|| Self { rows: groups.iter().flat_map(rows).collect(), norm: self.norm })
     }
 
     /// For just these rows.

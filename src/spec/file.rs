@@ -51,7 +51,10 @@ pub struct Spec {
     /// Known numbers that stay symbols in formulas.
     #[serde(default)]
     pub constant: Table<Constant>,
-    /// How one observation arises: only `noise`, `data`, `law`, `density` and `support` belong here.
+    /// What is known of each row: a column of the design, or a law from which it is drawn.
+    #[serde(default)]
+    pub covariate: Table<At<Covariate>>,
+    /// How one observation arises: only `noise`, `data`, `law`, `density`, `support` and `censor` belong here.
     #[serde(default)]
     pub model: Block,
     /// Statistics, written with `mean(...)` and `sd(...)` of the columns.
@@ -73,6 +76,26 @@ pub struct Constant {
     pub range: Option<Ends>,
 }
 
+/// Values that repeat in turn to fill the rows, or a law. An empty list leaves them to the data or to --design.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a list of numbers, or a law in quotes")]
+pub enum Covariate {
+    Values(Vec<Formula>),
+    Law(String),
+}
+
+/// A column that is seen only up to a limit.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as { above = \"stop\", observed = \"status\" }")]
+pub struct Censoring {
+    /// Values above this are hidden. It may hold constants and covariates.
+    pub above: Option<At<Formula>>,
+    /// Values below this are hidden.
+    pub below: Option<At<Formula>>,
+    /// The data's column that is 1 or TRUE for a value that was seen, and 0 or FALSE for a limit.
+    pub observed: Option<At<String>>,
+}
+
 /// The model, or a candidate.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default, expecting = "a table of keys")]
@@ -88,6 +111,8 @@ pub struct Block {
     /// Where a density lives.
     #[schemars(with = "Table<JsonEnds>")]
     pub support: Table<Ends>,
+    /// The limit up to which a column is seen.
+    pub censor: Table<Censoring>,
     /// Inherit every key of that candidate but `expect`.
     pub from: Option<At<String>>,
     /// A one-to-one transformation of a coordinate.
@@ -172,7 +197,8 @@ impl Spec {
         let in_blocks =
             blocks.flat_map(|block| block.column_keys().chain(block.noise.keys()).chain(block.unknown.keys()));
         let own = self.parameter.keys().chain(self.interest.keys()).chain(self.constant.keys());
-        own.chain(self.statistics.keys()).chain(in_blocks)
+        let statuses = self.model.censor.values().filter_map(|censor| censor.observed.as_ref());
+        own.chain(self.covariate.keys()).chain(statuses).chain(self.statistics.keys()).chain(in_blocks)
     }
 
     pub fn parse(source: &Arc<Source>) -> Result<Self> {

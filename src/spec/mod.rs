@@ -5,5 +5,5 @@ pub mod data;
 mod file;
 mod source;
 
-pub use file::{At, Block, Formula, Method, Norm, Side, Spec, Table};
+pub use file::{At, Block, Covariate, Formula, Method, Norm, Side, Spec, Table};
 pub use source::{read_bytes, read_derivation};

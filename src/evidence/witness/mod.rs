@@ -86,7 +86,7 @@ fn moved(point: &[f64], index: usize, step: f64) -> Point {
 impl<'a> Witness<'a> {
     pub fn new(model: &'a Model, truth: &[f64]) -> Self {
         let (equation, frame, known) = (&model.equation, &model.frame, model.frame.values_at(truth));
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &known);
+        let mut sampler = Sampler::of(equation, &known);
         let columns = sampler.draw(&mut stream_at(&[], truth, &[])).outputs().copied().collect_vec();
         let observation =
             |lane: usize| equation.columns.iter().zip(&columns).map(|(name, row)| (*name, row[lane])).collect();

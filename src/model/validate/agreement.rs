@@ -77,8 +77,7 @@ fn wrong_law<'a>(equation: &'a Equation, model: &Model, n: usize) -> Option<&'a 
     known.insert(size_name(), n as f64);
     equation.check_at(&known).ok()?;
     let mut generator = Generator::seed_from_u64(2);
-    let [mut stated, mut raw] =
-        [equation, &model.equation].map(|equation| Sampler::new(&equation.draws, &equation.generated, &[], &known));
+    let [mut stated, mut raw] = [equation, &model.equation].map(|equation| Sampler::of(equation, &known));
     equation.system.columns.iter().enumerate().find_map(|(index, column)| {
         let (outer, means) = hide_means(&model.in_means(&column.name.into()).without_sd());
         let (names, inner): (Vec<Name>, Vec<Expr>) =

@@ -12,11 +12,17 @@ pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
         true => equation.log_density.has(theta) || equation.constraints.iter().any(|gap| gap.has(theta)),
         false => equation.log_density.has(theta) && equation.outcomes.is_felt(&equation.log_density.diff(theta)),
     };
+    let (in_design, remedy) = match frame.design.table.names.is_empty() {
+        true => ("", ""),
+        false => (" with these values of the covariates", ", or vary the covariates more"),
+    };
     if let Some(theta) = frame.parameter_names().into_iter().find(|theta| !is_felt(*theta)) {
         return Err(equation
             .place
-            .error(format!("the law of the data does not depend on `{theta}`, so they hold no information on it"))
-            .help("use the parameter in the model"));
+            .error(format!(
+                "the law of the data does not depend on `{theta}`{in_design}, so they hold no information on it"
+            ))
+            .help(format!("use the parameter in the model{remedy}")));
     }
     let points =
         frame.points.iter().take(1).cloned().chain(frame.probes()).take(if frame.is_several() { 6 } else { 0 });
@@ -29,10 +35,10 @@ pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
         Err(equation
             .place
             .error(format!(
-                "the parameters {} cannot be told apart: they can move together and leave the law of the data as it is",
+                "the parameters {} cannot be told apart{in_design}: they can move together and leave the law of the data as it is",
                 quoted(names)
             ))
-            .help("make one of them a constant, or write the model in the combinations that the data identify"))
+            .help(format!("make one of them a constant, or write the model in the combinations that the data identify{remedy}")))
     })
 }
 

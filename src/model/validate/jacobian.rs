@@ -41,7 +41,9 @@ pub fn steady_weight(weight: &Expr, equation: &Equation, model: &Model, place: &
         return Ok(());
     }
     defined(weight, equation, place)?;
-    let point = match equation.outcomes.keeps_sign(weight) {
+    // A factor in the covariates alone is a constant of each row.
+    let is_constant = |factor: &Expr| factor.has_any(&equation.design.names) && !factor.has_any(equation.responses());
+    let point = match equation.outcomes.keeps_sign(&weight.split_factors(is_constant).1) {
         Some((_, Finding::Holds(_))) => return Ok(()),
         other => other.and_then(|(_, finding)| finding.failure()),
     };
@@ -62,7 +64,9 @@ pub fn one_to_one(transforms: &[(Expr, Option<Place>)], equation: &Equation, mod
     };
     for (value, place) in given() {
         defined(value, equation, place)?;
-        let [column] = equation.columns.iter().filter(|column| value.has(**column)).collect_vec()[..] else { continue };
+        let [column] = equation.responses().iter().filter(|column| value.has(**column)).collect_vec()[..] else {
+            continue;
+        };
         steady_weight(&value.diff(*column), equation, model, place)?;
         if folds_at_a_pole(value, *column, equation, model) {
             return Err(place
@@ -72,14 +76,16 @@ pub fn one_to_one(transforms: &[(Expr, Option<Place>)], equation: &Equation, mod
     }
     let matrix = transforms
         .iter()
-        .map(|(value, _)| equation.columns.iter().map(|column| value.diff(*column)).collect())
+        .map(|(value, _)| equation.responses().iter().map(|column| value.diff(*column)).collect())
         .collect_vec();
     given().next_back().map_or(Ok(()), |(_, place)| steady_weight(&Expr::determinant(&matrix), equation, model, place))
 }
 
 /// A pole, as in tan(x), can fold the line though the derivative keeps its sign. It need not, as 1/x shows.
 fn folds_at_a_pole(value: &Expr, column: Name, equation: &Equation, model: &Model) -> bool {
-    let known = model.frame.values_with_size(5);
+    let mut known = model.frame.values_with_size(5);
+    let example = equation.outcomes.examples(&model.frame.values_at(&model.points()[0])).next();
+    known.extend(example.into_iter().flatten().filter(|(name, _)| equation.design.names.contains(name)));
     let poles = value.poles(column, &known, equation.domain.range(&column.into()));
     if poles.is_empty() {
         return false;

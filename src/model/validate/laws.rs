@@ -1,7 +1,9 @@
 //! An equation is a law for every value of the parameter.
 
+use itertools::Itertools;
+
 use crate::algebra::Domain;
-use crate::error::{Place, Result};
+use crate::error::{Error, Place, Result};
 use crate::expr::{Expr, Name, Values};
 use crate::format::significant;
 use crate::kernel::{Doubt, Evaluator, Finding, Grounds, Wanted};
@@ -14,7 +16,13 @@ const NARROW: &str = "correct it, or narrow the parameter's range";
 
 /// Shapes are in range, densities have mass 1, and the columns are numbers.
 pub fn laws(system: &System, outcomes: &Outcomes, domain: &Domain, frame: &Frame) -> Result<()> {
-    for (expr, what, place) in &system.positive {
+    for (expr, what, place) in frame.design.positive.iter().chain(&system.positive) {
+        in_every_row(
+            expr,
+            frame,
+            |value| value.max(0.0) == 0.0,
+            |row| place.error(format!("{what} is not positive {row}")),
+        )?;
         let is_zero = |point: &Values| Evaluator::new(point.clone()).enclosure(expr) == Interval::at(0.0);
         let wanted = frame.points.iter().map(|point| frame.values_at(point));
         let negative = outcomes.defined(expr).and(|| outcomes.never_negative(expr)).failure();
@@ -33,6 +41,8 @@ pub fn laws(system: &System, outcomes: &Outcomes, domain: &Domain, frame: &Frame
         match &column.draw {
             Some(draw) if draw.family == Family::Density => density(column, draw, outcomes, domain, frame)?,
             Some(draw) if draw.family == Family::Binomial => {
+                let fault = |row| column.place.error(format!("the size of `binomial` is not a whole number {row}"));
+                in_every_row(&draw.shapes[0], frame, |size| size.fract() != 0.0, fault)?;
                 let (size, points) = outcomes.points(&draw.shapes[0]);
                 if let Some(point) = points.into_iter().find(|point| size.value(point).fract() != 0.0) {
                     return Err(not_a_number(point).help("the size of `binomial` must be a whole number"));
@@ -45,6 +55,18 @@ pub fn laws(system: &System, outcomes: &Outcomes, domain: &Domain, frame: &Frame
         }
     }
     Ok(())
+}
+
+/// Fails at the first row of the design where a function of the fixed covariates is wrong, at the first point.
+fn in_every_row(expr: &Expr, frame: &Frame, is_wrong: fn(f64) -> bool, fault: impl Fn(String) -> Error) -> Result<()> {
+    let (known, table) = (frame.values_at(&frame.points[0]), &frame.design.table);
+    let is_known = |name: &Name| known.contains_key(name) || table.names.contains(name);
+    let applies = expr.has_any(&table.names) && expr.names().iter().all(is_known);
+    let Some(row) = applies.then(|| frame.design.first_row(expr, &known, is_wrong)).flatten() else { return Ok(()) };
+    let values = table.values(row).into_iter().chain(known).filter(|(name, _)| expr.has(*name));
+    let values = values.map(|(name, value)| format!("{name} = {}", significant(value, 10))).join(", ");
+    let source = if frame.design.is_observed { "data" } else { "design" };
+    Err(fault(format!("in row {} of the {source}, at {values}", row + 1)))
 }
 
 fn density(column: &Column, draw: &Draw, outcomes: &Outcomes, domain: &Domain, frame: &Frame) -> Result<()> {
@@ -88,7 +110,9 @@ pub fn invertible(
 ) -> Result<Grounds> {
     let parameters = frame.parameter_names();
     let is_random = |factor: &Expr| {
-        factor.names().iter().any(|name| !frame.values.contains_key(name) && !parameters.contains(name))
+        factor.names().iter().any(|name| {
+            !frame.values.contains_key(name) && !parameters.contains(name) && !frame.design.names.contains(name)
+        })
     };
     let varying = stretch.split_factors(is_random).0;
     let usual = |draw: &Draw| {
