@@ -86,6 +86,9 @@ pub struct Inputs {
     pub file: String,
     /// A digest of its text.
     pub digest: String,
+    /// A digest of the fixed covariates' values, if there are any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub design: Option<String>,
     /// Each parameter's values.
     pub at: IndexMap<String, Vec<f64>>,
     /// The combinations of those values that were studied. Empty where every parameter was an interest.
@@ -389,9 +392,11 @@ impl Report {
         let points = if model.studies_every_parameter() { Vec::new() } else { frame.points.clone() };
         let truths = |own: &Interest| (own.name.to_string(), points.iter().map(|point| own.at(frame, point)).collect());
         let interests = model.studied_interests().into_iter().filter(|_| !points.is_empty()).map(truths).collect();
+        let cells = frame.design.table.cells.iter().flat_map(|cell| cell.to_le_bytes()).collect_vec();
         let inputs = Inputs {
             file: model.source.name.clone(),
             digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),
+            design: (!cells.is_empty()).then(|| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&cells))),
             set: frame.values.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
             at,
             points,

@@ -199,7 +199,7 @@ impl<'a> Job<'a> {
                     values.into_iter().map(|(term, value)| (term.into(), term, value)).chain(expected)
                 {
                     match value {
-                        Ok(own) if let Some(reason) = ladder_obstacle(recipe) => {
+                        Ok(own) if let Some(reason) = ladder_obstacle(model, recipe) => {
                             report.results.push(Record { derived: finite(own.value), ..blank(quantity, reason) })
                         }
                         Ok(own) => claims.push((quantity, term, own.value, own.error.max(tolerance::ZERO))),

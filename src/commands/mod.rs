@@ -21,7 +21,7 @@ pub use simulate::SimulateOptions;
 
 use crate::error::{Error, Result, Source};
 use crate::methods::{self, Recipe};
-use crate::model::{Candidate, Kind, Model, Settings};
+use crate::model::{Candidate, Kind, Model, Settings, Target};
 use crate::spec::{Method, read_derivation};
 use crate::theory::Theory;
 
@@ -82,7 +82,9 @@ impl Derivation {
 pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
     let model = theory.model;
     Ok(match candidate.kind {
-        Kind::Jacobian(_) => Recipe::Jacobian(theory.target(candidate)?),
+        Kind::Jacobian(_) => {
+            Recipe::Jacobian(Target { needs_rank: candidate.terms().is_some(), ..theory.target(candidate)? })
+        }
         // In a location family, p* is the exact fiducial distribution.
         Kind::Method(Method::Pstar, _) if let Some(jacobian) = theory.group_jacobian() => {
             Recipe::Jacobian(jacobian.into())

@@ -42,6 +42,8 @@ pub(super) struct Sum {
     cost: usize,
     /// Whether the term is |part₀ + part₁·c|.
     pub is_fold: bool,
+    /// Whether the term is of one case of a row. The first part is then a weight, which the term leaves out.
+    is_weighted: bool,
     /// If the term has only one column: its index, and the program from it and θ to the term.
     pub univariate: Option<(usize, Program)>,
     /// That column's values, and the anchor.
@@ -121,7 +123,7 @@ impl Function {
     pub fn load<T: Lane>(&mut self, data: &Data<T>) -> Loaded<T> {
         let parts = |sum: &mut Sum| {
             let mut parts = Vec::new();
-            T::map(&mut sum.parts, &data.raw, &mut parts);
+            sum.load(&data.raw, &mut parts);
             match T::as_one(&parts).filter(|_| sum.is_fold && self.size > MANY) {
                 Some(parts) => Parts::Sorted(SortedFold::new(parts)),
                 None => Parts::Each(parts, Vec::new()),
@@ -185,9 +187,10 @@ impl Function {
             }
             *self.combine.input(index) = match parts {
                 Parts::Each(parts, weights)
-                    if let Some(parts) = T::as_one(parts).filter(|_| weights.is_empty() && self.size > MANY) =>
+                    if let Some(parts) =
+                        T::as_one(parts).filter(|own| weights.is_empty() && own.len() > MANY * sum.width()) =>
                 {
-                    sum.mean_of_many(parts, points, c)
+                    sum.mean_of_many(parts, self.size, points, c)
                 }
                 Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
                 Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
@@ -264,12 +267,31 @@ vectorized! {
 }
 
 vectorized! {
-    fn sum_across(term: &mut Machine, parts: &[f64], width: usize) -> f64 {
+    /// A lane with a weight of 0 holds no observation.
+    fn mean_of_weighted<T: Operand>(term: &mut Machine, parts: &[T], width: usize, share: f64) -> Row {
+        let mut total = Row::ZERO;
+        for parts in parts.chunks(width) {
+            for (index, part) in parts.iter().enumerate() {
+                term.set(index, part);
+            }
+            let (value, weight) = (term.run().output(0), &parts[0]);
+            total.update(|lane, sum| if weight.at(lane) == 0.0 { sum } else { value[lane].mul_add(weight.at(lane) * share, sum) });
+        }
+        total
+    }
+}
+
+vectorized! {
+    fn sum_across(term: &mut Machine, parts: &[f64], width: usize, is_weighted: bool) -> f64 {
         let mut total = Compensated::default();
         for block in parts.chunks(width * LANES) {
             let count = block.len() / width;
             (0..width).for_each(|index| term.input(index).set(|lane| block[lane.min(count - 1) * width + index]));
-            let values = term.run().output(0);
+            let mut values = *term.run().output(0);
+            if is_weighted {
+                let weights = term.input(0);
+                values.update(|lane, value| value * weights[lane]);
+            }
             total.add(&Row::from_fn(|lane| if lane < count { values[lane] } else { 0.0 }));
         }
         total.sums.iter().sum()
@@ -279,10 +301,13 @@ vectorized! {
 impl Sum {
     fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
         let (columns, parameters) = (&plan.columns, &plan.parameters[..]);
-        let (fold, term) = (as_fold(plan, term), &plan.without_overflow(term));
+        let (case, term) = plan.split_case(term);
+        let weight = Some(&case).filter(|case| !case.is_one());
+        let (fold, term) = (as_fold(plan, &term).filter(|_| weight.is_none()), &plan.without_overflow(&term));
         let Staged { parts, factors, term: machine, cost } =
-            Staged::new(plan, std::slice::from_ref(term), fold.as_ref());
-        let held: Vec<usize> = (0..columns.len()).filter(|index| term.has(columns[*index])).collect();
+            Staged::new(plan, std::slice::from_ref(term), fold.as_ref(), weight);
+        let held: Vec<usize> =
+            (0..columns.len()).filter(|index| term.has(columns[*index]) || case.has(columns[*index])).collect();
         let typical = held.first().and_then(|column| plan.hint(&columns[*column].into()));
         Self {
             typical: if let Some(Hint::Column(typical)) = typical {
@@ -291,12 +316,28 @@ impl Sum {
                 None
             },
             is_fold: fold.is_some() && parts.outputs().count() == 2,
-            univariate: (held.len() == 1 && parameters.len() == 1 && matches!(typical, Some(Hint::Column(_))))
-                .then(|| (held[0], plan.compile(&[columns[held[0]], parameters[0]], std::slice::from_ref(term)))),
+            is_weighted: weight.is_some(),
+            univariate: (held.len() == 1
+                && weight.is_none()
+                && parameters.len() == 1
+                && matches!(typical, Some(Hint::Column(_))))
+            .then(|| (held[0], plan.compile(&[columns[held[0]], parameters[0]], std::slice::from_ref(term)))),
             parts,
             term: machine,
             cost,
             factors: factors.iter().map(|factor| c.index(factor)).collect(),
+        }
+    }
+
+    fn width(&self) -> usize {
+        self.term.inputs() - self.factors.len()
+    }
+
+    /// Takes the observations to their parts.
+    pub fn load<T: Lane>(&mut self, raw: &[T], parts: &mut Vec<T>) {
+        T::map(&mut self.parts, raw, parts);
+        if self.is_weighted {
+            T::join(parts, self.width());
         }
     }
 
@@ -312,20 +353,23 @@ impl Sum {
         size: usize,
         c: impl Fn(usize) -> &'a C,
     ) -> Row {
-        let width = self.term.inputs() - self.factors.len();
+        let width = self.width();
         self.factors.iter().enumerate().for_each(|(index, factor)| self.term.set(width + index, c(*factor)));
-        mean_of_terms(&mut self.term, parts, width, weights, 1.0 / size as f64)
+        match self.is_weighted {
+            true => mean_of_weighted(&mut self.term, parts, width, 1.0 / size as f64),
+            false => mean_of_terms(&mut self.term, parts, width, weights, 1.0 / size as f64),
+        }
     }
 
     /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.
-    fn mean_of_many(&mut self, parts: &[f64], points: &[Row], c: &Machine) -> Row {
-        let width = self.term.inputs() - self.factors.len();
+    fn mean_of_many(&mut self, parts: &[f64], size: usize, points: &[Row], c: &Machine) -> Row {
+        let width = self.width();
         let differs = |lane: usize| points.iter().any(|theta| theta[lane].to_bits() != theta[lane - 1].to_bits());
         let fresh: Vec<usize> = (0..LANES).filter(|lane| *lane == 0 || differs(*lane)).collect();
         if fresh.len() > LANES / 2 {
             let mut total = Compensated::default();
             parts.chunks(256 * width).for_each(|run| total.add(&self.mean(run, &[], 1, |factor| c.output(factor))));
-            return Row(total.sums.map(|sum| sum / (parts.len() / width) as f64));
+            return Row(total.sums.map(|sum| sum / size as f64));
         }
         let mut means = Row::ZERO;
         for lane in fresh {
@@ -333,7 +377,7 @@ impl Sum {
                 .iter()
                 .enumerate()
                 .for_each(|(index, factor)| self.term.set(width + index, &c.output(*factor)[lane]));
-            means[lane..].fill(sum_across(&mut self.term, parts, width) / (parts.len() / width) as f64);
+            means[lane..].fill(sum_across(&mut self.term, parts, width, self.is_weighted) / size as f64);
         }
         means
     }

@@ -7,6 +7,7 @@ mod enclosure;
 mod engine;
 mod function;
 mod grid;
+mod groups;
 mod joint;
 mod landscape;
 mod likelihood;

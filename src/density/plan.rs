@@ -1,9 +1,14 @@
 //! Decides what is summed over the observations once, and reads data sets into those sums.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::function::Function;
-use crate::expr::{Expr, Func, Name, Node, Pairs, Separator, Slots, Values};
+use super::groups::{join_equal, join_in_lanes};
+use crate::expr::{Expr, Func, Name, Node, Pairs, Separator, Slots, Table, Values};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::model::{Equation, Frame, Generator, Sampler, mle_name};
 use crate::numeric::lanes::{Operand, vectorized};
@@ -30,6 +35,9 @@ pub trait Lane: Operand {
 
     /// Runs a machine on each observation, and collects its outputs.
     fn map(machine: &mut Machine, raw: &[Self], outputs: &mut Vec<Self>);
+
+    /// Each observation has `width` parts, led by its weight. Leaves out those with none, and joins equal ones.
+    fn join(parts: &mut Vec<Self>, width: usize);
 }
 
 impl Lane for Row {
@@ -52,6 +60,10 @@ impl Lane for Row {
     fn map(machine: &mut Machine, raw: &[Row], outputs: &mut Vec<Row>) {
         outputs.clear();
         raw.chunks(machine.inputs()).for_each(|columns| outputs.extend(machine.call(columns).outputs()));
+    }
+
+    fn join(parts: &mut Vec<Row>, width: usize) {
+        join_in_lanes(parts, width);
     }
 }
 
@@ -77,6 +89,10 @@ impl Lane for f64 {
             machine.run();
             (0..count).for_each(|lane| outputs.extend(machine.outputs().map(|row| row[lane])));
         }
+    }
+
+    fn join(parts: &mut Vec<f64>, width: usize) {
+        *parts = join_equal(parts.iter().copied(), width);
     }
 }
 
@@ -104,6 +120,12 @@ impl Data<Row> {
 /// Collects the needs of every function of one kind of data.
 pub struct Plan {
     pub columns: Vec<Name>,
+    /// Those of them that say whether a value was seen.
+    pub(super) statuses: Vec<Name>,
+    /// Every row that those covariates can have.
+    pub(super) design: Arc<Table>,
+    /// For some of them, a row of each group that shares their values. None if there are too many groups.
+    pub(super) groups: RefCell<FxHashMap<Vec<Name>, Option<Vec<usize>>>>,
     pub parameters: Vec<Name>,
     /// Each with the name of its value at the anchor.
     anchors: Vec<(Name, Expr)>,
@@ -158,6 +180,9 @@ impl Plan {
             .chain([(features.names()[0], Hint::Parameter(range))]);
         Self {
             columns: columns.to_vec(),
+            statuses: equation.censors.iter().map(|censor| censor.status).collect(),
+            design: equation.design.table.clone(),
+            groups: RefCell::default(),
             parameters: frame.parameter_names(),
             anchors: frame
                 .parameters
@@ -240,6 +265,9 @@ impl Plan {
             .chain(columns.iter().map(|column| (*column, Hint::Parameter(self.range))));
         Self {
             columns: [&self.columns, columns].concat(),
+            statuses: self.statuses.clone(),
+            design: self.design.clone(),
+            groups: self.groups.clone(),
             known: self.known.clone(),
             hints: hints.collect(),
             has_cancelled: self.has_cancelled.clone(),
@@ -294,7 +322,14 @@ impl Plan {
             !term.has_any(&self.parameters) || (self.separates && separator.separate(term).is_some())
         });
         let by_terms = || separable.terms().iter().filter_map(|term| separator.separate(term)).flatten().collect();
-        (separator.separate(&separable).unwrap_or_else(by_terms), rest)
+        let (mut pairs, mut others): (Pairs, _) = (separator.separate(&separable).unwrap_or_else(by_terms), Vec::new());
+        for term in rest.terms() {
+            match self.by_groups(term) {
+                Some(own) => pairs.extend(own),
+                None => others.push(term.clone()),
+            }
+        }
+        (pairs, others.into_iter().sum())
     }
 
     /// Rewrites in features, and in `sums` for the means that must be taken anew at each θ.
@@ -313,7 +348,10 @@ impl Plan {
                 let (kinked, smooth) = rest
                     .split_terms(|term| term.factors().iter().any(|factor| factor.argument_of(Func::Abs).is_some()));
                 let mut total: Vec<Expr> = Vec::new();
-                for term in kinked.terms().iter().chain([&smooth]).filter(|term| !term.is_zero()) {
+                // Each case of a row is a sum of its own, over the rows that it holds for.
+                let cases = Expr::gather(smooth.terms().iter().map(|term| self.split_case(term)));
+                let cases = cases.into_iter().map(|(case, own)| case * own).collect_vec();
+                for term in kinked.terms().iter().chain(&cases).filter(|term| !term.is_zero()) {
                     // Powers such as x^θ and s^−θ stay together, since each may overflow alone.
                     let is_paired =
                         term.factors().iter().any(|factor| factor.may_overflow() && factor.has_any(&self.columns));

@@ -19,10 +19,11 @@ pub struct Staged {
 }
 
 impl Staged {
-    /// A `fold` has the a, b and c of the one term |a + b·c(θ)|.
-    pub fn new(plan: &Plan, terms: &[Expr], fold: Option<&[Expr; 3]>) -> Self {
+    /// A `fold` has the a, b and c of the one term |a + b·c(θ)|. A `weight` becomes the first part.
+    pub fn new(plan: &Plan, terms: &[Expr], fold: Option<&[Expr; 3]>, weight: Option<&Expr>) -> Self {
         let (columns, parameters) = (&plan.columns, &plan.parameters);
         let (mut parts, mut factors) = (Slots::new("part"), Slots::new("factor"));
+        weight.into_iter().for_each(|weight| _ = parts.index(weight));
         let body = |term: &Expr| {
             if let Some([constant, slope, factor]) = fold {
                 return (parts.stand_in(constant) + parts.stand_in(slope) * factors.stand_in(factor)).abs();

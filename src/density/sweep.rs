@@ -76,7 +76,7 @@ impl Sweep {
         for (sum, route) in self.function.sums.iter_mut().zip(&mut self.routes) {
             let width = sum.parts.inputs();
             match route {
-                Route::Direct(parts) => Row::map(&mut sum.parts, &data.raw, parts),
+                Route::Direct(parts) => sum.load(&data.raw, parts),
                 Route::Fold(parts, _) => narrow(&mut sum.parts, &data.raw, parts),
                 Route::Table(table, means) => {
                     look_up(table, &data.raw[sum.univariate.as_ref().map_or(0, |(column, _)| *column)..], width, means)

@@ -144,14 +144,15 @@ impl<'a> Basis<'a> {
     fn add(&mut self, members: &mut Vec<usize>, function: &Expr, role: Role) {
         let function = self.pilot.at(function, self.pilot.truth);
         let values = self.pilot.values(&function);
-        let (mut rest, mut terms) = (values.add_scalar(-values.mean()), vec![function - Expr::decimal(values.mean())]);
+        let (mut rest, mut terms) = (self.pilot.noise(&function), vec![function - Expr::decimal(values.mean())]);
+        let whole = rest.variance().sqrt();
         for member in members.iter().copied() {
             let share = rest.dot(&self.values[member]) / rest.len() as f64;
             rest -= &self.values[member] * share;
             terms.push(&self.functions[member] * Expr::decimal(-share));
         }
         let spread = rest.variance().sqrt();
-        if !(spread > 1e-4 * values.variance().sqrt() && spread > 1e-9 * values.mean().abs()) {
+        if !(spread > 1e-4 * whole && spread > 1e-9 * values.abs().mean()) {
             return;
         }
         let own = rest / spread;

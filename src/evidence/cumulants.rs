@@ -3,17 +3,19 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use nalgebra::DMatrix;
+use nalgebra::{DMatrix, DVector};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::expr::{Expr, Name, Values};
+use crate::expr::{Expr, Name, Table, Values};
 use crate::kernel::{Machine, Program};
 use crate::model::{Conditional, Draw};
 use crate::numeric::lanes::{exp_row, vectorized};
-use crate::numeric::{Axis, LANES, Quadrature, Row, Survey};
+use crate::numeric::{Axis, Interval, LANES, Quadrature, Row, Survey};
 
 /// Past this many draws in one block, quadrature takes too long.
 const MAX_DIMENSIONS: usize = 3;
+const MAX_COUNT: u32 = 10_000;
 
 /// The indices of the functions that are multiplied, in order.
 pub type Monomial = Vec<usize>;
@@ -85,8 +87,27 @@ impl Monomials {
         })
     }
 
+    /// The joint cumulants of functions of a row, averaged over the rows of a design. They are not those of the rows' mixture.
+    pub fn cumulants_over(
+        &self,
+        design: &Table,
+        functions: &[Expr],
+        draws: &[Draw],
+        known: &Values,
+        tolerance: f64,
+    ) -> Vec<f64> {
+        let matters = |name: Name| functions.iter().any(|own| own.has(name)) || draws.iter().any(|draw| draw.has(name));
+        let of_row = |(row, count): (usize, usize)| {
+            let known = known.clone().into_iter().chain(design.values(row)).collect();
+            DVector::from(self.cumulants_of(functions, draws, &known, tolerance))
+                * (count as f64 / design.height() as f64)
+        };
+        let rows: Vec<DVector<f64>> = design.distinct(matters).into_par_iter().map(of_row).collect();
+        rows.into_iter().sum::<DVector<f64>>().data.into()
+    }
+
     /// The joint cumulants of functions of the draws. NaN where one is infinite or out of reach.
-    pub fn cumulants_of(&self, functions: &[Expr], draws: &[Draw], known: &Values, tolerance: f64) -> Vec<f64> {
+    fn cumulants_of(&self, functions: &[Expr], draws: &[Draw], known: &Values, tolerance: f64) -> Vec<f64> {
         let all = draws.iter().map(|draw| draw.name).collect_vec();
         // Cumulants add over blocks of draws that share no term and no law.
         let mut blocks: Vec<usize> = (0..draws.len()).collect();
@@ -108,15 +129,17 @@ impl Monomials {
                 .filter(Expr::is_closed_form)
                 .unique()
                 .collect_vec();
+            let dimensions = own.iter().filter(|draw| !draw.is_discrete()).count();
             let mut nest = Nest {
                 monomials: self,
                 laws: own.iter().enumerate().map(|(at, draw)| Conditional::new(draw, &names[..at], known)).collect(),
                 surveys: own.iter().map(|draw| names.iter().all(|name| !draw.has(*name)).then_some(None)).collect(),
                 functions: Program::of_names(&names, &[&parts[..], &kinks].concat(), known).machine(),
+                counts: own.iter().map(|draw| draw.is_discrete()).collect(),
                 switches: kinks.len(),
-                tolerance: if own.len() < MAX_DIMENSIONS { tolerance } else { tolerance.max(1e-5) },
+                tolerance: if dimensions < MAX_DIMENSIONS { tolerance } else { tolerance.max(1e-5) },
             };
-            let moments = if own.len() <= MAX_DIMENSIONS { nest.integrate(&[]) } else { vec![f64::NAN; total.len()] };
+            let moments = if dimensions <= MAX_DIMENSIONS { nest.integrate(&[]) } else { vec![f64::NAN; total.len()] };
             // Moments that missed some of the mass would bias every control.
             let mass = if (moments[0] - 1.0).abs() < 10.0 * nest.tolerance.max(1e-6) { moments[0] } else { f64::NAN };
             let moments = moments.iter().map(|moment| moment / mass).collect_vec();
@@ -164,6 +187,8 @@ type Start = (Axis, Vec<f64>);
 struct Nest<'a> {
     monomials: &'a Monomials,
     laws: Vec<Conditional>,
+    /// For each, whether it is of a count.
+    counts: Vec<bool>,
     /// For a law that is free of the other draws, its axis and first breaks once they are found.
     surveys: Vec<Option<Option<Start>>>,
     functions: Machine,
@@ -172,10 +197,34 @@ struct Nest<'a> {
 }
 
 impl Nest<'_> {
+    /// The monomials' means over a count, up to where its chances have died away.
+    fn sum(&mut self, given: &[f64], range: Interval) -> Vec<f64> {
+        let (mut totals, mut mass) = (DVector::zeros(self.monomials.list.len()), 0.0);
+        for count in (0..MAX_COUNT).map(f64::from).take_while(|count| *count <= range.high) {
+            let chance = self.laws[given.len()].log_density(&Row::splat(count))[0].exp();
+            if chance > 1e-18 {
+                totals += DVector::from(self.integrate(&[given, &[count]].concat())) * chance;
+            } else if mass > 0.5 {
+                break;
+            }
+            mass += chance;
+        }
+        totals.data.into()
+    }
+
     /// The monomials' means, given the first draws.
     fn integrate(&mut self, given: &[f64]) -> Vec<f64> {
         let (depth, outputs) = (given.len(), self.monomials.list.len());
+        if depth == self.laws.len() {
+            let (values, mut rows) =
+                (self.functions.call(given).outputs().copied().collect_vec(), vec![Row::splat(1.0); outputs]);
+            self.monomials.evaluate(&values, &mut rows);
+            return rows.iter().map(|row| row[0]).collect();
+        }
         let range = self.laws[depth].given(given);
+        if self.counts[depth] {
+            return self.sum(given, range);
+        }
         let survey = |law: &mut Conditional| {
             let suspects = law.suspects(given);
             Survey::of_density(Axis { range, centre: 0.0, scale: 1.0 }, &suspects, &mut |u| law.log_density(u))

@@ -32,6 +32,8 @@ pub enum Cause {
     Inaccurate,
     /// A method finds no answer.
     Unsolved,
+    /// Too few rows are uncensored, or their covariates are too much alike.
+    TooFewRows,
 }
 
 impl Cause {
@@ -53,6 +55,10 @@ impl Cause {
             Self::Inaccurate => [
                 "the density cannot be integrated to the accuracy needed",
                 "centre and scale the model, or use a less extreme point",
+            ],
+            Self::TooFewRows => [
+                "too few rows are seen, or they are too much alike, to tell the parameters apart",
+                "use a larger n, or less censoring",
             ],
             Self::Unsolved => {
                 ["the method's maximum, root or integral is not found", "use a larger n, or a less extreme point"]
@@ -101,6 +107,7 @@ impl From<Fault> for Cause {
             Fault::Density(Trouble::Unsettled) => Self::Inaccurate,
             Fault::Density(Trouble::Undefined) => Self::Undefined,
             Fault::Method => Self::Unsolved,
+            Fault::Rank => Self::TooFewRows,
         }
     }
 }

@@ -52,7 +52,8 @@ fn of_volume(volume: &Volume, pilot: &Pilot, direction: &Direction) -> Option<Ve
         let moves = moves.map(|(own, turn)| combined(slopes, own) + combined(row, turn));
         let square: Expr = whitened.iter().map(|entry| entry.pow(2)).sum();
         let rise: Expr = whitened.iter().zip(moves).map(|(entry, own)| entry * own).sum();
-        [square.pow(Expr::ratio(power, 2)), rise * square.pow(Expr::ratio(power - 2, 2))]
+        // A censored row has no length, and adds nothing.
+        [square.pow(Expr::ratio(power, 2)), (rise * square.pow(Expr::ratio(power - 2, 2))).or_else(&square)]
     };
     let parts = rows.iter().zip(&slopes).map(of_row).collect_vec();
     Some((0..2).map(|derivative| parts.iter().map(|own| own[derivative].clone()).sum()).collect())

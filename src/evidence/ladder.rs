@@ -14,6 +14,7 @@ use super::{Cell, Contest, Failures};
 use crate::density::Accuracy;
 use crate::error::Result;
 use crate::methods::Recipe;
+use crate::model::Model;
 
 /// The largest sample that is simulated with every observation kept, simulated as sums, and integrated.
 const MAX_SIZE: usize = 100_000;
@@ -109,9 +110,21 @@ fn failures_fade(lowest: f64, highest: f64) -> bool {
     highest < lowest / 2.0
 }
 
+/// The ratio between a simulated ladder's sizes, and their count.
+fn steps(order: usize) -> (usize, u32) {
+    if order == 2 { (4, 3) } else { (3, 4) }
+}
+
 /// Why no ladder can reach the sizes at which the expansion shows, if so.
-pub fn ladder_obstacle(recipe: &Recipe) -> Option<String> {
-    let largest = recipe.largest_size();
+pub fn ladder_obstacle(model: &Model, recipe: &Recipe) -> Option<String> {
+    let (largest, period) = (recipe.largest_size(), model.frame.design.table.height());
+    let (ratio, count) = steps(3);
+    let most = MAX_SIZE.min(largest) / ratio.pow(count - 1);
+    if period > most && largest >= 16 * LEAST_SIZE {
+        return Some(format!(
+            "the design has more rows than the limit of {most} for measuring, since each n repeats it whole"
+        ));
+    }
     (largest < 16 * LEAST_SIZE).then(|| {
         format!("its sum of minors can be worked out only up to n = {largest}, where the expansion does not yet show; use norm = \"l2\"")
     })
@@ -197,8 +210,10 @@ struct Climb<'a> {
 
 impl<'a> Climb<'a> {
     fn new(contest: &'a Contest<'a>, truth: &'a [f64], goal: Goal, first: usize, controls: &'a Controls) -> Self {
-        let (ratio, count, few): (usize, u32, usize) = if goal.order == 2 { (4, 3, 1024) } else { (3, 4, 6144) };
-        let first = first.min(MAX_SIZE.min(contest.largest_size()) / ratio.pow(count - 1));
+        let ((ratio, count), few): (_, usize) = (steps(goal.order), if goal.order == 2 { 1024 } else { 6144 });
+        // Each size repeats the design whole.
+        let (period, most) = (contest.equation.design.table.height(), MAX_SIZE.min(contest.largest_size()));
+        let first = first.div_ceil(period).min(most / ratio.pow(count - 1) / period) * period;
         let sizes = (0..count).map(|step| first * ratio.pow(step)).collect();
         Self {
             contest,

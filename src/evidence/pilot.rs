@@ -1,5 +1,7 @@
 //! A first sample at θ0, and the directions in the parameter space that it shows.
 
+use std::f64::consts::SQRT_2;
+
 use itertools::Itertools;
 use nalgebra::{DMatrix, DVector};
 
@@ -21,6 +23,8 @@ pub struct Pilot<'a> {
     pub truth: &'a [f64],
     known: Values,
     columns: Vec<Vec<Row>>,
+    /// With a fixed design, a second observation for each of those rows.
+    twins: Vec<Vec<Row>>,
     /// Each column is a step of one observation's standard error, and the scores along them are uncorrelated.
     pub axes: DMatrix<f64>,
 }
@@ -42,8 +46,14 @@ impl<'a> Pilot<'a> {
         let (equation, known, mut generator) =
             (&model.equation, model.frame.values_at(truth), stream_at(&[], truth, &[]));
         let mut sampler = Sampler::of(equation, &known);
-        let columns = (0..BATCHES).map(|_| sampler.draw(&mut generator).outputs().copied().collect()).collect();
-        let mut pilot = Self { model, truth, known, columns, axes: DMatrix::identity(truth.len(), truth.len()) };
+        let (mut columns, mut twins) = (Vec::new(), Vec::new());
+        for _ in 0..BATCHES {
+            columns.push(sampler.draw(&mut generator).outputs().copied().collect());
+            if !equation.design.table.names.is_empty() {
+                twins.push(sampler.draw_again(&mut generator).outputs().copied().collect());
+            }
+        }
+        let mut pilot = Self { model, truth, known, columns, twins, axes: DMatrix::identity(truth.len(), truth.len()) };
         let mut scores = pilot.table(&pilot.gradient(&equation.log_density));
         scores.column_iter_mut().for_each(|mut score| score.add_scalar_mut(-score.mean()));
         pilot.axes = whitening(scores).unwrap_or(pilot.axes);
@@ -52,8 +62,12 @@ impl<'a> Pilot<'a> {
 
     /// A row for each observation, and a column for each function. What is not finite counts as 0.
     pub fn table(&self, functions: &[Expr]) -> DMatrix<f64> {
+        self.table_of(&self.columns, functions)
+    }
+
+    fn table_of(&self, columns: &[Vec<Row>], functions: &[Expr]) -> DMatrix<f64> {
         let mut machine = Program::of_names(&self.model.equation.columns, functions, &self.known).machine();
-        let batches = self.columns.iter().map(|own| machine.call(own).outputs().copied().collect_vec()).collect_vec();
+        let batches = columns.iter().map(|own| machine.call(own).outputs().copied().collect_vec()).collect_vec();
         DMatrix::from_fn(BATCHES * LANES, functions.len(), |row, function| {
             Some(batches[row / LANES][function][row % LANES]).filter(|value| value.is_finite()).unwrap_or(0.0)
         })
@@ -61,6 +75,15 @@ impl<'a> Pilot<'a> {
 
     pub fn values(&self, function: &Expr) -> DVector<f64> {
         self.table(std::slice::from_ref(function)).column(0).into()
+    }
+
+    /// What is random in a function's values. How they differ between the rows of a fixed design is not.
+    pub fn noise(&self, function: &Expr) -> DVector<f64> {
+        let values = self.values(function);
+        match self.twins.is_empty() {
+            true => values.add_scalar(-values.mean()),
+            false => (values - self.table_of(&self.twins, std::slice::from_ref(function))) / SQRT_2,
+        }
     }
 
     pub fn gradient(&self, function: &Expr) -> Vec<Expr> {
@@ -87,9 +110,10 @@ impl<'a> Pilot<'a> {
     /// The joint cumulants at θ0 of functions of the columns, by quadrature.
     pub fn cumulants(&self, monomials: &Monomials, functions: &[Expr]) -> Vec<f64> {
         let equation = &self.model.equation;
-        let generated = equation.generated.iter().map(|(name, own)| (*name, self.at(own, self.truth))).collect_vec();
+        let (draws, columns) = equation.recorded();
+        let generated = columns.iter().map(|(name, own)| (*name, self.at(own, self.truth))).collect_vec();
         let functions = functions.iter().map(|function| function.with_all(&generated)).collect_vec();
-        monomials.cumulants_of(&functions, &equation.draws, &self.known, 1e-8)
+        monomials.cumulants_over(&equation.design.table, &functions, &draws, &self.known, 1e-8)
     }
 
     /// A direction for each parameter. The score along the first is the interest's: it is uncorrelated with the score

@@ -117,7 +117,7 @@ impl Expr {
             (Log | Lgamma, _) if self.is_one() => Self::int(0),
             (Abs, Node::Num(value)) => Self::num(value.abs()),
             (Sign, Node::Num(value)) => Self::num(value.signum()),
-            (Mean, Node::Num(_)) | (Abs, Node::Call(Abs | Exp, _)) => self.clone(),
+            (Mean, Node::Num(_)) | (Abs, Node::Call(Abs | Exp | Erfc, _)) => self.clone(),
             (Exp, Node::Call(Log, inner)) | (Log, Node::Call(Exp, inner)) => inner.clone(),
             (Tan, Node::Call(Atan, inner)) | (Tanh, Node::Call(Atanh, inner)) => inner.clone(),
             (Atanh, Node::Call(Tanh, inner)) => inner.clone(),

@@ -75,6 +75,9 @@ fn in_logs(expr: &Expr, is_outermost: bool, done: &mut FxHashMap<Expr, InLogs>) 
             let scale = scales.reduce(|a, b| a.max(&b)).expect("a sum has terms");
             InLogs { rest: parts.iter().map(|part| &part.rest * (&part.scale - &scale).exp()).sum(), scale }
         }
+        Node::Pow([base, power]) if base.argument_of(Func::Erfc).is_some() && power.looks_negative() => {
+            InLogs { scale: base.log() * power, rest: 1.into() }
+        }
         Node::Pow([base, power]) => {
             let InLogs { scale, rest } = in_logs(base, false, done);
             let own = rest.pow(power);

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::groups::{Group, Mapping, Way};
+use super::rank::Rank;
 use crate::density::{
     Accuracy, Answers, Data, Engine, Joint, Lane, Likelihood, Line, Observed, Plan, Reader, Stream, summits,
 };
@@ -10,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::methods::{Lineup, Methods, Profiled, Recipe, Request, Stepper};
 use crate::model::{Equation, Generator, Interest, Model, Point, Sampler};
-use crate::numeric::{Axis, Row, Trouble};
+use crate::numeric::{Axis, Row, Tails, Trouble};
 
 /// Where every observation must be kept, 64 data sets of this size take about 50 MB a column.
 const MAX_KEPT_SIZE: usize = 100_000;
@@ -44,6 +45,8 @@ pub struct Batch {
     /// Each with its answers in this run, by batch.
     solvers: Vec<(Solver, Vec<Answers>)>,
     levels: usize,
+    /// With the places of the answers that need a full rank, and for each batch of this run the lanes that lack it.
+    rank: Option<(Rank, Vec<usize>, Vec<Vec<usize>>)>,
     /// Where the answers stand for each recipe, and within it for each interest.
     pub slots: Vec<usize>,
     /// The spacing of floating-point numbers at θ0, in standard errors, and any error of sampling.
@@ -74,6 +77,8 @@ pub enum Fault {
     OutOfReach,
     Density(Trouble),
     Method,
+    /// Too few rows were seen, or they are too much alike.
+    Rank,
 }
 
 impl Batch {
@@ -149,12 +154,29 @@ impl Batch {
             };
             solvers.push((solver, Vec::new()));
         }
-        Ok(Self { reader, extras, second, solvers, levels: levels.len(), slots, resolution, keeps_raw: plan.keeps_raw })
+        let needy = slots.iter().enumerate().filter(|(slot, _)| recipes[slot / interests.len()].needs_rank());
+        let rank = Rank::new(equation, frame, truth).map(|rank| (rank, needy.map(|own| *own.1).collect(), Vec::new()));
+        Ok(Self {
+            rank,
+            reader,
+            extras,
+            second,
+            solvers,
+            levels: levels.len(),
+            slots,
+            resolution,
+            keeps_raw: plan.keeps_raw,
+        })
     }
 
     /// Answers the first `count` lanes. The batches of a run come in order, from 0.
     pub fn push(&mut self, data: &mut Data<Row>, count: usize, batch: usize) {
         let mut second = self.second.as_mut().map(|reader| Row::read(reader, &data.raw));
+        // With one parameter the rows may not be kept, and J_n keeps the factor that shows it.
+        if let Some((rank, _, lacking)) = self.rank.as_mut().filter(|own| !own.1.is_empty() && !data.raw.is_empty()) {
+            lacking.truncate(batch);
+            lacking.push((0..count).filter(|lane| !rank.is_full(&data.lane(*lane).raw)).collect());
+        }
         for (solver, answers) in &mut self.solvers {
             if answers.len() <= batch {
                 answers.push(Answers::new(solver.count(), self.levels));
@@ -188,10 +210,17 @@ impl Batch {
             }
         }
         if let [(_, answers)] = &mut self.solvers[..] {
-            return std::mem::swap(answers, all);
+            std::mem::swap(answers, all);
+        } else {
+            *all = vec![Answers::new(0, 0); batches];
+            self.solvers.iter().for_each(|(_, own)| all.iter_mut().zip(own).for_each(|(all, own)| all.append(own)));
         }
-        *all = vec![Answers::new(0, 0); batches];
-        self.solvers.iter().for_each(|(_, answers)| all.iter_mut().zip(answers).for_each(|(all, own)| all.append(own)));
+        let Some((_, places, lacking)) = &self.rank else { return };
+        for (answers, lanes) in all.iter_mut().zip(lacking) {
+            for (place, lane) in itertools::iproduct!(places, lanes) {
+                answers.set(*place, *lane, Tails::UNKNOWN, std::iter::repeat_n(f64::NAN, self.levels));
+            }
+        }
     }
 
     /// Whether each observation is summed just once.
@@ -211,6 +240,9 @@ impl Batch {
 
     /// Goes through one data set again, slowly. `place` is one of the `slots`.
     pub fn fault(&self, mut place: usize, raw: &[f64]) -> Fault {
+        if self.rank.as_ref().is_some_and(|(rank, places, _)| places.contains(&place) && !rank.clone().is_full(raw)) {
+            return Fault::Rank;
+        }
         let holds = |solver: &&Solver| place.checked_sub(solver.count()).map(|rest| place = rest).is_none();
         let read = |reader: &Reader| f64::read(&mut reader.clone(), raw);
         match (self.solvers.iter().map(|(solver, _)| solver).find(holds), &self.second) {

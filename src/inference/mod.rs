@@ -2,6 +2,7 @@
 
 mod batch;
 mod groups;
+mod rank;
 mod single;
 #[cfg(test)]
 mod tests;

@@ -107,6 +107,10 @@ impl<'a> Compiler<'a> {
                 let (above, below) = self.fraction(expr);
                 self.quotient(&above, &below)
             }
+            Node::Call(Func::Log, tail) if let Some(argument) = tail.argument_of(Func::Erfc) => {
+                let argument = self.value(argument);
+                self.emit(Op::LogErfc, &[argument])
+            }
             Node::Call(func, argument) => {
                 let argument = self.value(argument);
                 self.emit(Op::Call(*func), &[argument])

@@ -8,6 +8,7 @@ use super::plain::{apply, bend, sign};
 use crate::expr::Func;
 use crate::numeric::Row;
 use crate::numeric::lanes::{Operand, exp, log, vectorized};
+use crate::numeric::special::log_erfc;
 
 #[derive(Clone)]
 pub enum Op {
@@ -21,6 +22,8 @@ pub enum Op {
     Max,
     Else,
     Call(Func),
+    /// As one step, which does not underflow.
+    LogErfc,
     /// An integral or a root, as a function of these inputs.
     Bound(Arc<Bound>, Arc<[usize]>),
     /// Of a column, the parameter, or both in that order.
@@ -67,7 +70,7 @@ impl Program {
             Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Max | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
-            Op::Call(_) | Op::Lookup(_) => 300,
+            Op::Call(_) | Op::LogErfc | Op::Lookup(_) => 300,
             Op::Bound(bound, _) => bound.cost(),
         };
         self.steps.iter().map(cost).sum()
@@ -164,7 +167,8 @@ vectorized! {
                 Op::Call(Func::Bend) => unary(out, a, bend),
                 Op::Call(Func::Exp) => unary(out, a, exp),
                 Op::Call(Func::Log) => unary(out, a, log),
-                Op::Call(func) => once_per_run(out, a, *func),
+                Op::Call(func) => once_per_run(out, a, |x| apply(*func, x)),
+                Op::LogErfc => once_per_run(out, a, log_erfc),
                 Op::Lookup(lookup) => *out = lookup.at(a, operand(2)),
                 Op::Bound(bound, inputs) => *out = bound.values(&inputs.iter().copied().map(register).collect::<Vec<_>>()),
             }
@@ -173,9 +177,8 @@ vectorized! {
 }
 
 /// Calls the function once for each run of equal lanes, as padding and broadcasts make.
-fn once_per_run(out: &mut Row, a: &Row, func: Func) {
+fn once_per_run(out: &mut Row, a: &Row, func: impl Fn(f64) -> f64) {
     for lane in 0..a.len() {
-        out[lane] =
-            if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { apply(func, a[lane]) };
+        out[lane] = if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { func(a[lane]) };
     }
 }

@@ -68,6 +68,10 @@ impl Recipe {
         if let Self::Jacobian(target) = self { Some(target) } else { None }
     }
 
+    pub fn needs_rank(&self) -> bool {
+        self.target().is_some_and(|target| target.needs_rank)
+    }
+
     /// The sum of minors is worked out for only so many observations.
     pub fn largest_size(&self) -> usize {
         let minors = self.target().and_then(|target| target.volume.as_ref()).filter(|volume| volume.norm == Norm::Linf);
@@ -96,13 +100,13 @@ impl Recipe {
         };
         match self {
             Self::Jacobian(Target { volume: Some(_), .. }) if equation.of_statistics => None,
-            Self::Jacobian(Target { jacobian, volume, estimate }) => {
+            Self::Jacobian(target @ Target { jacobian, estimate, .. }) => {
                 let estimate = estimate
                     .as_ref()
                     .map(|(name, estimate)| convert(estimate).map(|estimate| (*name, estimate)).ok_or(()))
                     .transpose()
                     .ok()?;
-                Some(Self::Jacobian(Target { jacobian: convert(jacobian)?, volume: volume.clone(), estimate }))
+                Some(Self::Jacobian(Target { jacobian: convert(jacobian)?, estimate, ..target.clone() }))
             }
             Self::Method(Method::Rstar | Method::Fisher, ..) if equation.of_statistics && model.frame.is_several() => {
                 None

@@ -209,11 +209,13 @@ pub struct Target {
     pub volume: Option<Volume>,
     /// The name and the definition of a repair's estimate.
     pub estimate: Option<(Name, Expr)>,
+    /// Whether it is 0 unless the slopes have full rank.
+    pub needs_rank: bool,
 }
 
 impl From<Expr> for Target {
     fn from(jacobian: Expr) -> Self {
-        Self { jacobian, volume: None, estimate: None }
+        Self { jacobian, volume: None, estimate: None, needs_rank: false }
     }
 }
 

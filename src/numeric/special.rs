@@ -12,6 +12,15 @@ pub fn normal_cdf(z: f64) -> f64 {
     libm::erfc(-z / SQRT_2) / 2.0
 }
 
+/// By the asymptotic series where erfc itself would underflow.
+pub fn log_erfc(x: f64) -> f64 {
+    if x < 25.0 {
+        return libm::erfc(x).ln();
+    }
+    let series = (1..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k - 1) / (2.0 * x * x) * rest);
+    -x * x + (series / (x * PI.sqrt())).ln()
+}
+
 pub fn normal_quantile(p: f64) -> f64 {
     if p.is_nan() { p } else { -SQRT_2 * erfc_inv(2.0 * p) }
 }

@@ -101,6 +101,7 @@ impl Theory<'_> {
         Ok(Target {
             jacobian: plain * (bend * (Expr::sym(theta) - name).pow(2)).call(Func::Bend),
             volume: None,
+            needs_rank: false,
             estimate,
         })
     }

@@ -98,7 +98,7 @@ impl Part {
         } else {
             plan.keeps_raw = true;
             let staged =
-                Staged::new(plan, &entries.iter().map(|entry| plan.without_overflow(entry)).collect_vec(), None);
+                Staged::new(plan, &entries.iter().map(|entry| plan.without_overflow(entry)).collect_vec(), None, None);
             Kind::Slopes(Box::new(Slopes {
                 factors: plan.compile(&plan.parameters, &staged.factors).machine(),
                 staged,

@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use super::cell::stream_at;
 use super::pilot::Pilot;
-use crate::expr::{Expr, Func, Name, Values};
+use crate::expr::{Expr, Func, Name, Table, Values};
 use crate::format::significant;
 use crate::kernel::Evaluator;
 use crate::methods::Recipe;
@@ -51,8 +51,8 @@ pub struct Witness<'a> {
     strides: Vec<f64>,
     /// Of each equation, by point and then by parameter.
     motions: Vec<(Arc<Equation>, Vec<Vec<Motion>>)>,
-    /// The determinant at each point.
-    information: Option<Vec<Interval>>,
+    /// The root of its determinant at each point, on each data set's design.
+    information: Option<Vec<Vec<Interval>>>,
 }
 
 /// A function of the parameters, on each data set.
@@ -94,8 +94,9 @@ impl<'a> Witness<'a> {
 
         let middle = |expr: &Expr| {
             let sizes =
-                observations.iter().map(|row| joined(&known, row).value(expr).abs()).filter(|size| size.is_finite());
-            sizes.sorted_by(f64::total_cmp).nth(observations.len() * 3 / 4).unwrap_or(f64::NAN)
+                observations.iter().map(|row| joined(&known, row).value(expr).abs()).filter(|size| size.is_normal());
+            let sizes = sizes.sorted_by(f64::total_cmp).collect_vec();
+            sizes.get(sizes.len() * 3 / 4).copied().unwrap_or(f64::NAN)
         };
         let units = frame.parameters.iter().map(|own| 1.0 / middle(&equation.log_density.diff(own.name))).collect_vec();
         let stride = |index: usize| {
@@ -162,12 +163,8 @@ impl<'a> Witness<'a> {
                 ("the file's own formula gives", self.points.iter().map(values).collect())
             }
             Form::Jeffreys => {
-                let information = self.information.get_or_insert_with(|| {
-                    let pilot = Pilot::new(self.model, &self.points[0]);
-                    self.points.iter().map(|point| information::determinant(&pilot, point, &self.strides)).collect()
-                });
-                let roots = information.iter().map(|own| vec![own.pow(Interval::at(0.5)); SETS]);
-                ("the variance of the differenced score gives", roots.collect())
+                let roots = self.information.take().unwrap_or_else(|| self.information_roots());
+                ("the variance of the differenced score gives", self.information.insert(roots).clone())
             }
         };
         let in_use = |point: &Point| self.in_use(target, point).into_iter().map(loosely).collect_vec();
@@ -194,6 +191,22 @@ impl<'a> Witness<'a> {
                 false => "its formula keeps too few digits there".into(),
             })
         }
+    }
+
+    fn information_roots(&self) -> Vec<Vec<Interval>> {
+        let (pilot, names) = (Pilot::new(self.model, &self.points[0]), &self.model.frame.design.table.names);
+        let design = |sample: &[Values]| Table {
+            names: names.clone(),
+            cells: itertools::iproduct!(sample, names).map(|(row, name)| row[name]).collect(),
+        };
+        let designs = self.samples().map(design).dedup().collect_vec();
+        let roots = |point: &Point| {
+            let root = |design| information::determinant(&pilot, design, point, &self.strides).pow(Interval::at(0.5));
+            let roots = designs.iter().map(root).collect_vec();
+            let place = |sample| designs.iter().position(|own| *own == design(sample)).expect("it is among them");
+            self.samples().map(|sample| roots[place(sample)]).collect()
+        };
+        self.points.iter().map(roots).collect()
     }
 
     /// Whether the log-likelihood, log J and the interest have the same slope and curvature in each parameter at θ0 as

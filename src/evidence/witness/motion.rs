@@ -63,7 +63,8 @@ impl Motion {
     pub fn new(equation: &Equation, theta: Name, known: &Values, columns: &[Row], count: usize, stride: f64) -> Self {
         let (centre, mut fixed) = (known[&theta], known.clone());
         fixed.remove(&theta);
-        let names = [theta].into_iter().chain(equation.draws.iter().map(|draw| draw.name)).collect_vec();
+        let draws = equation.draws.iter().map(|draw| draw.name).collect_vec();
+        let names = [&[theta], &equation.columns[..], &draws].concat();
         let inverse = names.iter().map(|name| Expr::sym(*name).with_all(&equation.inverse)).collect_vec();
         let start = Program::of_names(&equation.columns, &inverse, known)
             .machine()
@@ -73,7 +74,7 @@ impl Motion {
             .collect_vec();
 
         let mut laws = Vec::new();
-        for (position, draw) in (1..).zip(&equation.draws) {
+        for (position, draw) in (names.len() - draws.len()..).zip(&equation.draws) {
             let Some(mut law) = MovingLaw::new(draw, &names[..position], &fixed) else { continue };
             let level = |lane: usize| {
                 law.given(&start, lane).map_or(Tails::UNKNOWN, |profile| profile.tails(0, start[position][lane]))
@@ -81,7 +82,13 @@ impl Motion {
             let levels = (0..count).map(level).collect_vec();
             laws.push((position, law, levels));
         }
-        let generated = equation.generated.iter().map(|(_, value)| value.clone()).collect_vec();
+        // A value that is censored stays at its limit.
+        let moved = |name: &Name| {
+            let (recorded, censor) = (Expr::sym(*name), equation.censors.iter().find(|own| own.column == *name));
+            let own = recorded.with_all(&equation.generated);
+            censor.map_or(own.clone(), |censor| own * censor.status + recorded * (-Expr::sym(censor.status) + 1))
+        };
+        let generated = equation.columns.iter().map(moved).collect_vec();
         let mut forward = Program::of_names(&names, &generated, &fixed).machine();
         // With a `doubt` of 1, every level and every column is off by its error.
         let mut at = |theta: f64, doubt: f64| {

@@ -1,0 +1,43 @@
+//! Whether the rows that were seen move with every parameter. Otherwise J_n is 0, whatever factor of it is in use.
+
+use nalgebra::DMatrix;
+
+use crate::density::Lane;
+use crate::kernel::{Machine, Program};
+use crate::model::{Equation, Frame};
+
+#[derive(Clone)]
+pub struct Rank {
+    /// From a row to its slopes at one point.
+    slopes: Machine,
+    parameters: usize,
+}
+
+impl Rank {
+    /// None where every data set that is large enough has full rank.
+    pub fn new(equation: &Equation, frame: &Frame, point: &[f64]) -> Option<Self> {
+        (!equation.has_like_rows() && !equation.slopes.is_empty()).then(|| Self {
+            slopes: Program::of_names(&equation.columns, &equation.slopes.concat(), &frame.values_at(point)).machine(),
+            parameters: point.len(),
+        })
+    }
+
+    /// The first few rows mostly settle it.
+    pub fn is_full(&mut self, raw: &[f64]) -> bool {
+        let first = raw.len().min(4 * self.parameters * self.slopes.inputs());
+        self.spans(&raw[..first]) || (first < raw.len() && self.spans(raw))
+    }
+
+    fn spans(&mut self, raw: &[f64]) -> bool {
+        let mut entries = Vec::new();
+        f64::map(&mut self.slopes, raw, &mut entries);
+        entries.iter_mut().filter(|entry| !entry.is_finite()).for_each(|entry| *entry = 0.0);
+        let mut matrix = DMatrix::from_row_slice(entries.len() / self.parameters, self.parameters, &entries);
+        // Neither a parameter's units nor an outlying row may hide the others.
+        for _ in 0..2 {
+            matrix.column_iter_mut().for_each(|mut column| column /= column.amax().max(f64::MIN_POSITIVE));
+            matrix.row_iter_mut().for_each(|mut row| row /= row.amax().max(f64::MIN_POSITIVE));
+        }
+        matrix.nrows() >= self.parameters && matrix.singular_values().min() > 1e-13 * (matrix.nrows() as f64).sqrt()
+    }
+}
