@@ -60,7 +60,7 @@ impl Ring<'_> {
             })?,
             Node::Pow([base, exponent]) => self.power(base, exponent)?,
             Node::Call(func, argument) => self.call(*func, argument)?,
-            Node::Sym(_) | Node::Bind(..) | Node::Max(_) | Node::Else(_) => self.atom(expr.clone()),
+            Node::Sym(_) | Node::Bind(..) | Node::Average(..) | Node::Max(_) | Node::Else(_) => self.atom(expr.clone()),
         };
         self.converted.insert(expr.clone(), fraction.clone());
         Ok(fraction)

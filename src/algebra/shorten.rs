@@ -28,8 +28,9 @@ impl Domain {
 
     /// Each part in which the sum is quadratic, with what must be added to it to take the linear term away.
     fn shifts(&self, sum: &Expr) -> Vec<(Expr, Expr)> {
-        let (parts, name) =
-            (sum.find(|part| matches!(part.node(), Node::Call(..) | Node::Sym(_))), Name::from("@part"));
+        let is_free = |part: &Expr| !sum.binds() || part.names().iter().all(|name| sum.has(*name));
+        let is_atom = |part: &Expr| matches!(part.node(), Node::Call(..) | Node::Sym(_) | Node::Average(..));
+        let (parts, name) = (sum.find(|part| is_atom(part) && is_free(part)), Name::from("@part"));
         let shift = |part: Expr| {
             let [_, linear, square] = &sum.replace(&part, &name.into()).coefficients(name, 2)?[..] else { return None };
             let shift =

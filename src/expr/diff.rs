@@ -58,6 +58,7 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
             }
         }
         Node::Call(Func::Mean, argument) => d(argument).mean(),
+        Node::Average(rows, body) => d(body).average(rows),
         Node::Call(Func::Sd, argument) => d(&argument.sd_from_means()),
         Node::Call(func, argument) => slope(*func, argument) * d(argument),
         Node::Max([first, second]) => {

@@ -94,7 +94,7 @@ fn in_logs(expr: &Expr, is_outermost: bool, done: &mut FxHashMap<Expr, InLogs>) 
             InLogs { scale: terms.sum(), rest: 1.into() }
         }
         Node::Call(Func::Gamma, _) if expr.is_closed_form() => InLogs { scale: expr.log_abs(), rest: 1.into() },
-        Node::Call(Func::Mean | Func::Sd, _) | Node::Bind(..) => InLogs::plain(expr.clone()),
+        Node::Call(Func::Mean | Func::Sd, _) | Node::Bind(..) | Node::Average(..) => InLogs::plain(expr.clone()),
         Node::Call(func @ (Func::Log | Func::Abs | Func::Sign), argument) => {
             let InLogs { scale, rest } = in_logs(argument, false, done);
             match func {

@@ -1,5 +1,6 @@
 //! The expression type that every layer shares: an immutable tree, tidied as it is built.
 
+mod average;
 mod build;
 mod diff;
 mod envelope;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use num_traits::{One, Signed, ToPrimitive, Zero};
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use average::{Distinct, Rows};
 pub use latex::{Latex, as_greek, escape_latex, spelled_out};
 pub use parse::{Parsed, SyntaxError, is_identifier, parse, parse_call};
 pub use print::{Level, Notation};
@@ -42,6 +44,7 @@ struct Stored {
     names: u64,
     size: usize,
     costly: bool,
+    binds: bool,
 }
 
 pub enum Node {
@@ -57,6 +60,8 @@ pub enum Node {
     Else([Expr; 2]),
     /// A body, with the low and high end of its variable.
     Bind(Binder, Name, [Expr; 3]),
+    /// The average of a body over a design.
+    Average(Rows, Expr),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -155,7 +160,7 @@ impl Node {
             Node::Num(_) | Node::Sym(_) => &[],
             Node::Add(parts) | Node::Mul(parts) => parts,
             Node::Pow(parts) | Node::Max(parts) | Node::Else(parts) => parts,
-            Node::Call(_, argument) => std::slice::from_ref(argument),
+            Node::Call(_, argument) | Node::Average(_, argument) => std::slice::from_ref(argument),
             Node::Bind(_, _, parts) => parts,
         }
     }
@@ -178,6 +183,7 @@ impl Node {
             Node::Call(Func::Polygamma(order), _) => bytes.extend([6, *order]),
             Node::Call(func, _) => bytes.extend([7].iter().chain(func.name().as_bytes())),
             Node::Bind(binder, variable, _) => bytes.extend(format!("{binder:?} {variable}").bytes()),
+            Node::Average(rows, _) => bytes.extend(rows.identity().bytes()),
         }
         bytes.extend(self.children().iter().flat_map(|child| child.0.digest.to_le_bytes()));
         xxh3_128(&bytes)
@@ -193,6 +199,7 @@ impl Expr {
             names: children.iter().fold(own, |bits, child| bits | child.0.names),
             size: children.iter().fold(1, |size, child| child.size().saturating_add(size)),
             costly: matches!(node, Node::Bind(..)) || children.iter().any(|child| child.0.costly),
+            binds: matches!(node, Node::Bind(..) | Node::Average(..)) || children.iter().any(Self::binds),
             node,
         }))
     }
@@ -209,6 +216,11 @@ impl Expr {
     /// False where an integral or a numeric root remains.
     pub fn is_closed_form(&self) -> bool {
         !self.0.costly
+    }
+
+    /// Whether an integral, a root or an average over a design occurs.
+    pub fn binds(&self) -> bool {
+        self.0.binds
     }
 
     pub fn as_number(&self) -> Option<&Rational> {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use num_bigint::BigInt;
 use num_traits::{One, Signed, ToPrimitive};
 
-use super::{Binder, Expr, Func, Name, Node, Rational};
+use super::{Binder, Expr, Func, Name, Node, Rational, Rows};
 
 /// How tightly a piece of text holds together.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -64,6 +64,10 @@ pub trait Notation {
         format!("{name}({}, {}, {}, {})", self.write(body), self.name(variable), self.write(low), self.write(high))
     }
 
+    fn average(&self, _: &Rows, body: &Expr) -> String {
+        self.call(Func::Mean, &self.write(body))
+    }
+
     fn write(&self, expr: &Expr) -> String {
         self.layout(expr).0
     }
@@ -101,6 +105,7 @@ pub trait Notation {
                 (format!("else({}, {})", self.write(first), self.write(second)), Level::Atom)
             }
             Node::Bind(binder, variable, parts) => (self.bind(*binder, *variable, parts), Level::Atom),
+            Node::Average(rows, body) => (self.average(rows, body), Level::Atom),
             Node::Num(_) | Node::Mul(_) | Node::Pow(_) => {
                 let (above, below) = over_the_bar(expr);
                 let text = if below.is_empty() { self.factors(&above) } else { self.quotient(&above, &below) };
@@ -122,7 +127,7 @@ fn over_the_bar(expr: &Expr) -> (Vec<Expr>, Vec<Expr>) {
         Node::Sym(_) if factor.base_and_exponent().1.as_number().is_some() => 1,
         Node::Sym(_) => 2,
         Node::Add(_) | Node::Mul(_) => 3,
-        Node::Bind(..) => 5,
+        Node::Bind(..) | Node::Average(..) => 5,
         _ => 4,
     };
     let factors = rest.factors().iter().filter(|factor| !factor.is_one());

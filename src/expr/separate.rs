@@ -123,7 +123,7 @@ pub fn hoist(expr: &Expr, is_whole: &dyn Fn(&Expr) -> bool, stand_in: &mut dyn F
         {
             grouped(parts).into_iter().product()
         }
-        Node::Bind(..) => expr.rewrite(&mut |part| {
+        Node::Bind(..) | Node::Average(..) => expr.rewrite(&mut |part| {
             part.as_name().filter(|name| expr.has(*name) && is_whole(part)).map(|_| stand_in(part))
         }),
         _ => expr.map_children(|child| hoist(child, is_whole, stand_in)),

@@ -19,6 +19,7 @@ impl Expr {
         match self.node() {
             Node::Sym(own) => *own == name,
             Node::Bind(_, variable, [_, ends @ ..]) if *variable == name => ends.iter().any(|end| end.has(name)),
+            Node::Average(rows, _) if rows.names.contains(&name) => false,
             node => node.children().iter().any(|child| child.has_unseen(name, seen)),
         }
     }
@@ -30,8 +31,7 @@ impl Expr {
     /// The free names, without `pi` and `inf`.
     pub fn names(&self) -> BTreeSet<Name> {
         let all = self.find(|part| part.as_name().is_some()).into_iter().filter_map(|part| part.as_name());
-        all.filter(|name| !matches!(name.as_str(), "pi" | "inf") && (self.is_closed_form() || self.has(*name)))
-            .collect()
+        all.filter(|name| !matches!(name.as_str(), "pi" | "inf") && (!self.binds() || self.has(*name))).collect()
     }
 
     /// Every distinct part that passes the test, outer parts first.
@@ -100,6 +100,7 @@ impl Expr {
             Node::Max(_) => parts[0].max(&parts[1]),
             Node::Else(_) => parts[0].or_else(&parts[1]),
             Node::Bind(binder, variable, _) => parts[0].bind(*binder, *variable, &parts[1], &parts[2]),
+            Node::Average(rows, _) => parts[0].average(rows),
         }
     }
 
@@ -138,6 +139,14 @@ impl Expr {
                     Self::fresh_name(variable, |name| captures(name) || (name != *variable && body.has(name)));
                 inner.push((*variable, renamed.into()));
                 Some(body.with_all(&inner).bind(*binder, renamed, &low.with_all(values), &high.with_all(values)))
+            }
+            Node::Average(rows, body) => {
+                let mut inner: Vec<_> = values.iter().filter(|(name, _)| part.has(*name)).cloned().collect();
+                let captures = |name: Name| inner.iter().any(|(_, value)| value.has(name));
+                let renamed = rows
+                    .renamed(|own| Self::fresh_name(&own, |name| captures(name) || (name != own && body.has(name))));
+                inner.extend(rows.names.iter().copied().zip(renamed.names.iter().copied().map(Self::sym)));
+                Some(body.with_all(&inner).average(&renamed))
             }
             _ => None,
         })

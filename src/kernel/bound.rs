@@ -1,7 +1,8 @@
-//! The numeric value of an `integral` or a `root`, for 64 values of its free names.
+//! The numeric value of an `integral`, a `root` or an average over a design, for 64 values of its free names.
 
 use itertools::Itertools;
 
+use super::average::Average;
 use super::integral::{Integrand, estimate_of, value_of};
 use super::outward::Outward;
 use super::program::{Machine, Program};
@@ -13,10 +14,14 @@ pub enum Bound {
     Integral(Box<Integrand>, Option<Box<Outward>>),
     /// The ends, and the body with its slope. Their inputs are the free names, and then the bound variable.
     Root(Program, Program),
+    Average(Average),
 }
 
 impl Bound {
     pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Self {
+        if let Node::Average(rows, body) = expr.node() {
+            return Self::Average(Average::new(rows, body, names, known));
+        }
         let Node::Bind(Binder::Root, variable, [body, ends @ ..]) = expr.node() else {
             return Self::Integral(
                 Integrand::new(expr, names, known).into(),
@@ -43,6 +48,7 @@ impl Bound {
                 let quick = outward.as_ref().map_or(Row::splat(f64::NAN), |outward| outward.values(arguments));
                 mended(quick, arguments, |arguments| integrand.each(arguments, |integral| [value_of(integral)])[0])
             }
+            Self::Average(average) => average.values(arguments),
             Self::Root(ends, body) => {
                 let mut ends = ends.loaded(arguments);
                 let (low, high) = (*ends.run().output(0), *ends.output(1));
@@ -53,7 +59,11 @@ impl Bound {
 
     /// A rough cost per lane, in additions.
     pub fn cost(&self) -> usize {
-        if let Self::Integral(_, Some(outward)) = self { outward.cost() } else { 50_000 }
+        match self {
+            Self::Integral(_, Some(outward)) => outward.cost(),
+            Self::Average(average) => average.cost(),
+            _ => 50_000,
+        }
     }
 }
 

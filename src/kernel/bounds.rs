@@ -1,13 +1,14 @@
 //! An expression over boxes: intervals that hold all its values there, and its zeros along one name.
 
 use std::collections::VecDeque;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
 use super::enclose::enclose;
-use crate::expr::{Expr, Name, Node, Values};
+use crate::expr::{Distinct, Expr, Name, Node, Rows, Values};
 use crate::numeric::{Interval, roots};
 
 /// The boxes that one search for zeros may look at.
@@ -33,6 +34,32 @@ enum Step {
     Input(usize),
     Fixed(Interval),
     Node(Expr, Vec<usize>),
+    Average(EachRow),
+}
+
+/// An average over a design.
+pub struct EachRow {
+    rows: Arc<Distinct>,
+    /// From the covariates, and then the names.
+    body: Tape,
+}
+
+impl EachRow {
+    pub fn new(rows: &Rows, body: &Expr, names: &[Name], known: &Values) -> Self {
+        let (covariates, rows) = rows.distinct_for(body);
+        Self { rows, body: Tape::new(&[body.overflow_free()], &[&covariates, names].concat(), known) }
+    }
+
+    /// The terms are added in pairs, so that rounding grows only with the logarithm of their number.
+    pub fn over(&self, sides: &[Interval]) -> Interval {
+        let mut inputs = Vec::new();
+        let term = |(index, count): (usize, &f64)| {
+            inputs.splice(.., self.rows.row(index).map(Interval::at).chain(sides.iter().copied()));
+            self.body.over(&inputs).next().expect("there is an output") * Interval::at(*count)
+        };
+        let sum = self.rows.counts.iter().enumerate().map(term).tree_reduce(|a, b| a + b);
+        sum.unwrap_or(Interval::LINE) * Interval::at(self.rows.total).recip()
+    }
 }
 
 impl Tape {
@@ -56,6 +83,10 @@ impl Tape {
         let step = match names.iter().position(|name| expr.as_name() == Some(*name)) {
             Some(input) => Step::Input(input),
             None if !expr.has_any(names) => Step::Fixed(fixed.enclosure(expr)),
+            None if let Node::Average(rows, body) = expr.node() => match body.is_closed_form() {
+                true => Step::Average(EachRow::new(rows, body, names, fixed.values())),
+                false => Step::Fixed(Interval::LINE),
+            },
             None => {
                 // The body of a binder holds its variable, and has no enclosure of its own.
                 let children = expr.node().children();
@@ -76,6 +107,7 @@ impl Tape {
                 Step::Input(input) => sides[*input],
                 Step::Fixed(value) => *value,
                 Step::Node(expr, children) => enclose(expr, |child| values[children[child]]),
+                Step::Average(average) => average.over(sides),
             });
         }
         self.outputs.iter().map(move |output| values[*output])

@@ -61,7 +61,7 @@ impl<'a> Compiler<'a> {
             return *known;
         }
         let varies = match expr.node() {
-            Node::Bind(..) => !self.names_in(expr).is_empty(),
+            Node::Bind(..) | Node::Average(..) => !self.names_in(expr).is_empty(),
             node => node.children().iter().any(|child| self.varies(child)),
         };
         self.varying.insert(expr.clone(), varies);
@@ -123,7 +123,7 @@ impl<'a> Compiler<'a> {
             Node::Bind(binder, variable, [body, low, high]) if *variable != BOUND && !body.has(BOUND.into()) => {
                 self.value(&body.with(*variable, &Expr::sym(BOUND)).bind(*binder, BOUND.into(), low, high))
             }
-            Node::Bind(..) => {
+            Node::Bind(..) | Node::Average(..) => {
                 let names = self.names_in(expr);
                 let operands: Vec<usize> = names.iter().map(|name| self.values[&Expr::sym(*name)]).collect();
                 self.emit(Op::Bound(Arc::new(Bound::new(expr, &names, self.known)), operands[..].into()), &operands)

@@ -22,6 +22,7 @@ pub fn enclose(expr: &Expr, mut child: impl FnMut(usize) -> Interval) -> Interva
         Node::Max(_) => child(0).max(child(1)),
         Node::Else(_) => child(0).hull(child(1)),
         Node::Bind(Binder::Root, ..) => child(1).hull(child(2)),
+        Node::Average(..) => child(0),
         Node::Sym(_) | Node::Bind(..) => Interval::LINE,
     }
 }

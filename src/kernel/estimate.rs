@@ -70,7 +70,7 @@ impl Evaluator {
             false => [(BITS[0], false)].into_iter().chain(wanted.is_thorough.then_some((BITS[0], true))).collect(),
         };
         for (bits, integrates) in attempts {
-            let ball = Precise::new(self, bits, integrates).value(expr);
+            let ball = Precise::new(self, bits, integrates).with_averages_of(expr).value(expr);
             let value = if ball.sign().is_some() { ball.value() } else { 0.0 };
             let error = (if value == 0.0 { ball.reach() } else { ball.radius }).exp2() + f64::EPSILON * value.abs();
             if !ball.is_defined() {
@@ -103,6 +103,7 @@ impl Evaluator {
         }
         let trouble = match expr.node() {
             _ if expr.is_closed_form() => None,
+            _ if let Some(sum) = expr.as_sum() => self.trouble(&sum),
             Node::Bind(Binder::Root, ..) => self.value(expr).is_nan().then_some(Doubt::Undefined),
             Node::Bind(..) => match self.integral(expr).1 {
                 Ok(_) => None,
@@ -126,6 +127,8 @@ impl Evaluator {
                 let (value, error, scale) = self.found(expr);
                 Interval::around(value, error) * Interval::around(scale, 2.0 * f64::EPSILON * scale.abs()).exp()
             }
+            Node::Average(..) if let Some(sum) = expr.as_sum() => self.enclosure(&sum),
+            Node::Average(rows, body) => self.enclosed_average(expr, rows, body),
             node => enclose(expr, |child| self.enclosure(&node.children()[child])),
         };
         self.enclosed.insert(expr.clone(), enclosure);

@@ -1,5 +1,6 @@
 //! Expressions to numbers: one at a time with its error, 64 at a time as compiled programs, or as bounds over a box.
 
+mod average;
 mod bound;
 mod bounds;
 mod compile;
@@ -17,6 +18,7 @@ mod program;
 mod propagate;
 mod region;
 mod running;
+mod shared;
 #[cfg(test)]
 mod tests;
 

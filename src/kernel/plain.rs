@@ -1,13 +1,13 @@
 //! The plain evaluator: a walk over the tree, which remembers the parts that it has seen.
 
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Arc;
 
 use num_traits::ToPrimitive;
 use rustc_hash::FxHashMap;
 
-use super::Key;
 use super::bound::Bound;
 use super::integral::{Integral, Integrand, value_of};
+use super::shared::{Shared, key};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::special::polygamma;
 use crate::numeric::{Interval, Trouble};
@@ -16,7 +16,7 @@ use crate::numeric::{Interval, Trouble};
 type Taken = ([Expr; 3], Result<Integral, Trouble>);
 
 /// By the integral and the bits of its names' values. A model's formulas share most of theirs.
-static SHARED: LazyLock<Mutex<FxHashMap<Key, Arc<Taken>>>> = LazyLock::new(Mutex::default);
+static SHARED: Shared<Arc<Taken>> = Shared::new();
 
 #[derive(Default)]
 pub struct Evaluator {
@@ -61,6 +61,8 @@ impl Evaluator {
             }
             Node::Bind(Binder::Root, ..) => Bound::new(expr, &[], &self.values).values(&[])[0],
             Node::Bind(..) => value_of(&self.integral(expr).1),
+            Node::Average(..) if let Some(sum) = expr.as_sum() => self.value(&sum),
+            Node::Average(rows, body) => self.average(expr, rows, body),
         };
         self.seen.insert(expr.clone(), value);
         value
@@ -68,18 +70,10 @@ impl Evaluator {
 
     pub(super) fn integral(&mut self, expr: &Expr) -> &Taken {
         self.integrals.entry(expr.clone()).or_insert_with(|| {
-            let numbers = expr.names().into_iter().map(|name| self.values.get(&name).unwrap_or(&f64::NAN).to_bits());
-            let (key, shared) = ((expr.clone(), numbers.collect()), || SHARED.lock().expect("no thread panics"));
-            let known = shared().get(&key).cloned();
-            let taken = known.unwrap_or_else(|| {
+            SHARED.get(key(expr, &self.values), || {
                 let integrand = Integrand::new(expr, &[], &self.values);
                 Arc::new((integrand.parts.clone(), integrand.integral()))
-            });
-            let mut shared = shared();
-            if shared.len() > 20_000 {
-                shared.clear();
-            }
-            shared.entry(key).or_insert(taken).clone()
+            })
         })
     }
 

@@ -23,7 +23,7 @@ struct Step {
 impl Evaluator {
     /// The value, where its error to first order is as small as is wanted.
     pub fn propagated(&mut self, expr: &Expr, wanted: Wanted) -> Option<Estimate> {
-        let mut parts = Vec::new();
+        let (expr, mut parts) = (&with_sums(expr), Vec::new());
         inner_parts_first(expr, &mut FxHashSet::default(), &mut parts);
         let mut steps = FxHashMap::<&Expr, Step>::default();
         for part in parts.iter().copied() {
@@ -77,8 +77,12 @@ impl Evaluator {
     }
 }
 
+fn with_sums(expr: &Expr) -> Expr {
+    expr.rewrite(&mut |part| part.as_sum().map(|sum| with_sums(&sum)).or_else(|| is_leaf(part).then(|| part.clone())))
+}
+
 fn is_leaf(part: &Expr) -> bool {
-    part.is_closed_form() || matches!(part.node(), Node::Bind(..))
+    !part.binds() || matches!(part.node(), Node::Bind(..) | Node::Average(..))
 }
 
 fn inner_parts_first<'a>(part: &'a Expr, seen: &mut FxHashSet<&'a Expr>, parts: &mut Vec<&'a Expr>) {

@@ -41,9 +41,9 @@ impl Effort {
     #[rustfmt::skip]
     fn for_one(expr: &Expr) -> Self {
         let is_nested = |part: &Expr| matches!(part.node(), Node::Bind(_, _, [body, ..]) if !body.is_closed_form());
-        if expr.is_closed_form() {
+        if !expr.is_costly() {
             Self { probes: 15, around_marks: 5, steps: 60, decades_a_step: 0.25, others: usize::MAX, passes: 3, scales: 12, precise: 160, lost: usize::MAX }
-        } else if expr.find(is_nested).is_empty() {
+        } else if expr.find(is_nested).is_empty() && expr.rows_averaged() <= if expr.is_closed_form() { 2000 } else { 12 } {
             Self { probes: 15, around_marks: 1, steps: 6, decades_a_step: 1.0, others: usize::MAX, passes: 1, scales: 3, precise: 320, lost: 80 }
         } else {
             Self { probes: 7, around_marks: 1, steps: 2, decades_a_step: 2.0, others: 4, passes: 1, scales: 3, precise: 64, lost: 8 }
@@ -229,7 +229,7 @@ impl<'a> Search<'a> {
     }
 
     fn run(&self) -> Finding {
-        let by_bounds = self.expr.is_closed_form().then(|| self.by_bounds()).flatten();
+        let by_bounds = (!self.expr.is_costly()).then(|| self.by_bounds()).flatten();
         if let Some(proved @ Finding::Holds(_)) = by_bounds {
             return proved;
         }

@@ -1,5 +1,6 @@
 //! Evaluation with many digits, for the formulas that cancel in floating point.
 
+mod average;
 mod ball;
 mod functions;
 
@@ -55,6 +56,8 @@ impl<'a> Precise<'a> {
             Node::Call(func, argument) => functions::apply(*func, &inner(argument)),
             Node::Max([first, second]) => (inner(first) + inner(second) + (inner(first) - inner(second)).abs()) / 2.0,
             Node::Else([first, second]) => Some(inner(first)).filter(Ball::is_defined).unwrap_or_else(|| inner(second)),
+            Node::Average(..) if let Some(sum) = expr.as_sum() => inner(&sum),
+            Node::Average(..) => self.averages(std::slice::from_ref(expr)).remove(0),
             Node::Bind(..) => {
                 let plain = self.as_found(expr);
                 let anew = (self.integrates && plain.is_defined()).then(|| self.integral(expr)).flatten();
