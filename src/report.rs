@@ -1,12 +1,14 @@
 //! What every command returns. Its JSON is the product's output, and the published schema is generated from it.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Measure, Route, Share};
-use crate::expr::{Expr, Name};
+use crate::expr::{Expr, Name, Table};
 use crate::model::{Interest, Model};
 use crate::theory::{Order, Term};
 use crate::verdict::Verdict;
@@ -52,6 +54,9 @@ pub struct Report {
     /// Each interest that is not a parameter, in terms of the parameters.
     #[serde(skip)]
     pub(crate) definitions: Vec<(Name, Expr)>,
+    /// The fixed covariates.
+    #[serde(skip)]
+    pub(crate) design: Arc<Table>,
 }
 
 /// A command that returns a [`Report`].
@@ -416,6 +421,7 @@ impl Report {
             comparisons: Vec::new(),
             notes: Vec::new(),
             partial: None,
+            design: frame.design.table.clone(),
             truths: frame.parameters.iter().map(|own| own.truth).collect(),
             definitions: model
                 .interests

@@ -72,8 +72,10 @@ fn against_saved(theory: &Theory, new: &Formula, text: &str) -> Result<(Verdict,
         let (what, whose) = (new.quantity.key(), owner(new.candidate.as_deref()));
         Error::new(format!("the saved {what} of {whose} cannot be read: {}", error.message))
     })?;
-    let (derived, saved) =
-        (new.tree.as_ref().expect("it was just derived"), theory::with_tails(&saved.expr, &model.frame));
+    let (derived, saved) = (
+        new.tree.as_ref().expect("it was just derived"),
+        theory::with_tails(&theory.over_design(&saved.expr), &model.frame),
+    );
     let candidate = new.candidate.as_ref().and_then(|name| model.candidate(name).ok());
     let interest = new.parameter.as_ref().and_then(|name| model.interest(name).ok()).unwrap_or(&model.interests[0]);
     if new.quantity != Quantity::Jacobian {

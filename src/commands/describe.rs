@@ -84,6 +84,7 @@ pub(super) fn describe<'a>(
     report: &mut Report,
 ) -> Result<Vec<Derived<'a>>> {
     let (model, interests) = (theory.model, theory.model.studied_interests());
+    model.frame.design.require()?;
     check_order(order)?;
     theory.check_order(order)?;
     (report.inputs.order, report.inputs.candidates) = (Some(order), names(candidates));
@@ -123,6 +124,8 @@ pub(super) fn describe<'a>(
         let (what, first) = (formula.quantity.label(), owner(formula.candidate.as_deref()));
         report.note(format!("no closed form was found for some expectations, starting with {what} of {first}: the integrals are kept, and the values come from quadrature"));
     }
+    let note = theory.design_note(report.formulas.iter().filter_map(|formula| formula.tree.as_ref()));
+    report.notes.extend(note);
     Ok(derived)
 }
 

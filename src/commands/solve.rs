@@ -22,6 +22,7 @@ impl Derivation {
     /// If there is a solution, also returns the derivation's text with it added as `[candidate.solved]`.
     pub fn solve(&self, order: usize) -> Result<(Report, Option<String>)> {
         let (model, theory) = (&self.model, Theory::new(&self.model));
+        model.frame.design.require()?;
         if model.frame.is_several() {
             return Err(Error::new("`solve` works only on a model with one parameter")
                 .help("`derive` gives Δ1 in terms of a candidate's unknowns; try values for them with --set"));

@@ -14,18 +14,20 @@ pub(super) type Value = Result<Estimate, Doubt>;
 
 /// The error counts against the value's size, or the `floor` if that is larger.
 pub(super) fn value_of(formula: &Expr, floor: f64, at: &mut Evaluator) -> Value {
-    match formula.is_closed_form() {
-        true => at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true }),
-        false => estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }, at),
+    match formula.is_costly() {
+        false => {
+            at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true })
+        }
+        true => estimate(formula, Wanted { share: tolerance::BY_QUADRATURE, floor, is_thorough: true }, at),
     }
 }
 
 impl Report {
-    /// Adds the row with its value, and with its error if that comes from quadrature.
+    /// Adds the row with its value, and with its error if that comes from quadrature or from a long design.
     pub(super) fn add_value(&mut self, row: Record, formula: &Expr, value: Value) {
         let row = match value {
             Ok(Estimate { value, error }) => {
-                Record { value: Some(value + 0.0), error: (!formula.is_closed_form()).then_some(error), ..row }
+                Record { value: Some(value + 0.0), error: formula.is_costly().then_some(error), ..row }
             }
             Err(doubt) => {
                 let owner = owner(row.candidate.as_deref());

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Expr, Name, Node, Table};
+use super::{Expr, Func, Name, Node, Table};
 
 /// A body with more terms than this is not multiplied out.
 const MAX_TERMS: usize = 200;
@@ -106,6 +106,27 @@ impl Expr {
             false => factor * part,
         };
         self.expand_in(&rows.names, MAX_TERMS).unwrap_or_else(unexpanded).into_iter().map(term).sum()
+    }
+
+    /// With each `mean` taken over the last of these copies of a design whose names it holds.
+    pub fn over_design(&self, copies: &[Rows]) -> Expr {
+        self.rewrite(&mut |part| {
+            let body = part.argument_of(Func::Mean)?.over_design(copies);
+            Some(copies.iter().rfind(|rows| body.has_any(&rows.names)).map_or(body.clone(), |rows| body.average(rows)))
+        })
+    }
+
+    /// With each average taken over the sample instead.
+    pub fn over_sample(&self) -> Expr {
+        self.rewrite(&mut |part| if let Node::Average(_, body) = part.node() { Some(body.mean()) } else { None })
+    }
+
+    /// With every average written out as a sum.
+    pub fn unrolled(&self) -> Expr {
+        self.rewrite(&mut |part| match part.node() {
+            Node::Average(rows, body) => Some(rows.unrolled(body).unrolled()),
+            _ => (!part.binds()).then(|| part.clone()),
+        })
     }
 
     /// The averages that lie inside no other, and inside no integral.

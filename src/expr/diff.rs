@@ -67,6 +67,7 @@ fn derivative(expr: &Expr, name: Name, done: &mut FxHashMap<Expr, Expr>) -> Expr
         }
         Node::Else([first, second]) => d(first).or_else(&d(second)),
         Node::Bind(Binder::Root, variable, [body, ..]) => (-d(body) / body.diff(*variable)).with(*variable, expr),
+        Node::Bind(Binder::Sum, variable, [body, low, high]) => d(body).bind(Binder::Sum, *variable, low, high),
         Node::Bind(binder, variable, [body, low, high]) => {
             // The weight stays one factor, by which the integrator finds its way.
             let (weight, rest) = body.split_factors(Expr::may_overflow);

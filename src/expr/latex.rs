@@ -154,6 +154,7 @@ impl Notation for Latex {
         let (variable, low, high) = (self.name(variable), self.write(low), self.write(high));
         match binder {
             Binder::Root => format!("\\operatorname{{root}}_{{{variable}}}{}", self.group(&self.write(body))),
+            Binder::Sum => format!("\\sum_{{{variable} = {low}}}^{{{high}}} {}", self.group(&self.write(body))),
             _ => format!("\\int_{{{low}}}^{{{high}}} {} \\, d{{{variable}}}", self.at_least(Level::Product, body)),
         }
     }

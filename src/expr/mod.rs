@@ -71,6 +71,8 @@ pub enum Binder {
     Tail {
         end: End,
     },
+    /// Over the whole numbers from one end to the other.
+    Sum,
     /// The zero of a monotone body.
     Root,
 }
@@ -213,7 +215,7 @@ impl Expr {
         self.0.size
     }
 
-    /// False where an integral or a numeric root remains.
+    /// False where an integral, a sum over counts or a numeric root remains.
     pub fn is_closed_form(&self) -> bool {
         !self.0.costly
     }

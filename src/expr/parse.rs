@@ -258,24 +258,28 @@ impl<'a> Parser<'a> {
         let usage = match (name.as_str(), func, &arguments[..]) {
             (_, Some(func), [argument]) => return Ok(argument.call(func)),
             ("sqrt", _, [argument]) => return Ok(argument.sqrt()),
+            ("max", _, [first, second]) => return Ok((first + second + (first - second).abs()) / 2),
             ("polygamma", _, [order, argument]) if let Some(order @ 0..=MAX_POLYGAMMA) = order.as_integer() => {
                 return Ok(argument.call(Func::Polygamma(order as u8)));
             }
-            ("integral" | "root", _, [body, variable, low, high]) if let Some(variable) = variable.as_name() => {
+            ("integral" | "sum" | "root", _, [body, variable, low, high])
+                if let Some(variable) = variable.as_name() =>
+            {
                 if !low.has(variable) && !high.has(variable) {
                     let inside = self.uses.split_off(first_use);
                     self.uses.extend(inside.into_iter().filter(|(used, _)| *used != variable));
                 }
-                return Ok(body.bind(
-                    if name == "root" { Binder::Root } else { Binder::Integral },
-                    variable,
-                    low,
-                    high,
-                ));
+                let binder = match name.as_str() {
+                    "root" => Binder::Root,
+                    "sum" => Binder::Sum,
+                    _ => Binder::Integral,
+                };
+                return Ok(body.bind(binder, variable, low, high));
             }
             ("sqrt", ..) | (_, Some(_), _) => format!("{name}(x)"),
+            ("max", ..) => "max(x, y)".into(),
             ("polygamma", ..) => format!("polygamma(k, x), with a whole k from 0 to {MAX_POLYGAMMA}"),
-            ("integral" | "root", ..) => format!("{name}(f, x, low, high)"),
+            ("integral" | "sum" | "root", ..) => format!("{name}(f, x, low, high)"),
             _ => {
                 let known = Func::NAMED.iter().map(|(name, _)| *name).chain(["sqrt", "polygamma", "integral", "root"]);
                 let help =

@@ -60,7 +60,11 @@ pub trait Notation {
     }
 
     fn bind(&self, binder: Binder, variable: Name, [body, low, high]: &[Expr; 3]) -> String {
-        let name = if binder == Binder::Root { "root" } else { "integral" };
+        let name = match binder {
+            Binder::Root => "root",
+            Binder::Sum => "sum",
+            _ => "integral",
+        };
         format!("{name}({}, {}, {}, {})", self.write(body), self.name(variable), self.write(low), self.write(high))
     }
 

@@ -52,6 +52,12 @@ impl Expr {
         itertools::Itertools::unique(calls.iter().map(|call| call.node().children()[0].clone())).collect()
     }
 
+    /// How many integrals or roots lie within one another.
+    pub fn depth(&self) -> usize {
+        let inner = || self.node().children().iter().map(Self::depth).max().unwrap_or(0);
+        if self.is_closed_form() { 0 } else { inner() + usize::from(matches!(self.node(), Node::Bind(..))) }
+    }
+
     /// Whether a `mean` or an `sd` occurs.
     pub fn aggregates(&self) -> bool {
         !self.arguments_of(&[Func::Mean, Func::Sd]).is_empty()

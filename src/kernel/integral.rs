@@ -1,4 +1,4 @@
-//! The value of an `integral`, with its error.
+//! The value of an `integral` or a `sum`, with its error.
 
 use super::nested::Nested;
 use super::program::{Machine, Program};
@@ -10,6 +10,8 @@ use crate::numeric::{Axis, Interval, LANES, Mesh, Quadrature, Row, Survey, Troub
 
 /// The costs of integrals within integrals multiply, so each gets about this many panels at most.
 const NESTED_PANELS: usize = 100;
+/// The most terms of a sum.
+const MAX_COUNTS: usize = 1 << 20;
 
 /// The programs' inputs are the free names, and then the bound variable.
 pub struct Integrand {
@@ -229,8 +231,41 @@ impl Run<'_> {
         let (low, high) = (self.ends.run().output(0)[0], self.ends.output(1)[0]);
         match self.integrand.binder {
             Binder::Tail { end } => self.better_tail(Interval::new(low, end.value()), high),
+            Binder::Sum => self.sum(low, high),
             _ => self.between(low, high),
         }
+    }
+
+    /// Over the whole numbers from `low` to `high`, or until the terms have died away.
+    fn sum(&mut self, low: f64, high: f64) -> Result<Integral, Trouble> {
+        let (mut total, mut rows) =
+            (Integral { height: f64::MIN, ..Integral::ZERO }, vec![Row::ZERO; self.switches() + 1]);
+        for start in (0..MAX_COUNTS).step_by(LANES).map(|offset| low + offset as f64) {
+            let (counts, taken) = (Row::from_fn(|lane| (start + lane as f64).min(high)), (high - start + 1.0) as usize);
+            let height = self.heights(&counts, true).iter().copied().fold(f64::MIN, f64::max);
+            if taken == 0 || height < total.height - 50.0 {
+                return Ok(if total.size == 0.0 { Integral::ZERO } else { total });
+            }
+            let shrink = (total.height - height).min(0.0).exp();
+            total.height = total.height.max(height);
+            self.fill(&counts, &Row::splat(1.0), total.height, &mut rows);
+            let (terms, within) = (&rows[0][..taken.min(LANES)], &rows[self.switches()][..taken.min(LANES)]);
+            let size: f64 = terms.iter().map(|term| term.abs()).sum();
+            if !size.is_finite() {
+                return Err(Trouble::Undefined);
+            }
+            // A term is the exponential of a sum of logarithms of factorials, and has their rounding.
+            let error = 1e-15 * (50.0 + counts[LANES - 1] * (start + 2.0).ln()) * size;
+            total.mass = total.mass * shrink + terms.iter().sum::<f64>();
+            total.size = total.size * shrink + size;
+            total.error = total.error * shrink + error + self.nested.as_ref().map_or(0.0, |_| within.iter().sum());
+        }
+        Err(Trouble::Unsettled)
+    }
+
+    /// The rows that `fill` writes after the first.
+    fn switches(&self) -> usize {
+        self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count())
     }
 
     /// The integral up to `x` of a body that integrates to 0 over the range, from the tail that cancels less.
@@ -357,8 +392,7 @@ impl Run<'_> {
         let Some(Survey { axis, breaks, height, peaks, .. }) = found else {
             return if vanishes { Ok(Integral::ZERO) } else { Err(Trouble::Undefined) };
         };
-        let switches =
-            self.body.outputs().count() - 2 + self.nested.as_ref().map_or(0, |nested| nested.outputs().count());
+        let switches = self.switches();
         // No goal is set below the integrand's own rounding.
         let rounding = self.integrand.noise(&self.arguments, axis, height);
         let noise = rounding.unwrap_or(0.0);

@@ -10,9 +10,9 @@ use super::reader::Reader;
 use super::system::System;
 use super::{Equation, Form, Model, size_name, validate};
 use crate::error::{Error, Place, Result, quoted, suggestion};
-use crate::expr::{Expr, Name};
+use crate::expr::{Expr, Func, Name, Rows};
 use crate::numeric::Interval;
-use crate::spec::{At, Block, Method, Side, Spec, Table};
+use crate::spec::{At, Block, Formula, Method, Side, Spec, Table};
 
 pub struct Candidate {
     pub name: String,
@@ -128,7 +128,7 @@ fn read_one(
         .chain(unknowns.iter().map(|(name, _)| *name))
         .collect();
     let [first, second] = [&block.expect.delta1, &block.expect.delta2]
-        .map(|formula| formula.as_ref().map(|formula| reader.pointwise(formula, &allowed)).transpose());
+        .map(|formula| formula.as_ref().map(|formula| read_expected(formula, &reader, model, &allowed)).transpose());
     let kind = match &block.method {
         Some(method) => Kind::Method(method.value, block.side.as_ref().map(|side| side.value).unwrap_or_default()),
         None if equation.is_discrete() && block.prior.is_none() => {
@@ -147,6 +147,29 @@ fn read_one(
     }
     unknowns.retain(|(name, _)| is_used(*name) && !frame.values.contains_key(name));
     Ok(Candidate { name: key.value.clone(), place, kind, unknowns, expected: [first?, second?] })
+}
+
+/// The fixed covariates may stand inside `mean`, which is then the average over the design.
+fn read_expected(formula: &At<Formula>, reader: &Reader, model: &Model, allowed: &[Name]) -> Result<Expr> {
+    let design = &model.frame.design;
+    if design.is_empty() {
+        return reader.pointwise(formula, allowed);
+    }
+    let expr = reader.expr(formula, &[allowed, &design.names].concat())?;
+    let has_sd = !expr.arguments_of(&[Func::Sd]).is_empty();
+    let averaged = expr.over_design(&[Rows::new(design.table.clone())]);
+    let (message, help): (String, String) = match design.names.iter().find(|name| averaged.has(**name)) {
+        _ if has_sd => ("`sd` cannot be used here".into(), "write it with `mean`".into()),
+        Some(name) if design.table.names.contains(name) => (
+            format!("the covariate `{name}` stands outside `mean`"),
+            format!("write mean({name}), or the mean of an expression in it"),
+        ),
+        Some(name) => {
+            (format!("`{name}` is drawn from a law, so it has no rows to average"), "put in its moments".into())
+        }
+        None => return Ok(averaged),
+    };
+    Err(reader.place(formula).error(message).help(help))
 }
 
 fn read_equation(block: &Block, reader: &Reader, model: &Model, candidate: &At<String>) -> Result<Equation> {

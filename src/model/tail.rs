@@ -51,7 +51,7 @@ impl Draw {
         let (density, [low, top]) = (self.density(), self.ends());
         let domain = domain.with_ends(self.name, &low, &top);
         let closed = domain.antiderivative(&density, self.name).and_then(|primitive| {
-            let ends = [&low, &top].map(|end| value_at_end(&primitive, self, end, &domain));
+            let ends = [&low, &top].map(|end| self.value_at_end(&primitive, end, &domain));
             let mass = |from: Expr, to: Expr| domain.simplify(&(to - from));
             Some(match (ends, high) {
                 ([_, Some(end)], true) => mass(primitive, end),
@@ -68,18 +68,18 @@ impl Draw {
         };
         closed.map_or_else(by_quadrature, |tail| tail.with(self.name, at))
     }
-}
 
-/// Where bounds show that it tends to 0 there, or where it can simply be put in.
-fn value_at_end(primitive: &Expr, draw: &Draw, end: &Expr, domain: &Domain) -> Option<Expr> {
-    let there = domain.with(draw.name, domain.range(end));
-    let is_defined = |value: &Expr| {
-        let inside: Values =
-            value.names().into_iter().map(|name| (name, domain.range(&name.into()).point(0.37).0)).collect();
-        value.value(&inside).is_finite()
-    };
-    match there.range(primitive).abs().high < 1e-280 {
-        true => Some(0.into()),
-        false => (!end.is_infinite()).then(|| domain.simplify(&primitive.with(draw.name, end))).filter(is_defined),
+    /// Where bounds show that it tends to 0 there, or where it can simply be put in.
+    pub fn value_at_end(&self, primitive: &Expr, end: &Expr, domain: &Domain) -> Option<Expr> {
+        let there = domain.with(self.name, domain.range(end));
+        let is_defined = |value: &Expr| {
+            let inside: Values =
+                value.names().into_iter().map(|name| (name, domain.range(&name.into()).point(0.37).0)).collect();
+            value.value(&inside).is_finite()
+        };
+        match there.range(primitive).abs().high < 1e-280 {
+            true => Some(0.into()),
+            false => (!end.is_infinite()).then(|| domain.simplify(&primitive.with(self.name, end))).filter(is_defined),
+        }
     }
 }

@@ -64,7 +64,7 @@ impl Formula {
         if self.quantity == Quantity::InterestVariance { &self.parameter } else { &self.name }
     }
 
-    /// The formula as LaTeX equations: itself, and then a definition for each integral or long sum that it abbreviates.
+    /// The formula as LaTeX equations: itself, and then a definition for each integral, long average or long sum that it abbreviates.
     pub(super) fn equations(&self, report: &Report, latex: Latex) -> Vec<String> {
         let theta = report.inputs.at.keys().map(|name| latex.symbol(name)).join(", ");
         let truth = report.truths.iter().map(|name| latex.symbol(name)).join(", ");
@@ -105,9 +105,15 @@ fn abbreviated(expr: &Expr, whole: &Expr, parts: &mut Vec<(Name, Expr)>) -> Expr
         parts.extend(parts.iter().all(|(known, _)| *known != name).then(|| (name, part.clone())));
         Expr::sym(name)
     };
+    if let Node::Average(..) = expr.node() {
+        return expr.clone();
+    }
     expr.map_children(|child| {
         child.rewrite(&mut |part| match part.node() {
             Node::Bind(..) => Some(name_for(part, parts)),
+            // A name for a part of its body would hide that the part differs from row to row.
+            Node::Average(..) if part.size() > LONG / 4 => Some(name_for(part, parts)),
+            Node::Average(..) => Some(part.clone()),
             Node::Add(_) if part.size() > LONG => {
                 let inner = abbreviated(part, whole, parts);
                 Some(if inner.size() > LONG { name_for(&inner, parts) } else { inner })

@@ -2,8 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::expr::{Expr, Node};
+use crate::expr::{Expr, Name, Node};
 use crate::report::{Formula, Quantity, Report};
+
+/// A longer design is not written into a script.
+const MAX_ROWS: usize = 1000;
 
 /// An entry of `interests`.
 pub struct Interest<'a> {
@@ -30,6 +33,26 @@ impl Report {
     pub(super) fn exported_binders(&self) -> Vec<Expr> {
         let trees = self.trees().map(|(_, tree)| tree).chain(self.used_definitions().map(|(_, value)| value));
         trees.flat_map(|tree| tree.find(|part| matches!(part.node(), Node::Bind(..)))).collect()
+    }
+
+    /// Each covariate with its values as text, unless there are too many.
+    pub(super) fn exported_design(&self) -> Vec<(Name, String)> {
+        let values = |column: usize| self.design.column(column).map(|value| format!("{value:?}")).join(", ");
+        let names = self.design.names.iter().filter(|_| self.design.height() <= MAX_ROWS);
+        names.enumerate().map(|(column, name)| (*name, values(column))).collect()
+    }
+
+    /// For the design, and then for each further independent row: the names in use, each with its covariate.
+    pub(super) fn exported_rows(&self) -> Vec<Vec<(Name, Name)>> {
+        let averages = self.trees().flat_map(|(_, tree)| tree.find(|part| matches!(part.node(), Node::Average(..))));
+        let names = |average: Expr| match average.node() {
+            Node::Average(rows, _) => rows.names.to_vec(),
+            _ => unreachable!("it is an average"),
+        };
+        let own = Some(self.design.names.clone()).filter(|names| !names.is_empty());
+        let later = averages.map(names).unique().sorted_by_key(|names| (names[0].len(), names[0]));
+        let pairs = |names: Vec<Name>| names.into_iter().zip(self.design.names.iter().copied()).collect();
+        own.into_iter().chain(later).unique().map(pairs).collect()
     }
 
     /// The keys of `formulas`.

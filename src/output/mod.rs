@@ -38,7 +38,8 @@ impl Report {
     fn free_names(&self) -> Vec<Name> {
         let name = |text: &String| Name::from(text);
         let own = self.inputs.at.keys().map(name).chain(self.truths.clone()).chain(self.inputs.set.keys().map(name));
-        own.chain(self.trees().flat_map(|(_, tree)| tree.names())).unique().collect()
+        let covariates = self.exported_rows().concat().into_iter().map(|(name, _)| name);
+        own.chain(self.trees().flat_map(|(_, tree)| tree.names())).chain(covariates).unique().collect()
     }
 
     /// What the interests that the report speaks of stand for.

@@ -1,6 +1,7 @@
 
 # A formula's values, or NaN with a warning where they cannot be had to about five digits. In a formula,
 # .integral(f, x, low, high) may be followed by an end up to which it would be 0, and .root(f, x, low, high) is a zero.
+# .sum(f, k, low, high) runs over whole numbers, and .mean(f, x, ...) over the rows of those columns of the design.
 #
 # A number is kept as (value +- error) * exp(scale). So nothing overflows, a peak shows from afar, and cancellation
 # is seen. A range is cut into two arms, each measured by the logarithm of the distance from its anchor.
@@ -70,7 +71,7 @@
     part <- function(op, ...) {
       text <- paste(c(op, vapply(list(...), function(one) one$key, "")), collapse = " ")
       if (is.null(seen[[text]])) {
-        binds <- op %in% c(".integral", ".root")
+        binds <- op %in% c(".integral", ".root", ".sum")
         names <- lapply(list(...), function(one) one$names)
         if (binds) names[1:2] <- list(setdiff(names[[1]], names[[2]]), NULL)
         own <- list(key = paste0("#", length(seen)), op = op, args = list(...), names = unique(unlist(names)), binds = binds)
@@ -110,7 +111,8 @@
       value <- eval(part$atom, known$`#values`, baseenv())
       return(number(value, if (identical(part$key, "pi")) eps * pi else 0))
     }
-    if (part$binds) return((if (part$op == ".root") root else integral)(part, known))
+    if (part$binds) return(switch(part$op, .root = root, .sum = sum_of, integral)(part, known))
+    if (part$op == ".mean") return(average(part, known))
     arguments <- lapply(part$args, walk, known)
     operation <- operations[[part$op]]
     if (is.null(operation)) do.call(apply_to, c(get(part$op, mode = "function"), arguments)) else do.call(operation, arguments)
@@ -159,6 +161,40 @@
     for (step in rev(steps[-1])) reach[holds(sign_at(step) * sign_at(-step) < 0)] <- step
     x <- lapply(bisect(sign_at, -reach, reach, 64), point)
     number(x[[1]], abs(x[[2]] - x[[1]]) + eps * abs(x[[1]]))
+  }
+
+  # Each distinct row has its own `known`, so that all averages share its integrals.
+  average <- function(part, known) {
+    term <- function(row) {
+      key <- paste("#row", names(row), sprintf("%a", unlist(row)), collapse = " ")
+      if (is.null(known[[key]])) known[[key]] <- start(c(row, known$`#values`), known$`#design`)
+      result <- walk(part$args[[1]], known[[key]])
+      if (!is.null(known[[key]]$`#doubtful`)) known$`#doubtful` <- TRUE
+      result
+    }
+    rows <- .mapply(list, known$`#design`[vapply(part$args[-1], function(one) one$key, "")], NULL)
+    times(Reduce(add, lapply(rows, term)), number(1 / length(rows), eps / length(rows)))
+  }
+  start <- function(values, design) {
+    known <- list2env(list(`#values` = values, `#design` = design), hash = TRUE)
+    known$`#top` <- known
+  }
+
+  # Ever more terms, until the last of them are negligible.
+  sum_of <- function(part, known) {
+    own <- bind(part, known)
+    for (count in 4^(3:9)) {
+      rows <- rep(own$rows, count)
+      k <- own$ends[[1]][rows] + rep(seq_len(count) - 1, each = length(own$rows))
+      f <- lapply(walk(own$body, own$at(rows, k)), rep_len, length(k))
+      by_row <- function(x, past) matrix(replace(x, k > own$ends[[2]][rows], past), ncol = count)
+      scale <- apply(by_row(f$scale, zero_scale), 1, max)
+      terms <- lapply(plain(f, f$scale - scale[rows])[1:2], by_row, 0)
+      size <- rowSums(abs(terms$value))
+      is_done <- holds(rowSums(abs(terms$value[, count - 0:15, drop = FALSE])) <= 1e-20 * size)
+      if (all(is_done)) break
+    }
+    number(ifelse(is_done, rowSums(terms$value), NaN), rowSums(terms$error) + eps * size, scale)
   }
 
   integral <- function(part, known) {
@@ -324,11 +360,10 @@
     found
   }
 
-  function(formula, values) {
+  function(formula, values, design = list()) {
     whole <- take_apart(formula)
     at_point <- function(point) {
-      known <- list2env(list(`#values` = point), hash = TRUE)
-      known$`#top` <- known
+      known <- start(point, lapply(design, as.numeric))
       result <- plain(suppressWarnings(walk(whole, known)))
       # An integral with no digits of its own must not matter, or else leave nothing but rounding noise.
       size <- abs(result$value)

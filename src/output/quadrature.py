@@ -104,6 +104,7 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
         sp.re: lambda a: a,
         sp.im: lambda a: Number(np.float64(0)),
         sp.arg: lambda a: Number(np.pi * (a.value < 0)),
+        sp.Max: lambda a, b: call(np.maximum, a, b),
         sp.cosh: cosh,
         sp.sinh: lambda a: times(call(np.tanh, a), cosh(a)),
         sp.gamma: lambda a: exp(call(special.gammaln, a), special.gammasgn(plain(a).value)),
@@ -139,6 +140,8 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
             return Number(value, 0.0 if part.is_Symbol or part.is_Integer or np.isinf(value) else eps * abs(value))
         if isinstance(part, sp.Integral):
             return integral(part, known)
+        if isinstance(part, sp.Sum):
+            return sum_of(part, known)
         if isinstance(part.args[0], sp.Lambda):
             return root(part.args[0].expr, part.args[0].variables[0], part.args[1:], known)
         arguments = [walk(argument, known) for argument in part.args]
@@ -190,6 +193,25 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
         low_x, high_x = map(point, bisect(sign_at, -reach, reach, 64))
         return Number(low_x, abs(high_x - low_x) + eps * abs(low_x))
 
+    def sum_of(part: sp.Basic, known: Known) -> Number:
+        """Ever more terms, until the last of them are negligible."""
+        *inner, (variable, *ends) = part.limits
+        body = sp.Sum(part.function, *inner) if inner else part.function
+        low, high, at = bind(body, variable, ends, known)
+        for count in 4 ** np.arange(3, 10):
+            k = low[:, None] + np.arange(count)
+            f = walk(body, at(np.repeat(np.arange(len(low)), count), k.ravel()))
+            value, error, scale = (
+                np.where(k > high[:, None], past, np.broadcast_to(own, k.size).reshape(k.shape))
+                for own, past in zip(f, (0, 0, zero_scale))
+            )
+            value, error, _ = plain(Number(value, error, scale - scale.max(1, keepdims=True)))
+            size = abs(value).sum(1)
+            if np.all(is_done := abs(value[:, -16:]).sum(1) <= 1e-20 * size):
+                break
+        result = Number(np.where(is_done, value.sum(1), np.nan), error.sum(1) + eps * size, scale.max(1))
+        return result if known else Number(*(own[0] for own in result))
+
     def integral(part: sp.Basic, known: Known) -> Number:
         *inner, (variable, *ends) = part.limits
         body = sp.Integral(part.function, *inner) if inner else part.function
@@ -237,7 +259,7 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
     @cache
     def parts(body: sp.Basic, variable: sp.Symbol) -> list[sp.Basic]:
         """Those that vary, outside any inner integral or root."""
-        if variable not in names(body) or isinstance(body, (sp.Integral, sp.Lambda)):
+        if variable not in names(body) or isinstance(body, (sp.Integral, sp.Sum, sp.Lambda)):
             return []
         return list({body: 0, **{part: 0 for argument in body.args for part in parts(argument, variable)}})
 

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::export::Interest;
-use crate::expr::{Binder, Expr, Func, Name, Notation, spelled_out};
+use crate::expr::{Binder, Expr, Func, Name, Notation, Rows, spelled_out};
 use crate::report::{Formula, Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) ifelse(abs(x) < 1e-3, 2 / sqrt(pi) * x * (1 - x^2 / 3 + x^4 / 10), 2 * pnorm(x * sqrt(2)) - 1)
@@ -14,10 +14,17 @@ registerS3method("$", "fidcheck_list", function(x, name) .subset2(x, name))
 registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), class = class(x)))
 "#;
 
+/// For formulas that average over a design.
+const AVERAGES: &str = r#"# The covariates are whole vectors, so `f` is called once for each value of the other arguments.
+.each <- function(.f, ...) if (...length()) unlist(.mapply(.f, list(...), NULL)) else .f()
+"#;
+
 const RESERVED: &str = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_integer_ NA_real_ NA_character_ NA_complex_";
 
 struct R<'a> {
     names: &'a [Name],
+    /// Whether the text is for `.quadrature`, which reads averages in a form of its own.
+    is_quoted: bool,
 }
 
 impl Notation for R<'_> {
@@ -44,10 +51,25 @@ impl Notation for R<'_> {
         }
     }
 
+    fn max(&self, first: &str, second: &str) -> String {
+        format!("pmax({first}, {second})")
+    }
+
+    fn average(&self, rows: &Rows, body: &Expr) -> String {
+        let (held, text) = (rows.held_by(body), self.write(body));
+        let names = held.iter().map(|(name, _)| self.name(*name)).join(", ");
+        match body.averages().is_empty() {
+            _ if self.is_quoted => format!(".mean({text}, {names})"),
+            true => format!("mean({text})"),
+            false => format!("mean(.each(function({names}) {text}, {names}))"),
+        }
+    }
+
     fn bind(&self, binder: Binder, variable: Name, parts: &[Expr; 3]) -> String {
         let [body, low, high] = parts.each_ref().map(|part| self.write(part));
         let (head, far_end) = match binder {
             Binder::Root => (".root", String::new()),
+            Binder::Sum => (".sum", String::new()),
             Binder::Integral => (".integral", String::new()),
             Binder::Tail { end } => (".integral", format!(", {:?}", end.value()).replace("inf", "Inf")),
         };
@@ -65,11 +87,11 @@ fn string(text: &str) -> String {
 }
 
 impl Report {
-    /// A script that defines `model$m3(rho)` and `formulas$matched$delta2(rho)`, with the constants as further arguments.
+    /// A script that defines `model$m3(rho)` and `formulas$matched$delta2(rho)`, with the constants and then the covariates as further arguments.
     /// With several parameters each is an argument, and `interests$NAME` has a `value`, a `variance` and `formulas` of its own.
     pub fn to_r(&self) -> String {
         let (names, interests) = (self.free_names(), self.exported_interests());
-        let r = R { names: &names };
+        let r = R { names: &names, is_quoted: false };
         let definitions = |prefix: &str, trees: &[(&Formula, &Expr)]| {
             let list = |name: &String| format!("{prefix}formulas[[{}]]", string(name));
             let definition = |(formula, tree): &(&Formula, &Expr)| {
@@ -96,9 +118,12 @@ impl Report {
                 ))
             )
         };
+        let column = |(name, values): (Name, String)| format!("{} = c({values})", r.name(name));
+        let design = self.exported_design().into_iter().map(column).join(", ");
         format!(
-            "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}\nmodel <- .exact(title = {})\n{}{}{}",
+            "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}{}\nmodel <- .exact(title = {})\n{}{}{}",
             self.version,
+            if self.design.names.is_empty() { String::new() } else { format!("{AVERAGES}.design <- list({design})\n") },
             if self.exported_binders().is_empty() { "" } else { include_str!("quadrature.R") },
             string(&self.title),
             definitions("", &self.main_trees()),
@@ -107,7 +132,7 @@ impl Report {
         )
     }
 
-    /// Of the parameters, then for J their true values, then the unknowns, and then the constants with their defaults.
+    /// Of the parameters, then for J their true values, then the unknowns, and then the constants and the covariates with their defaults.
     fn function(&self, r: &R, quantity: Option<Quantity>, tree: &Expr) -> String {
         let is_parameter = |name: &Name| self.inputs.at.contains_key(name.as_str());
         let is_argument = |name: &&Name| match name {
@@ -117,16 +142,28 @@ impl Report {
         };
         let default = |name: &Name| self.inputs.set.get(name.as_str());
         let arguments = r.names.iter().filter(is_argument).sorted_by_key(|name| default(name).is_some()).collect_vec();
-        let body = if tree.is_closed_form() {
+        let named = arguments.iter().map(|name| format!("{0} = {0}", r.name(**name))).join(", ");
+        let rows = self.exported_rows();
+        let columns = |rows: &[Vec<(Name, Name)>]| {
+            rows.concat().into_iter().map(|(name, own)| format!("{} = {}", r.name(name), r.name(own))).join(", ")
+        };
+        let body = if !tree.is_closed_form() {
+            let design = if rows.is_empty() { String::new() } else { format!(", list({})", columns(&rows)) };
+            format!(".quadrature(quote({}), list({named}){design})", R { is_quoted: true, ..*r }.write(tree))
+        } else if tree.binds() {
+            let own = arguments.iter().map(|name| r.name(**name)).join(", ");
+            let copies = Some(columns(&rows[1..])).filter(|copies| !copies.is_empty());
+            format!(".each(function({}) {}, {own})", [own.clone()].into_iter().chain(copies).join(", "), r.write(tree))
+        } else {
             // The result is as long as the longest vector of a parameter's values.
             let unused = arguments.iter().filter(|name| is_parameter(name) && !tree.has(***name));
             r.write(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
-        } else {
-            let named = arguments.iter().map(|name| format!("{0} = {0}", r.name(**name))).join(", ");
-            format!(".quadrature(quote({}), list({named}))", r.write(tree))
         };
         let declared =
             |name: &&Name| r.name(**name) + &default(name).map_or(String::new(), |value| format!(" = {value:?}"));
-        format!("function({}) {body}", arguments.iter().map(declared).join(", "))
+        let has_defaults = !self.exported_design().is_empty();
+        let covariate = |name: String| if has_defaults { format!("{name} = .design${name}") } else { name };
+        let covariates = self.design.names.iter().map(|name| covariate(r.name(*name)));
+        format!("function({}) {body}", arguments.iter().map(declared).chain(covariates).join(", "))
     }
 }

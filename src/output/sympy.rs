@@ -3,28 +3,56 @@
 use itertools::Itertools;
 
 use super::export::Interest;
-use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation};
+use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation, Rows};
 use crate::report::{Formula, Report};
 
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
     in is lambda nonlocal not or pass raise return try while with yield model formulas interests title constants evaluate _sp _root __debug__ \
-    _quadrature _far_ends abs enumerate float next";
+    _quadrature _far_ends _mean _rows covariates over_design abs enumerate float next";
 
-/// For formulas that hold integrals or roots.
-const EVALUATE: &str = concat!(
-    r#"
+/// For formulas that hold integrals, roots or averages.
+fn evaluate(has_design: bool) -> String {
+    let formula = if has_design { "over_design(formula, values)" } else { "formula" };
+    format!(
+        r#"
 _root = _sp.Function("root_between")  # the zero of a monotone Lambda between two ends
 
 
 def evaluate(formula, values):
     """A formula's value by quadrature, since SymPy's evalf misses peaks and cannot nest integrals."""
-    return _quadrature(formula, constants | values, _far_ends)
+    return _quadrature({formula}, constants | values, _far_ends)
 
 
+{}
 "#,
-    include_str!("quadrature.py"),
-    "\n"
-);
+        include_str!("quadrature.py")
+    )
+}
+
+/// For formulas that average over a design.
+const AVERAGES: &str = r#"
+_mean = _sp.Function("mean", real=True)  # the average over the design's rows
+
+
+def over_design(formula, values=None):
+    """A formula with each mean written out. `values` may give a covariate a vector in place of that in `covariates`."""
+    from builtins import float, len, repr, reversed, zip  # noqa: UP029  (the module's symbols may hide these)
+    from collections import Counter
+
+    design = covariates | (values or {})
+
+    def written_out(body):
+        for names in reversed(_rows):
+            if held := [name for name in names if name in body.free_symbols]:
+                rows = Counter(zip(*(design[names[name]] for name in held), strict=True))
+                exact = ({name: _sp.Rational(repr(float(x))) for name, x in zip(held, row)} for row in rows)
+                terms = (count * body.xreplace(row) for row, count in zip(exact, rows.values()))
+                return _sp.Add(*terms) / len(design[names[held[0]]])
+        return body
+
+    return _sp.sympify(formula).replace(_mean, written_out)
+
+"#;
 
 struct Python<'a> {
     names: &'a [Name],
@@ -83,16 +111,35 @@ impl Notation for Python<'_> {
         }
     }
 
+    fn max(&self, first: &str, second: &str) -> String {
+        format!("_sp.Max({first}, {second})")
+    }
+
+    fn average(&self, _: &Rows, body: &Expr) -> String {
+        format!("_mean({})", self.write(body))
+    }
+
     fn bind(&self, binder: Binder, variable: Name, parts: &[Expr; 3]) -> String {
         let (variable, [body, low, high]) = (self.name(variable), parts.each_ref().map(|part| self.write(part)));
         match binder {
             Binder::Root => format!("_root(_sp.Lambda({variable}, {body}), {low}, {high})"),
+            Binder::Sum => format!("_sp.Sum({body}, ({variable}, {low}, {high}))"),
             _ => format!("_sp.Integral({body}, ({variable}, {low}, {high}))"),
         }
     }
 }
 
 impl Python<'_> {
+    fn design(&self, report: &Report) -> String {
+        let column = |(name, values): (Name, String)| format!("{}: [{values}]", self.name(name));
+        let pair = |(name, own): &(Name, Name)| format!("{}: {}", self.name(*name), self.name(*own));
+        format!(
+            "\ncovariates = {{{}}}\n\n# The covariates' names in one row, and in each further, independent row.\n_rows = [{}]\n",
+            report.exported_design().into_iter().map(column).join(", "),
+            report.exported_rows().iter().map(|names| format!("{{{}}}", names.iter().map(pair).join(", "))).join(", ")
+        )
+    }
+
     fn far_ends(&self, binders: &[Expr]) -> String {
         let entry = |part: &Expr| {
             let Node::Bind(Binder::Tail { end }, ..) = part.node() else { return None };
@@ -136,7 +183,7 @@ impl Report {
             .iter()
             .filter_map(|part| if let Node::Bind(_, variable, _) = part.node() { Some(*variable) } else { None });
         let names = self.free_names().into_iter().chain(bound).unique().collect_vec();
-        let python = Python { names: &names };
+        let (python, has_design) = (Python { names: &names }, !self.design.names.is_empty());
         let symbol = |name: &Name| {
             format!(
                 "{} = _sp.Symbol({}, {}=True)",
@@ -162,9 +209,10 @@ impl Report {
         };
         let interests = Some(self.exported_interests()).filter(|interests| !interests.is_empty());
         format!(
-            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n\nmodel = {}\n\nformulas = {}\n{}{}",
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n{}\nmodel = {}\n\nformulas = {}\n{}{}",
             self.version,
-            if binders.is_empty() { "" } else { EVALUATE },
+            if has_design { AVERAGES } else { "" },
+            if binders.is_empty() && !has_design { String::new() } else { evaluate(has_design) },
             string(&self.title),
             names.iter().map(symbol).join("\n"),
             self.inputs
@@ -172,11 +220,12 @@ impl Report {
                 .iter()
                 .map(|(name, value)| format!("{}: {value:?}", python.name(name.as_str().into())))
                 .join(", "),
+            if has_design { python.design(self) } else { String::new() },
             entries(&self.main_trees(), None, 0),
             formulas(&self.main_trees(), 0),
             interests
                 .map_or(String::new(), |all| format!("\ninterests = {}\n", dict(all.into_iter().map(interest), 0))),
-            if binders.is_empty() { String::new() } else { python.far_ends(&binders) },
+            if binders.is_empty() && !has_design { String::new() } else { python.far_ends(&binders) },
         )
     }
 }

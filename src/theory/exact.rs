@@ -24,14 +24,15 @@ impl Theory<'_> {
             let own = self.model.candidates.iter().filter_map(|candidate| Some(&candidate.terms()?.equation));
             let equations =
                 [&self.model.equation].into_iter().chain(own).unique_by(|equation| std::sync::Arc::as_ptr(equation));
-            let equations = equations.filter(|_| !self.model.frame.is_several());
+            let equations =
+                equations.filter(|_| !self.model.frame.is_several() && self.model.equation.censors.is_empty());
             equations.filter_map(|equation| self.group_form(equation).or_else(|| self.pivot_form(equation))).collect()
         })
     }
 
     /// The exact Jacobian of a location family.
     pub fn group_jacobian(&self) -> Option<Expr> {
-        self.group_form(&self.model.equation)?.group
+        self.group_form(&self.model.equation).filter(|_| self.model.equation.censors.is_empty())?.group
     }
 
     /// The reason and its grounds, if the candidate is exact.

@@ -22,7 +22,7 @@ pub fn survivors(terms: &[Expr], unknowns: &[(Name, Interval)], witnesses: &[Val
         let factors = term.factors().iter().map(Expr::base_and_exponent).filter(may_vanish);
         factors.map(|(base, _)| Bounds::new(&base, &names, witness)).collect_vec()
     };
-    let tests = iproduct!(terms.iter().filter(|term| term.is_closed_form()), witnesses).map(test).collect_vec();
+    let tests = iproduct!(terms.iter().filter(|term| !term.is_costly()), witnesses).map(test).collect_vec();
     let (mut open, mut left) = (VecDeque::from([(ranges, 0)]), Vec::new());
     for _ in 0..if tests.is_empty() { 0 } else { MAX_BOXES } {
         let Some((sides, depth)) = open.pop_front() else { break };

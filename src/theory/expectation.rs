@@ -3,12 +3,15 @@
 use itertools::Itertools;
 
 use super::Theory;
+use super::cases::Cut;
 use crate::algebra::Domain;
-use crate::expr::{Expr, Func, Name, Node};
+use crate::expr::{Binder, Expr, Func, Name, Node};
 use crate::kernel::{Evaluator, Grounds};
 use crate::model::{Draw, Equation, Family, Point};
 
 const MAX_TERMS: usize = 600;
+/// A sum over no more counts than this is written out.
+const MAX_COUNTS: i64 = 4;
 
 /// Where the data are drawn.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -18,19 +21,28 @@ pub enum DataAt {
     Truth,
 }
 
-/// Columns in terms of the draws that make them.
+/// Columns in terms of the draws that make them, before any censoring. The fixed covariates stay as names.
 #[derive(Clone)]
 pub struct Source {
     pub draws: Vec<Draw>,
     pub columns: Vec<(Name, Expr)>,
+    pub cuts: Vec<Cut>,
     pub domain: Domain,
 }
 
 impl Theory<'_> {
-    /// The expectation of an expression in the equation's columns.
+    /// The expectation of an expression in the equation's columns, averaged over the design.
     pub(super) fn expect(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
         let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
-        self.remembered(&self.expectations, key, || {
+        self.remembered(&self.expectations[1], key, || {
+            self.averaged(&self.expect_in_row(equation, expr, data, domain), &domain.joined(&equation.domain))
+        })
+    }
+
+    /// The same for one row, in terms of its fixed covariates.
+    pub(super) fn expect_in_row(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
+        let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
+        self.remembered(&self.expectations[0], key, || {
             let smoother = expr.resolve_signs(&|argument| self.steady_sign(equation, argument));
             self.expect_from(&self.source(equation, data, domain), &smoother)
         })
@@ -38,15 +50,23 @@ impl Theory<'_> {
 
     pub(super) fn source(&self, equation: &Equation, data: DataAt, domain: &Domain) -> Source {
         let at_truth = if data == DataAt::Truth { self.model.frame.truths() } else { Vec::new() };
+        let (design, values) = (&equation.design, [&at_truth[..], &equation.design.generated].concat());
+        let responses = equation.generated.iter().map(|(name, value)| (*name, value.with_all(&values)));
         Source {
-            draws: equation.draws.iter().map(|draw| draw.with_all(&at_truth)).collect(),
-            columns: equation.generated.iter().map(|(name, value)| (*name, value.with_all(&at_truth))).collect(),
+            draws: design
+                .draws
+                .iter()
+                .cloned()
+                .chain(equation.draws.iter().map(|draw| draw.with_all(&values)))
+                .collect(),
+            columns: responses.chain(design.generated.iter().cloned()).collect(),
+            cuts: equation.censors.iter().map(|censor| self.cut(equation, censor).with_all(&at_truth)).collect(),
             domain: domain.joined(&equation.domain),
         }
     }
 
-    pub(super) fn expect_from(&self, Source { draws, columns, domain }: &Source, expr: &Expr) -> Expr {
-        let in_draws = expr.with_all(columns);
+    pub(super) fn expect_from(&self, source: &Source, expr: &Expr) -> Expr {
+        let (Source { draws, domain, .. }, in_draws) = (source, self.over_cases(source, expr));
         // Terms in different draws are integrated apart, so that their dimensions do not add up.
         let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
         let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
@@ -87,7 +107,8 @@ impl Theory<'_> {
         let even = domain.try_simplify(&(crossed / ((&below + &opposite).pow(2) - (&below - &opposite).pow(2))))?;
         (3 * even.size() < 2 * body.size()).then_some(())?;
         let (frame, whole) = (&self.model.frame, as_integral(body, draw, domain));
-        let is_finite = |point: &Point| Evaluator::new(frame.values_at(point)).trouble(&whole).is_none();
+        let values = |point: &Point| self.example().into_iter().chain(frame.values_at(point)).collect();
+        let is_finite = |point: &Point| Evaluator::new(values(point)).trouble(&whole).is_none();
         frame.points.iter().take(20).chain(self.probes.iter().take(7)).all(is_finite).then_some(even)
     }
 
@@ -95,7 +116,9 @@ impl Theory<'_> {
     fn steady_sign(&self, equation: &Equation, expr: &Expr) -> Option<i64> {
         let frame = &self.model.frame;
         let known = [&equation.columns[..], &frame.constant_names(), &frame.parameter_names()].concat();
-        if !expr.has_any(&equation.columns) || expr.names().iter().any(|name| !known.contains(name)) {
+        // A sign that only this design's rows give would not hold for another design.
+        let is_other = |name: &Name| !known.contains(name) || equation.design.table.names.contains(name);
+        if !expr.has_any(&equation.columns) || expr.names().iter().any(is_other) {
             return None;
         }
         let (sign, grounds) = equation.outcomes.crossed().over(frame.free_constants()).sign(expr)?;
@@ -109,8 +132,10 @@ impl Theory<'_> {
     /// Whether a function of the data is negative with a chance that quadrature can see, at a study point.
     fn strays(&self, equation: &Equation, expr: &Expr) -> bool {
         let below = (-expr.call(Func::Sign) + 1) * expr.call(Func::Sign).abs();
-        let chance = by_quadrature(&below.with_all(&equation.generated), &equation.draws, &equation.domain);
-        self.model.points().iter().take(5).any(|point| chance.value(&self.model.frame.values_at(point)) > 1e-12)
+        let Source { draws, columns, domain, .. } = self.source(equation, DataAt::Parameters, &equation.domain);
+        let chance = by_quadrature(&below.with_all(&columns), &draws, &domain);
+        let values = |point: &Point| self.example().into_iter().chain(self.model.frame.values_at(point)).collect();
+        self.model.points().iter().take(5).any(|point| chance.value(&values(point)) > 1e-12)
     }
 }
 
@@ -145,10 +170,19 @@ pub fn by_quadrature(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
 
 fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
     let (varying, fixed) = body.split_terms(|term| term.has(draw.name));
-    if varying.is_zero() {
-        return fixed;
-    } else if draw.is_discrete() {
-        return Expr::sym("@undefined");
+    if varying.is_zero() { fixed } else { fixed + weighted_integral(&varying, draw, &draw.ends(), domain) }
+}
+
+/// The integral of the body times the density between two ends. For a count it is a sum.
+pub fn weighted_integral(varying: &Expr, draw: &Draw, [low, high]: &[Expr; 2], domain: &Domain) -> Expr {
+    if draw.is_discrete() {
+        let at = |count: i64| {
+            domain.simplify(&draw.density().with(draw.name, &count.into())) * varying.with(draw.name, &count.into())
+        };
+        return match low.as_integer().zip(high.as_integer()) {
+            Some((low, high)) if high - low < MAX_COUNTS => (low..=high).map(at).sum(),
+            _ => (varying * draw.density()).bind(Binder::Sum, draw.name, low, high),
+        };
     }
     let weighted = varying * draw.density();
     let shorter =
@@ -160,17 +194,19 @@ fn as_integral(body: &Expr, draw: &Draw, domain: &Domain) -> Expr {
                 && factor.base_and_exponent().1.as_number().is_none_or(|power| power.is_integer()))
     };
     let (inside, outside) = shorter.unwrap_or(weighted).split_factors(stays);
-    let [low, high] = draw.ends();
-    fixed + outside * inside.integral(draw.name, &low, &high)
+    outside * inside.integral(draw.name, low, high)
 }
 
-/// The expectation of a whole power of a draw, where its generating function is simple.
+/// The expectation of a whole power of a draw, times an exponential in a count, where its generating function is simple.
 fn moment(part: &Expr, draw: &Draw) -> Option<Expr> {
     if part.is_one() {
         return Some(1.into());
     }
-    let (base, power) = part.base_and_exponent();
-    let power = power.as_integer().filter(|power| (1..=60).contains(power) && base.as_name() == Some(draw.name))?;
+    let is_entire = matches!(draw.family, Family::Binomial | Family::Poisson);
+    let (tilt, part) = part.split_factors(|factor| is_entire && factor.argument_of(Func::Exp).is_some());
+    let [offset, rate] = &tilt.log().coefficients(draw.name, 1)?[..] else { return None };
+    let (base, power) = if part.is_one() { (draw.name.into(), 0.into()) } else { part.base_and_exponent() };
+    let power = power.as_integer().filter(|power| (0..=60).contains(power) && base.as_name() == Some(draw.name))?;
     let (shapes, growth) = (&draw.shapes, Expr::sym(draw.name).exp() - 1);
     let generating = match draw.family {
         Family::Normal => return Some(Expr::int(0).normal_moment(&1.into(), power)),
@@ -180,7 +216,7 @@ fn moment(part: &Expr, draw: &Draw) -> Option<Expr> {
         Family::NegativeBinomial => (-growth * &shapes[1] + 1).pow(-&shapes[0]),
         _ => return None,
     };
-    Some(generating.derivatives(draw.name, power as usize).pop()?.with(draw.name, &0.into()))
+    Some(generating.derivatives(draw.name, power as usize).pop()?.with(draw.name, rate) * offset.exp())
 }
 
 /// A polynomial in normal draws, times the absolute value or the sign of a + Σ b·z.

@@ -35,13 +35,7 @@ impl Theory<'_> {
 
     /// Why there is no formula for the information, if so.
     pub fn lacks_information(&self) -> Option<String> {
-        let equation = &self.model.equation;
-        let is_open = || self.information().concat().iter().any(|entry| entry.has("@undefined".into()));
-        match equation.support_moves {
-            true => self.irregularity(),
-            false => (equation.is_discrete() && is_open())
-                .then(|| "the information is a sum over the counts that has no closed form".into()),
-        }
+        self.irregularity().filter(|_| self.model.equation.support_moves)
     }
 
     pub fn information(&self) -> Matrix {
@@ -119,6 +113,10 @@ impl Theory<'_> {
             let error =
                 || place.error(format!("there is no Jeffreys' prior, since {reason}")).help("write a prior out");
             return if is_jeffreys { Err(error()) } else { Ok(()) };
+        }
+        if let Some(excess) = self.information().concat().iter().find_map(|entry| self.excess_of_rows(entry)) {
+            let error = self.model.equation.place.error(format!("the information cannot be found: {excess}"));
+            return Err(error.help("round the covariates, so that fewer rows differ"));
         }
         match self.information().iter().enumerate().find_map(|(j, row)| self.infinite_at(&row[j])) {
             Some(point) if is_jeffreys || self.exact_forms().is_empty() => {

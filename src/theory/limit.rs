@@ -28,6 +28,14 @@ fn divides_by_zero(expr: &Expr) -> bool {
     expr.is_zero() || !expr.find(|part| matches!(part.node(), Node::Pow([base, _]) if base.is_zero())).is_empty()
 }
 
+/// Those of each row of the design, but for what is 0 throughout in a row.
+fn kinks_in_rows(expr: &Expr, name: Name, domain: &Domain) -> Vec<Expr> {
+    let is_kinked = |average: &Expr| average.arguments_of(&[Func::Abs, Func::Sign]).iter().any(|own| own.has(name));
+    let sums = expr.averages().into_iter().filter(is_kinked).map(|average| average.unrolled());
+    let kinks = sums.flat_map(|sum| sum.terms().iter().flat_map(|term| term.kinks(name)).collect::<Vec<_>>());
+    kinks.filter(|kink| !domain.simplify(kink).is_zero()).collect()
+}
+
 impl Theory<'_> {
     /// The equation under which a Jacobian's means are taken.
     pub(super) fn equation_of<'b>(&'b self, jacobian: &'b Jacobian) -> &'b Equation {
@@ -89,12 +97,19 @@ impl Theory<'_> {
     fn find_limit(&self, jacobian: &Jacobian) -> Result<Limit, String> {
         const NO_LIMIT: &str = "the Jacobian has no limit that could be found";
         let (equation, domain) = (self.equation_of(jacobian), &jacobian.domain);
+        if let Some(reason) = self.irregularity().filter(|_| equation.support_moves && !equation.censors.is_empty()) {
+            return Err(reason);
+        }
         let form = self.varying_part(&self.sample_form(jacobian, Expr::clone));
         let form = self.regular_form(&form, domain, true).ok_or(NO_LIMIT)?;
         let volume = jacobian.volume().map(|volume| self.volume_limit(volume, equation, domain)).transpose()?;
         let limit = self.limit_of(&form, equation, DataAt::Truth, domain) * volume.unwrap_or(1.into());
         if divides_by_zero(&limit) {
             return Err(NO_LIMIT.into());
+        } else if let Some(excess) = self.excess_of_rows(&limit) {
+            let is_of_minors = jacobian.volume().is_some_and(|volume| volume.norm == Norm::Linf);
+            let advice = if is_of_minors { "; a minor takes several rows at once, so use norm = \"l2\"" } else { "" };
+            return Err(format!("for the limit of its Jacobian, {excess}{advice}"));
         }
         // The normal form may have left a minus sign in a factor that is dropped.
         let value = self.varying_part(&limit);
@@ -102,7 +117,8 @@ impl Theory<'_> {
             value.is_closed_form() && value.value(&self.model.frame.values_at(&self.model.points()[0])) < 0.0;
         let value = if is_negative { -value } else { value };
         let names = self.model.frame.parameters.iter().flat_map(|own| [own.name, own.truth]);
-        let kinks = names.flat_map(|name| value.kinks(name)).chain(self.lost_kinks(&form, equation, domain)).collect();
+        let kinks = names.flat_map(|name| [value.kinks(name), kinks_in_rows(&value, name, domain)].concat());
+        let kinks = kinks.chain(self.lost_kinks(&form, equation, domain)).collect();
         Ok(Limit { form, value, kinks })
     }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Theory;
 use super::expectation::{DataAt, Source, by_quadrature};
 use crate::algebra::{Domain, Matrix};
-use crate::expr::{Expr, Name, Node};
+use crate::expr::{Expr, Name};
 use crate::model::{Draw, Equation};
 
 /// Of the ways to share the rows of a minor among an observation's coordinates, and of those that are not plainly 0.
@@ -45,17 +45,23 @@ impl Minors<'_> {
         }
         let (source, rows) = self.observations(block);
         let minor = theory.tidy(&Expr::determinant(&rows), &source.domain);
-        let columns = source.columns.iter().map(|(name, _)| *name).collect_vec();
+        let designs = (0..block.len()).map(|copy| theory.rows(copy)).collect_vec();
+        let columns = source.columns.iter().map(|(name, _)| *name).chain(source.cuts.iter().map(|cut| cut.status));
+        let columns = columns.chain(designs.iter().flat_map(|rows| rows.names.iter().copied())).collect_vec();
         let (random, fixed) = minor.split_factors(|factor| factor.has_any(&columns));
         if up_to_a_factor && !random.has_any(&theory.parameters) {
             return Some(fixed.abs());
         }
         let size = minor.is_closed_form().then(|| minor.abs());
+        if !equation.has_like_rows() {
+            let mean = Some(theory.expect_from(&source, &size?)).filter(|mean| mean.depth() <= MAX_DEPTH)?;
+            return Some(designs.iter().rev().fold(mean, |mean, rows| mean.average(rows)));
+        }
         let closed = size.as_ref().map(|size| theory.expect_from(&source, size)).filter(Expr::is_closed_form);
         let ordered = || self.in_order(block.iter().all_equal_value().ok()?);
         let kinked = || {
             let body = theory.tidy(&size?.with_all(&source.columns), &source.domain);
-            Some(by_quadrature(&body, &source.draws, &source.domain)).filter(|mean| depth(mean) <= MAX_DEPTH)
+            Some(by_quadrature(&body, &source.draws, &source.domain)).filter(|mean| mean.depth() <= MAX_DEPTH)
         };
         closed.or_else(ordered).or_else(kinked)
     }
@@ -64,9 +70,14 @@ impl Minors<'_> {
     fn observations(&self, block: &Matrix) -> (Source, Matrix) {
         let one = self.source();
         let (mut all, mut rows) = (one.clone(), vec![block[0].clone()]);
-        for row in &block[1..] {
+        for (index, row) in block.iter().enumerate().skip(1) {
             let mut renamed = Vec::new();
-            for name in one.draws.iter().map(|draw| draw.name).chain(one.columns.iter().map(|(name, _)| *name)) {
+            for (name, copy) in self.theory.rows(0).names.iter().zip(self.theory.rows(index).names.iter()) {
+                all.domain.insert(*copy, one.domain.range(&Expr::sym(*name)));
+                renamed.push((*name, Expr::sym(*copy)));
+            }
+            let columns = one.columns.iter().map(|(name, _)| *name).chain(one.cuts.iter().map(|cut| cut.status));
+            for name in one.draws.iter().map(|draw| draw.name).chain(columns) {
                 let copy = Expr::fresh_name(&name, |other| all.domain.knows(other));
                 all.domain.insert(copy, one.domain.range(&name.into()));
                 renamed.push((name, Expr::sym(copy)));
@@ -74,6 +85,7 @@ impl Minors<'_> {
             let copy = |name: Name| Expr::sym(name).with_all(&renamed).as_name().expect("names replace names");
             all.draws.extend(one.draws.iter().map(|draw| Draw { name: copy(draw.name), ..draw.with_all(&renamed) }));
             all.columns.extend(one.columns.iter().map(|(name, value)| (copy(*name), value.with_all(&renamed))));
+            all.cuts.extend(one.cuts.iter().map(|cut| cut.with_all(&renamed)));
             rows.push(row.iter().map(|entry| entry.with_all(&renamed)).collect());
         }
         (all, rows)
@@ -91,12 +103,12 @@ impl Minors<'_> {
         let is_held = |(name, _): &&(Name, Expr)| row.iter().any(|entry| entry.has(*name));
         let (column, value) = source.columns.iter().filter(is_held).exactly_one().ok()?;
         let draw = source.draws.iter().filter(|draw| value.has(draw.name)).exactly_one().ok()?;
-        let is_deep = row.iter().any(|entry| depth(entry) > 1);
+        let is_deep = row.iter().any(|entry| entry.depth() > 1);
         if is_deep || source.draws.iter().any(|other| draw.has(other.name)) || !self.is_chebyshev(row, *column) {
             return None;
         }
         // The simpler entry of each pair goes inside.
-        let row = row.iter().sorted_by_key(|entry| (depth(entry), entry.size())).collect_vec();
+        let row = row.iter().sorted_by_key(|entry| (entry.depth(), entry.size())).collect_vec();
         let inner = Expr::fresh_name(&draw.name, |name| source.domain.knows(name));
         let mean = |expr: &Expr| self.theory.expect(self.equation, expr, DataAt::Truth, self.domain);
         let below = |entry: &Expr| {
@@ -142,11 +154,6 @@ fn poles(expr: &Expr, x: Name) -> Vec<Expr> {
 
 fn factorial(count: usize) -> i64 {
     (1..=count as i64).product()
-}
-
-fn depth(expr: &Expr) -> usize {
-    let inner = || expr.node().children().iter().map(depth).max().unwrap_or(0);
-    if expr.is_closed_form() { 0 } else { inner() + usize::from(matches!(expr.node(), Node::Bind(..))) }
 }
 
 fn pfaffian(indices: &[usize], entry: &dyn Fn(usize, usize) -> Expr) -> Expr {

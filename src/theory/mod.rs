@@ -1,8 +1,10 @@
 //! The symbolic layer: the information, the limit Jacobian, the expansion's coefficients and the matching class.
 
+mod cases;
 mod class;
 mod compare;
 mod contraction;
+mod design;
 mod exact;
 mod exclusion;
 mod expansion;
@@ -30,7 +32,7 @@ pub use matching::Order;
 pub use third::size_needed;
 
 use crate::algebra::{Domain, Elimination, Matrix};
-use crate::expr::{Expr, Name, Node, Values};
+use crate::expr::{Expr, Name, Node, Rows, Values};
 use crate::kernel::{Doubt, Estimate, Evaluator, Grounds, Wanted};
 use crate::model::{Form, Jacobian, Model, Point};
 use contraction::{Calculus, Geometry};
@@ -50,6 +52,11 @@ pub struct NoSolution {
 
 /// A derived formula's value. Its integrals are taken again with more digits only as a last resort.
 pub fn estimate(formula: &Expr, wanted: Wanted, at: &mut Evaluator) -> Result<Estimate, Doubt> {
+    // Many digits cost more than derivatives do, if they are wanted for every row of a long design.
+    let is_long = formula.is_closed_form() && formula.is_costly();
+    if let Some(found) = is_long.then(|| at.propagated(formula, wanted)).flatten() {
+        return Ok(found);
+    }
     match at.estimate(formula, Wanted { is_thorough: false, ..wanted }) {
         Err(Doubt::Inaccurate) if !formula.is_closed_form() => match at.propagated(formula, wanted) {
             None if wanted.is_thorough => at.estimate(formula, wanted),
@@ -70,8 +77,8 @@ pub struct Theory<'a> {
     /// What the work under way has relied on.
     relied: Cell<Grounds>,
     scores: Memory<Vec<usize>, Expr>,
-    /// By the expression, and the address of the equation that makes the data.
-    expectations: Memory<(Expr, DataAt, usize), Expr>,
+    /// By the expression, and the address of the equation that makes the data: for one row, and over the design.
+    expectations: [Memory<(Expr, DataAt, usize), Expr>; 2],
     elimination: Memory<(), Elimination>,
     inverse: Memory<(), Matrix>,
     variances: Memory<Name, Expr>,
@@ -82,6 +89,8 @@ pub struct Theory<'a> {
     expansions: RefCell<FxHashMap<(String, Name), Expansion>>,
     exact_forms: OnceCell<Vec<exact::ExactForm>>,
     folds: Memory<Name, Vec<Expr>>,
+    rows: OnceCell<Rows>,
+    switches: OnceCell<Vec<Name>>,
 }
 
 impl<'a> Theory<'a> {
@@ -92,7 +101,7 @@ impl<'a> Theory<'a> {
             probes: model.frame.probes(),
             relied: Grounds::Proved.into(),
             scores: Memory::default(),
-            expectations: Memory::default(),
+            expectations: Default::default(),
             elimination: Memory::default(),
             inverse: Memory::default(),
             variances: Memory::default(),
@@ -103,6 +112,8 @@ impl<'a> Theory<'a> {
             expansions: RefCell::default(),
             exact_forms: OnceCell::new(),
             folds: Memory::default(),
+            rows: OnceCell::new(),
+            switches: OnceCell::new(),
         }
     }
 
@@ -179,11 +190,7 @@ impl<'a> Theory<'a> {
 
     /// Whether two formulas are plainly apart at one point.
     fn differ(&self, a: &Expr, b: &Expr) -> bool {
-        let frame = &self.model.frame;
-        let mut values = frame.values_at(self.probes.first().unwrap_or(&frame.points[0]));
-        let truth = self.probes.get(4).unwrap_or(&frame.points[0]);
-        values.extend(frame.parameters.iter().zip(truth).map(|(own, value)| (own.truth, *value)));
-        let mut at = Evaluator::new(values);
+        let mut at = Evaluator::new(self.example());
         let (first, second) = (at.value(a), at.value(b));
         let allowed = 1e-6 * first.abs().min(second.abs());
         (first - second).abs() > allowed && (at.enclosure(a) - at.enclosure(b)).abs().low > allowed

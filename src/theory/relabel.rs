@@ -43,7 +43,25 @@ pub fn twin_by_descent(model: &Model, point: &[f64]) -> Option<Point> {
         let other = gaps.descend(start);
         let between = point.iter().zip(&other).map(|(own, other)| own + 0.37 * (other - own)).collect_vec();
         let is_apart = !frame.contains(&between) || gaps.at(&between).amax() > 1e4 * SAME;
-        (gaps.at(&other).iter().all(|gap| gap.abs() < SAME) && is_apart).then_some(other)
+        (gaps.at(&other).iter().all(|gap| gap.abs() < SAME) && is_apart && holds_in_every_row(model, point, &other))
+            .then_some(other)
+    })
+}
+
+/// Whether what gives a few rows of a design the same law does so for all of them.
+pub fn holds_in_every_row(model: &Model, point: &[f64], twin: &[f64]) -> bool {
+    let (frame, equation, mut generator) = (&model.frame, &model.equation, Generator::seed_from_u64(8));
+    if equation.design.is_empty() {
+        return true;
+    }
+    let log_density = [equation.log_density.overflow_free()];
+    let [mut own, mut other] = [point, twin]
+        .map(|point| Program::of_names(&equation.columns, &log_density, &frame.values_at(point)).machine());
+    let mut sampler = Sampler::of(equation, &frame.values_at(point));
+    (0..4 * equation.design.table.height().div_ceil(LANES)).all(|_| {
+        let columns = sampler.draw(&mut generator).outputs().copied().collect_vec();
+        let mut pairs = own.call(&columns).output(0).iter().zip(other.call(&columns).output(0).iter());
+        pairs.all(|(own, other)| !own.is_finite() || (own - other).abs() < 1e3 * SAME * (1.0 + own.abs()))
     })
 }
 
@@ -67,7 +85,7 @@ impl<'a> Gaps<'a> {
         let outputs: Vec<Expr> = outputs.collect();
         let program = Program::of_names(&[&names[..], &equation.columns].concat(), &outputs, &frame.values);
         let mut machine = (program.cost() <= MAX_COST).then(|| program.machine())?;
-        let mut sampler = Sampler::new(&equation.draws, &equation.generated, &[], &frame.values_at(point));
+        let mut sampler = Sampler::of(equation, &frame.values_at(point));
         (names.len()..).zip(sampler.draw(generator).outputs()).for_each(|(input, column)| machine.set(input, column));
         point.iter().enumerate().for_each(|(input, value)| machine.set(input, value));
         let own = *machine.run().output(0);

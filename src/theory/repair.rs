@@ -75,8 +75,9 @@ impl Theory<'_> {
         if matches!(jacobian.form, Form::Jeffreys) {
             self.check_information(jacobian, &candidate.place)?;
         }
-        let plain = jacobian
-            .without_fixed_factors(&self.sample_form(jacobian, |expr| frame.settle(expr)), &frame.parameter_names());
+        // Jeffreys' prior is that of each data set's own rows.
+        let plain = self.sample_form(jacobian, |expr| frame.settle(expr)).over_sample();
+        let plain = jacobian.without_fixed_factors(&plain, &frame.parameter_names());
         let Some(((centre, _), bend)) = jacobian
             .repair
             .as_ref()

@@ -9,9 +9,10 @@ use super::expectation::DataAt;
 use super::limit::{Limit, inverse_size};
 use super::series::{Coverage, Cumulant, Index, Member};
 use super::{Expansion, Term, Theory};
+use crate::algebra::Domain;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Name};
-use crate::model::{Candidate, Centre, Interest, Jacobian, hide_means};
+use crate::model::{Candidate, Centre, Equation, Interest, Jacobian, hide_means};
 use crate::numeric::special::{normal_density, normal_quantile};
 
 static COVERAGE: LazyLock<Coverage> = LazyLock::new(|| Coverage::to_order(3, 1));
@@ -78,7 +79,7 @@ impl Theory<'_> {
         let (theta, truth) = (self.model.theta(), self.model.frame.truth());
         let Limit { form, value: limit, .. } = expansion.unrepaired.as_ref().expect("checked by the caller");
         let mean = |expr: &Expr| self.expect(self.equation_of(jacobian), expr, DataAt::Parameters, &jacobian.domain);
-        let covariance = |a: &Expr, b: &Expr| mean(&(a * b)) - mean(a) * mean(b);
+        let covariance = |a: &Expr, b: &Expr| self.covariance(self.equation_of(jacobian), [a, b], &jacobian.domain);
         let at_limit = |expr: Expr, slope: &Slope| {
             let limits =
                 slope.means.iter().map(|(name, inner)| (*name, mean(inner))).chain([(inverse_size(), 0.into())]);
@@ -100,8 +101,8 @@ impl Theory<'_> {
                 .diff(theta),
             ([Member::Likelihood(k)], 0) => self.mean_of(&self.score(&k.axes())),
             ([Member::Likelihood(j), Member::Likelihood(k)], 0) => {
-                self.mean_of(&(self.score(&j.axes()) * self.score(&k.axes())))
-                    - self.mean_of(&self.score(&j.axes())) * self.mean_of(&self.score(&k.axes()))
+                let [a, b] = [j, k].map(|index| self.score(&index.axes()));
+                self.covariance(&self.model.equation, [&a, &b], &self.model.domain)
             }
             ([Member::Jacobian(k)], 0) => {
                 let repair = expansion.bend.iter().filter(|_| k.order() == 2).map(|bend| bend * 2).sum::<Expr>();
@@ -130,6 +131,12 @@ impl Theory<'_> {
             _ => unreachable!("{cumulant:?} is past the third order"),
         };
         known.entry(cumulant.clone()).or_insert(self.tidy(&value, &jacobian.domain)).clone()
+    }
+
+    /// The average of the rows' own covariances, since a fixed design does not vary from one sample to the next.
+    fn covariance(&self, equation: &Equation, [a, b]: [&Expr; 2], domain: &Domain) -> Expr {
+        let mean = |expr: &Expr| self.expect_in_row(equation, expr, DataAt::Parameters, domain);
+        self.averaged(&(mean(&(a * b)) - mean(a) * mean(b)), domain)
     }
 
     fn slope(&self, form: &Expr, jacobian: &Jacobian, expansion: &Expansion) -> Slope {

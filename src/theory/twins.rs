@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Theory;
-use super::relabel::twin_by_descent;
+use super::relabel::{holds_in_every_row, twin_by_descent};
 use crate::expr::{Expr, Name, Node};
 use crate::format::significant;
 use crate::kernel::Bounds;
@@ -59,15 +59,23 @@ impl Theory<'_> {
             let between = gaps(theta + 0.37 * (other - theta)).map(|gap| gap.abs().low).fold(0.0, f64::max);
             gaps(*other).count() > 1 && gaps(*other).all(|gap| gap.abs().low == 0.0 && gap.width() < 1e-6 * between)
         };
-        let is_inside = |other: &f64| frame.contains(&[&point[..index], &[*other], &point[index + 1..]].concat());
-        others.filter(is_inside).filter(is_twin).min_by(|a, b| (a - theta).abs().total_cmp(&(b - theta).abs()))
+        let moved = |other: &f64| [&point[..index], &[*other], &point[index + 1..]].concat();
+        let twins = others.filter(|other| frame.contains(&moved(other))).filter(is_twin);
+        twins
+            .filter(|other| holds_in_every_row(self.model, point, &moved(other)))
+            .min_by(|a, b| (a - theta).abs().total_cmp(&(b - theta).abs()))
     }
 
     /// The largest parts of the log density that hold θ and no data, unless they plainly keep rising or falling and keep their sign.
     fn find_folds(&self, theta: Name) -> Vec<Expr> {
         let equation = &self.model.equation;
         let is_free = |part: &Expr| !part.has_any(&equation.columns);
-        let parts = equation.log_density.find(|part| !is_free(part)).into_iter().flat_map(|part| match part.node() {
+        // What repeats for every row repeats for one, and a covariate that is 0 would hide it.
+        let table = &equation.design.table;
+        let row = (0..table.height()).min_by_key(|row| table.row(*row).iter().filter(|cell| **cell == 0.0).count());
+        let row = table.values(row.unwrap_or(0)).into_iter().map(|(name, value)| (name, Expr::decimal(value)));
+        let log_density = equation.log_density.with_all(&row.collect_vec());
+        let parts = log_density.find(|part| !is_free(part)).into_iter().flat_map(|part| match part.node() {
             Node::Add(_) => vec![part.split_terms(is_free).0],
             Node::Mul(_) => vec![part.split_factors(is_free).0],
             node => node.children().iter().filter(|child| is_free(child)).cloned().collect(),

@@ -84,7 +84,7 @@ impl Theory<'_> {
 
 impl Problem<'_> {
     fn is_cheap(&self) -> bool {
-        self.terms.iter().all(Expr::is_closed_form)
+        !self.terms.iter().any(Expr::is_costly)
     }
 
     /// Descends from all over the ranges, and from the values that bounds have `left`. Lowers `least` to the best miss.

@@ -47,6 +47,7 @@ impl Derivation {
     /// Checks, simulates and tabulates, for [`Page::to_html`].
     pub fn page(&self, options: &CheckOptions) -> Result<Page> {
         let model = &self.model;
+        model.frame.design.require()?;
         self.check_methods()?;
         let served = model.select(&mut Vec::new(), |candidate| candidate.lacks_values())?;
         let jacobians = served

@@ -75,7 +75,7 @@ fn drawn_near(term: &Expr, frame: &Frame, point: &[f64], moved: &[(Name, f64)]) 
 pub fn graphs(frame: &Frame, check: &Report, point: &[f64]) -> Vec<Graph> {
     let graph = |(formula, (along, name)): (&Formula, (usize, Name))| {
         let (candidate, tree) = (formula.candidate.clone()?, formula.tree.as_ref()?);
-        let count = if tree.is_closed_form() { 120 } else { (24 / point.len()).max(12) };
+        let count = if tree.is_costly() { (24 / point.len()).max(12) } else { 120 };
         let at = |value: f64| (value, drawn_near(tree, frame, point, &[(name, value)]));
         let points = stretch(frame, name, count)?.into_par_iter().map(at).collect();
         Some(Graph { candidate, interest: formula.parameter.clone(), quantity: formula.quantity, along, points })
@@ -101,11 +101,11 @@ pub fn contour(frame: &Frame, check: &Report, point: &[f64]) -> Option<Contour> 
             [Quantity::Delta1, Quantity::Delta2]
         };
         let first = tree(quantities[0])?;
-        let count = if first.is_closed_form() { 70 } else { 12 };
+        let count = if first.is_costly() { 12 } else { 70 };
         let mut held = frame.parameter_names().into_iter().filter(|name| first.has(*name));
         let x = held.next().unwrap_or(frame.parameters[0].name);
         let constants = frame.constant_names().into_iter().filter(|name| first.has(*name));
-        let mut others = constants.chain(held.filter(|_| first.is_closed_form()));
+        let mut others = constants.chain(held.filter(|_| !first.is_costly()));
         let (xs, (y, ys)) = (stretch(frame, x, count)?, others.find_map(|y| Some((y, stretch(frame, y, count)?)))?);
         let surface = |quantity: Quantity| {
             let (tree, grid) = (tree(quantity)?, iproduct!(ys.iter().copied(), xs.iter().copied()));
