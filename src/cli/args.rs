@@ -170,6 +170,15 @@ pub struct File {
     /// Only these interests or parameters [default: the file's interests, or else its first parameter; all in `fit`]
     #[arg(long, value_delimiter = ',', value_parser = trimmed, value_name = "NAMES")]
     pub interest: Vec<String>,
+    /// The covariates, in place of the derivation's own. `fit` reads them from the data instead
+    #[arg(long, value_name = "FILE.csv")]
+    pub design: Option<PathBuf>,
+    /// The name or number, in the data or the design, of a column of the model; may be repeated
+    #[arg(long, value_parser = pair, value_name = "COLUMN=NAME")]
+    pub column: Vec<(String, String)>,
+    /// The decimal mark, where the data or the design leave it open
+    #[arg(long)]
+    pub decimal: Option<Decimal>,
 }
 
 #[derive(Args)]
@@ -252,12 +261,6 @@ pub struct Fit {
     /// The sample size that the statistics come from
     #[arg(long, value_parser = count, requires = "stat", conflicts_with = "data")]
     pub n: Option<u64>,
-    /// The file's name or number for a column of the model; may be repeated
-    #[arg(long, value_parser = pair, value_name = "COLUMN=NAME")]
-    pub column: Vec<(String, String)>,
-    /// The decimal mark, where the file leaves it open
-    #[arg(long)]
-    pub decimal: Option<Decimal>,
     /// Only the rows with this text or number in a column of the file; may be repeated
     #[arg(long = "where", value_parser = pair, value_name = "COLUMN=VALUE")]
     pub only: Vec<(String, String)>,

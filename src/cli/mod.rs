@@ -66,8 +66,19 @@ fn tell_notes(report: &Report) {
 
 impl File {
     fn open(&self, output: Option<&Path>) -> Result<Derivation> {
-        check_outputs(&[output], &[self.file.as_ref()])?;
-        Derivation::open(&self.file, &self.settings())
+        self.open_with(&self.settings(), &[output])
+    }
+
+    fn open_with(&self, settings: &Settings, outputs: &[Option<&Path>]) -> Result<Derivation> {
+        check_outputs(outputs, &[self.file.as_ref()].into_iter().chain(self.design.as_deref()).collect_vec())?;
+        let derivation = Derivation::open(&self.file, settings)?;
+        let Some(path) = &self.design else {
+            let is_idle = !self.column.is_empty() || self.decimal.is_some();
+            return if is_idle { Err(Error::new("here --column and --decimal need --design")) } else { Ok(derivation) };
+        };
+        let (derivation, notes) = derivation.with_design(path, &self.column, self.decimal)?;
+        notes.iter().for_each(|note| tell(&format!("Note: in {}, {note}.", path.display())));
+        Ok(derivation)
     }
 }
 
@@ -111,7 +122,7 @@ fn run(cli: &Cli) -> Result<Status> {
             )?)
         }
         Command::Solve { file, order, write: copy, output } => {
-            check_outputs(&[copy.as_deref(), output.output.as_deref()], &[])?;
+            check_outputs(&[copy.as_deref(), output.output.as_deref()], file.design.as_deref().as_slice())?;
             let (report, text) = file.open(output.output.as_deref())?.solve(*order)?;
             if let Some((path, text)) = copy.as_deref().zip(text) {
                 write(Some(path), &text)?;
@@ -178,12 +189,9 @@ fn new(path: &str) -> Result<Status> {
 
 fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
     let Simulate { file, output, checkpoint, .. } = arguments;
-    check_outputs(&[output.output.as_deref(), checkpoint.as_deref()], &[file.file.as_ref()])?;
     checkpoint.iter().try_for_each(|path| paths::require_file(path, "a checkpoint is read back"))?;
-    let derivation = Derivation::open(
-        &file.file,
-        &Settings { sizes: arguments.n.iter().map(|n| *n as usize).collect(), ..file.settings() },
-    )?;
+    let settings = Settings { sizes: arguments.n.iter().map(|n| *n as usize).collect(), ..file.settings() };
+    let derivation = file.open_with(&settings, &[output.output.as_deref(), checkpoint.as_deref()])?;
     let options = SimulateOptions {
         levels: arguments.levels.clone(),
         measure: arguments.measure.clone(),
@@ -209,10 +217,13 @@ fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
 
 fn fit(arguments: &Fit) -> Result<Status> {
     let Fit { file, data, plot, output, .. } = arguments;
+    if file.design.is_some() {
+        return Err(Error::new("`fit` takes no --design").help("it reads the covariates from columns of the data"));
+    }
     let inputs = [file.file.as_ref()].into_iter().chain(data.as_deref()).collect_vec();
     check_outputs(&[output.output.as_deref(), plot.as_deref()], &inputs)?;
     let sample = match data.clone() {
-        Some(path) => Sample::File { path, columns: arguments.column.clone(), decimal: arguments.decimal },
+        Some(path) => Sample::File { path, columns: file.column.clone(), decimal: file.decimal },
         None => Sample::Statistics(arguments.stat.clone(), arguments.n.unwrap_or(0) as usize),
     };
     let options = FitOptions {
@@ -223,7 +234,7 @@ fn fit(arguments: &Fit) -> Result<Status> {
         only: arguments.only.clone(),
         drop_missing: arguments.drop_missing,
     };
-    let (report, curves) = file.open(None)?.fit(&sample, &options)?;
+    let (report, curves) = Derivation::open(&file.file, &file.settings())?.fit(&sample, &options)?;
     plot.iter().try_for_each(|path| write(Some(path), &fidcheck::fit_plot(&curves)))?;
     output.show(&report)
 }

@@ -41,8 +41,10 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
     let folder = std::path::absolute(PathBuf::from([output.as_os_str(), ".shards".as_ref()].join("".as_ref())))
         .map_err(failed)?;
     let part = |shard: u64| folder.join(format!("{shard}.json"));
-    if arguments.file.file == "-" {
-        return Err(Error::new("a job cannot read the derivation from standard input").help("save it in a file"));
+    if arguments.file.file == "-" || arguments.file.design.as_ref().is_some_and(|path| path == Path::new("-")) {
+        return Err(
+            Error::new("a job cannot read the derivation or the design from standard input").help("save it in a file")
+        );
     }
     std::fs::create_dir_all(&folder).map_err(failed)?;
     let mut missing = Vec::new();
@@ -142,6 +144,9 @@ fn study_words(arguments: &Simulate) -> String {
     let lists = [
         ("at", file.at.iter().join(",")),
         ("candidate", file.candidate.join(",")),
+        ("interest", file.interest.join(",")),
+        ("design", file.design.iter().map(|path| path.display()).join("")),
+        ("decimal", file.decimal.map(word).unwrap_or_default()),
         ("n", n.iter().join(",")),
         ("levels", levels.iter().join(",")),
     ];
@@ -154,6 +159,7 @@ fn study_words(arguments: &Simulate) -> String {
         .into_iter()
         .chain(others)
         .chain(file.set.iter().map(|(name, value)| ("set", format!("{name}={value}"))))
+        .chain(file.column.iter().map(|(name, other)| ("column", format!("{name}={other}"))))
         .filter(|(_, value)| !value.is_empty());
     [file.file.clone()]
         .into_iter()

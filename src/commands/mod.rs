@@ -4,6 +4,7 @@ mod against;
 mod check;
 mod derive;
 mod describe;
+mod design;
 mod fit;
 mod page;
 mod shards;

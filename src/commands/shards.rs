@@ -36,11 +36,13 @@ impl Report {
     pub fn difference(&self, other: &Report) -> Option<String> {
         let [own, other] =
             [self, other].map(|report| serde_json::json!(Inputs { file: String::new(), ..report.inputs.clone() }));
-        let (key, value) = own.as_object()?.iter().find(|(key, value)| other[key] != **value)?;
+        let key = own.as_object()?.keys().chain(other.as_object()?.keys()).find(|key| own[key] != other[key])?;
         Some(if key == "digest" {
             "the derivation's text differs".into()
+        } else if key == "design" {
+            "its design differs".into()
         } else {
-            format!("its {key} is {value}, not {}", other[key])
+            format!("its {key} is {}, not {}", own[key], other[key])
         })
     }
 

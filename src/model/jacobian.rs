@@ -96,7 +96,7 @@ impl Jacobian {
         Ok(jacobian)
     }
 
-    pub(super) fn has(&self, name: Name) -> bool {
+    pub fn has(&self, name: Name) -> bool {
         match &self.form {
             Form::Terms(Terms { terms, .. }) => terms.iter().flatten().any(|term| term.has(name)),
             Form::Given(expr) => expr.has(name),

@@ -2,6 +2,7 @@
 
 mod candidate;
 mod censor;
+mod collinear;
 mod conditional;
 mod design;
 mod equation;

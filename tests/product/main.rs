@@ -1,6 +1,8 @@
 //! Tests of the whole product, through the library and the command line. They share one binary, which links once.
 
+mod chosen_rows;
 mod cli;
+mod counts;
 mod data_files;
 mod evidence;
 mod failures;
@@ -17,9 +19,11 @@ mod nuisance_fits;
 mod nuisance_formulas;
 mod nuisance_studies;
 mod output;
+mod regressions;
 mod snapshots;
 mod solve;
 mod studies;
+mod suitability;
 mod values;
 mod verdicts;
 

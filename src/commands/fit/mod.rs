@@ -1,15 +1,19 @@
 //! `fit`: each candidate's distribution for one data set.
 
+mod censoring;
 mod noise;
 mod sample;
+mod separation;
 mod suitability;
 
 use itertools::Itertools;
+use sample::Data;
 pub use sample::Sample;
 
 use super::{DEFAULT_LEVELS, Derivation, checked_levels, names, recipe};
 use crate::error::{Error, Result};
 use crate::evidence::{Layout, ends};
+use crate::expr::Name;
 use crate::inference::{Fitted, Replies};
 use crate::methods::Recipe;
 use crate::model::{Candidate, Kind};
@@ -77,11 +81,24 @@ impl Derivation {
     /// The MLE, and each candidate's quantiles and H, for one data set.
     pub fn fit(&self, sample: &Sample, options: &FitOptions) -> Result<(Report, Vec<Curve>)> {
         self.check_methods()?;
+        let levels = options.all_levels()?;
+        let (mut report, curves) =
+            self.with_sample(sample, options, |own, data| own.fit_data(data, levels, options))?;
+        (report.inputs.only, report.inputs.drop_missing) = (options.only.clone(), options.drop_missing);
+        match sample {
+            Sample::File { path, .. } => report.inputs.data = Some(path.display().to_string()),
+            Sample::Statistics(given, _) => report.inputs.stat = given.iter().cloned().collect(),
+            Sample::Columns(_) => {}
+        }
+        Ok((report, curves))
+    }
+
+    fn fit_data(&self, data: &Data, levels: Vec<f64>, options: &FitOptions) -> Result<(Report, Vec<Curve>)> {
         let (model, theory, mut report) =
             (&self.model, Theory::new(&self.model), Report::new(Command::Fit, &self.model));
-        let levels = options.all_levels()?;
-        let data = self.read_sample(sample, options, &mut report)?;
         let (equation, n) = (data.equation, data.n);
+        report.notes.extend(data.rows.notes.iter().cloned());
+        let too_few_seen = censoring::too_few_seen(model, &data.rows).filter(|_| !equation.censors.is_empty());
         let convert = |candidate: &Candidate| Ok(recipe(&theory, candidate)?.in_columns_of(model, equation));
         let obstacle = |candidate: &Candidate| {
             let too_small =
@@ -90,9 +107,20 @@ impl Derivation {
                 Result::Ok(None) => Some("it needs the raw data, not only these statistics".into()),
                 recipe => recipe.ok()??.size_obstacle(model, n),
             };
-            candidate.lacks_values().or(too_small.map(|error| error.message().into())).or_else(of_recipe)
+            let no_slopes =
+                candidate.terms().and(too_few_seen.as_ref()).map(|cause| format!("its Jacobian is 0, since {cause}"));
+            let no_limit = data.unknown_limit.clone().filter(|_| censoring::needs_limits(candidate));
+            let too_small = too_small.map(|error| error.message().into());
+            candidate.lacks_values().or(too_small).or(no_slopes).or(no_limit).or_else(of_recipe)
         };
         let candidates = model.select(&mut report.notes, obstacle)?;
+        if !candidates.iter().any(|candidate| censoring::needs_limits(candidate)) {
+            let is_in_limit = |name: Name| equation.censors.iter().any(|censor| censor.limit.has(name));
+            report
+                .inputs
+                .set
+                .retain(|name, _| !(is_in_limit(Name::from(name)) && censoring::only_limits(model, Name::from(name))));
+        }
         let recipes: Vec<Recipe> = candidates
             .iter()
             .map(|candidate| convert(candidate).map(|recipe| recipe.expect("it was selected")))
@@ -106,8 +134,19 @@ impl Derivation {
 
         let interests = model.fitted_interests();
         let mut fitted = Fitted::new(model, data.observed(), &recipes, &interests, levels[0])?;
-        candidates.iter().zip(&fitted.troubles).try_for_each(|(candidate, trouble)| integrates(candidate, *trouble))?;
-        report.notes.extend(suitability::remarks(&data, &model.frame, &fitted.near));
+        let is_endless =
+            fitted.maxima.iter().any(|top| !top.value.is_finite()) || fitted.boundary.as_deref() == Some("");
+        let is_odd = is_endless || fitted.boundary.is_some() || fitted.troubles.iter().any(Option::is_some);
+        let cause = (is_odd && !equation.has_like_rows())
+            .then(|| separation::cause(&data.at(&model.frame, &fitted.near), is_endless));
+        let cause = cause.flatten().or(too_few_seen.filter(|_| is_odd));
+        let with_cause = |error: Error| {
+            let message = [error.message()].into_iter().chain(cause.as_deref()).join("; ");
+            error.reworded(message)
+        };
+        let mut troubles = candidates.iter().zip(&fitted.troubles);
+        troubles.try_for_each(|(candidate, trouble)| integrates(candidate, *trouble)).map_err(with_cause)?;
+        report.notes.extend(suitability::remarks(data, &model.frame, &fitted.near).into_iter().chain(cause.clone()));
         fitted.boundary.iter().for_each(|place| report.note(on_boundary(place, &candidates)));
         let record = |quantity, candidate, parameter: usize, Estimate { value, error, reason }| Record {
             n: Some(n),
@@ -124,7 +163,9 @@ impl Derivation {
         let replies = fitted.replies(&points, &levels);
         for ((candidate, parameter), (slot, answers)) in slots.iter().zip(replies.iter().cloned().enumerate()) {
             let is_wanted = candidates.len() == 1 || !model.chosen.is_empty();
-            if is_unanswered(candidate, &replies[slot - parameter..][..interests.len()], is_wanted, &mut report)? {
+            if is_unanswered(candidate, &replies[slot - parameter..][..interests.len()], is_wanted, &mut report)
+                .map_err(with_cause)?
+            {
                 continue;
             }
             let subject = format!(
@@ -143,7 +184,11 @@ impl Derivation {
                 ..record(Quantity::Cdf, name, *parameter, value)
             }));
         }
-        if !options.curves {
+        if report.results.iter().all(|row| row.quantity == Quantity::Mle) {
+            return Err(
+                with_cause(Error::new("no candidate has an answer for these data")).help(report.notes.join("; "))
+            );
+        } else if !options.curves {
             return Ok((report, Vec::new()));
         }
         let spans = fitted.replies(&vec![Vec::new(); interests.len()], &[0.004, 0.05, 0.95, 0.996]);

@@ -21,6 +21,8 @@ pub struct Noise {
     /// What a sentence calls it.
     pub name: String,
     pub is_count: bool,
+    /// Whether some score may be farther out than could be worked out.
+    pub is_capped: bool,
     /// NaN for a row that was passed over.
     pub scores: Vec<f64>,
     /// How often each small count was seen and is expected. The last cell has all larger counts.
@@ -33,6 +35,17 @@ enum Position {
     Score(f64),
     /// A count or a censored value stands for a stretch of the law.
     Between(Tails, Tails),
+}
+
+impl Position {
+    /// All that lies above it, or below it.
+    fn beyond(self, is_above: bool) -> Self {
+        let (from, to) = match self {
+            Self::Score(score) => (Tails::of_score(score), Tails::of_score(score)),
+            Self::Between(from, to) => (from, to),
+        };
+        if is_above { Self::Between(to, TOP) } else { Self::Between(BOTTOM, from) }
+    }
 }
 
 const BOTTOM: Tails = Tails { below: 0.0, above: 1.0 };
@@ -65,18 +78,25 @@ impl Rows<'_> {
         let equation = self.equation;
         let inverse = Expr::sym(draw.name).with_all(&equation.inverse);
         let values = self.values(std::slice::from_ref(&inverse));
-        let (positions, frequencies) = match draw.family {
+        let (mut positions, mut frequencies) = match draw.family {
             Family::Normal => (values.iter().copied().map(Position::Score).collect(), Vec::new()),
             _ if draw.is_discrete() => self.counts(draw, &values),
             _ => (self.positions(draw, &values), Vec::new()),
         };
+        for censor in equation.censors.iter().filter(|censor| censor.draw == index) {
+            let hidden = positions.iter_mut().zip(self.values(&[censor.status.into()])).filter(|own| own.1 == 0.0);
+            hidden.for_each(|(position, _)| *position = position.beyond(censor.hides_high));
+            frequencies.clear();
+        }
         let users = equation.system.columns.iter().filter(|column| column.value.has(draw.name));
         let name = match users.exactly_one() {
             Ok(column) if draw.is_discrete() => format!("`{}`", column.name),
             Ok(column) if column.draw.is_some() => format!("the noise of `{}`", column.name),
             _ => format!("the noise `{}`", draw.name),
         };
-        Noise { name, is_count: draw.is_discrete(), scores: self.scores(&positions, index), frequencies }
+        let scores = self.scores(&positions, index);
+        let is_capped = draw.family != Family::Normal && scores.iter().any(|score| score.abs() > 7.0);
+        Noise { name, is_count: draw.is_discrete(), is_capped, scores, frequencies }
     }
 
     fn positions(&self, draw: &Draw, values: &[f64]) -> Vec<Position> {

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::FitOptions;
+use super::noise::Rows;
+use super::{FitOptions, censoring};
 use crate::commands::Derivation;
+use crate::commands::design::{as_text, check_covariates};
 use crate::density::{Lane, Observed};
 use crate::error::{Error, Result, quoted, suggestion};
 use crate::expr::{Expr, Name};
 use crate::format::significant;
 use crate::kernel::Program;
-use crate::model::{Equation, MAX_SIZE};
-use crate::report::Report;
+use crate::model::{Equation, Frame, MAX_SIZE, Model, size_name};
 use crate::spec::data::{Dataset, Decimal, Request, Selection};
 
 /// The data to fit.
@@ -27,7 +28,7 @@ pub enum Sample {
         /// The decimal mark, where the file leaves it open.
         decimal: Option<Decimal>,
     },
-    /// The values of each of the model's columns, by name. NaN is a missing value.
+    /// The values of each of the model's columns, statuses and covariates, by name. NaN is a missing value.
     Columns(Vec<(String, Vec<f64>)>),
     /// The values of sufficient statistics, and n.
     Statistics(Vec<(String, f64)>, usize),
@@ -38,46 +39,66 @@ pub(super) struct Data<'a> {
     pub equation: &'a Equation,
     pub rows: Dataset,
     pub n: usize,
+    /// Why some row's censoring limit is not known, if so.
+    pub unknown_limit: Option<String>,
 }
 
 impl Data<'_> {
     pub fn observed(&self) -> Observed<'_> {
         Observed { equation: self.equation, raw: &self.rows.values, n: self.n }
     }
+
+    pub fn at(&self, frame: &Frame, point: &[f64]) -> Rows<'_> {
+        let known = frame.values_at(point).into_iter().chain([(size_name(), self.n as f64)]).collect();
+        Rows { equation: self.equation, raw: &self.rows.values, known }
+    }
 }
 
 impl Derivation {
-    pub(super) fn read_sample(&self, sample: &Sample, options: &FitOptions, report: &mut Report) -> Result<Data<'_>> {
-        let equation = &*self.model.equation;
-        let wanted = equation.columns.iter().map(|name| name.as_str()).collect_vec();
+    /// Reads the sample, and hands it to `work` with the derivation whose design is the sample's own.
+    pub(super) fn with_sample<T>(
+        &self,
+        sample: &Sample,
+        options: &FitOptions,
+        work: impl FnOnce(&Self, &Data) -> Result<T>,
+    ) -> Result<T> {
+        let (model, equation) = (&self.model, &self.model.equation);
+        let is_optional = |name: &Name| equation.design.names.contains(name) && censoring::only_limits(model, *name);
+        let (optional, wanted): (Vec<Name>, Vec<Name>) = equation.columns.iter().copied().partition(is_optional);
         let selection = Selection { only: &options.only, drop_missing: options.drop_missing };
-        let request = Request { wanted: &wanted, selection, ..Request::default() };
-        let whole = |rows: Dataset| Data { equation, n: rows.rows(), rows };
-        let data = match sample {
+        let request =
+            Request { wanted: &as_text(&wanted), optional: &as_text(&optional), selection, ..Request::default() };
+        let mut rows = match sample {
             Sample::File { path, columns, decimal } => {
-                report.inputs.data = Some(path.display().to_string());
-                whole(Dataset::read(path, &Request { renamed: columns, decimal: *decimal, ..request })?)
+                Dataset::read(path, &Request { renamed: columns, decimal: *decimal, ..request })?
             }
-            Sample::Columns(given) => whole(Dataset::of_columns(given, &request)?),
+            Sample::Columns(given) => Dataset::of_columns(given, &request)?,
             Sample::Statistics(..) if !options.only.is_empty() || options.drop_missing => {
                 return Err(Error::new("statistics have no rows to choose from or to drop"));
             }
-            Sample::Statistics(given, n) => {
-                report.inputs.stat = given.iter().cloned().collect();
-                self.read_statistics(given, *n)?
-            }
+            Sample::Statistics(given, n) => return work(self, &self.possible(self.read_statistics(given, *n)?)?),
         };
-        (report.inputs.only, report.inputs.drop_missing) = (options.only.clone(), options.drop_missing);
-        report.notes.extend(data.rows.notes.iter().cloned());
-        let Data { equation, rows, n } = &data;
+        if equation.has_like_rows() {
+            return work(self, &self.possible(Data { equation, n: rows.rows(), rows, unknown_limit: None })?);
+        }
+        equation.censors.iter().try_for_each(|censor| censoring::check_status(&rows, censor.status))?;
+        let unknown_limit = censoring::complete(model, &mut rows);
+        check_covariates(model, &rows)?;
+        let settings = self.settings_with(&rows);
+        let own = Self { model: Model::for_data(model.source.clone(), &settings)?, settings };
+        work(&own, &own.possible(Data { equation: &own.model.equation, n: rows.rows(), rows, unknown_limit })?)
+    }
+
+    fn possible<'a>(&self, data: Data<'a>) -> Result<Data<'a>> {
+        let Data { equation, rows, n, .. } = &data;
         let Some(row) = self.impossible_row(equation, &rows.values, *n) else { return Ok(data) };
-        let values = equation
-            .columns
-            .iter()
-            .zip(&rows.values[row * equation.columns.len()..])
-            .map(|(name, value)| format!("{name} = {}", significant(*value, 12)))
-            .join(", ");
-        let error = Error::new(format!("the model cannot produce {values}"))
+        let is_shown =
+            |name: &Name| equation.responses().contains(name) || equation.constraints.iter().any(|gap| gap.has(*name));
+        let values = equation.columns.iter().zip(&rows.values[row * equation.columns.len()..]);
+        let values = values
+            .filter(|(name, _)| is_shown(name))
+            .map(|(name, value)| format!("{name} = {}", significant(*value, 12)));
+        let error = Error::new(format!("the model cannot produce {}", values.format(", ")))
             .help("check the value, and that the right column is read");
         Err(if equation.of_statistics { error } else { rows.locate(error, row) })
     }
@@ -106,13 +127,10 @@ impl Derivation {
             .find(|law| law.columns.len() == given.len() && law.columns.iter().all(is_given))
             .ok_or_else(|| Error::new("no candidate states the law of just these statistics").help(help))?;
         equation.check_at(&model.frame.values_with_size(n))?;
-        let wanted = equation.columns.iter().map(|name| name.as_str()).collect_vec();
         let columns = given.iter().map(|(name, value)| (name.clone(), vec![*value])).collect_vec();
-        Ok(Data {
-            equation,
-            rows: Dataset::of_columns(&columns, &Request { wanted: &wanted, ..Request::default() })?,
-            n,
-        })
+        let rows =
+            Dataset::of_columns(&columns, &Request { wanted: &as_text(&equation.columns), ..Request::default() })?;
+        Ok(Data { equation, rows, n, unknown_limit: None })
     }
 
     /// The first observation that no value of the parameter could have produced.
@@ -131,7 +149,7 @@ impl Derivation {
             )
             .collect();
         let in_range = equation
-            .columns
+            .responses()
             .iter()
             .map(|name| (Expr::sym(*name), equation.domain.range(&Expr::sym(*name))))
             .flat_map(|(x, range)| [&x - Expr::decimal(range.low), Expr::decimal(range.high) - x]);
@@ -150,8 +168,9 @@ impl Derivation {
         let outputs = gaps.iter().cloned().chain(logs.map(|inner| inner.log().abs().recip())).collect_vec();
         let mut values = Vec::new();
         f64::map(&mut Program::of_names(&equation.columns, &outputs, &known).machine(), raw, &mut values);
-        let is_count =
-            |column: usize| equation.system.columns[column].draw.as_ref().is_some_and(|draw| draw.is_discrete());
+        let is_count = |column: usize| {
+            equation.system.columns.get(column).and_then(|own| own.draw.as_ref()).is_some_and(|draw| draw.is_discrete())
+        };
         let outside = values
             .iter()
             .enumerate()

@@ -6,7 +6,7 @@ use super::noise::{Noise, Rows};
 use super::sample::Data;
 use crate::expr::Name;
 use crate::format::significant;
-use crate::model::{Family, Frame, size_name};
+use crate::model::{Family, Frame};
 use crate::numeric::normality::{self, Scores, Test};
 use crate::report::CONTRADICTION;
 
@@ -37,9 +37,8 @@ struct Departure {
 /// What must be said of the data, given a point near the MLE.
 pub fn remarks(data: &Data, frame: &Frame, point: &[f64]) -> Vec<String> {
     let (equation, step) = (data.equation, data.rows.rows().div_ceil(MAX_ROWS));
-    let known = frame.values_at(point).into_iter().chain([(size_name(), data.n as f64)]).collect();
-    let rows = Rows { equation, raw: &data.observed().thinned(MAX_ROWS), known };
-    let covariates = Vec::new();
+    let rows = Rows { raw: &data.observed().thinned(MAX_ROWS), ..data.at(frame, point) };
+    let covariates = equation.covariates_in_law().into_iter().map(|name| (name, rows.values(&[name.into()]))).collect();
     let place =
         |row: usize| if equation.of_statistics { "these statistics".into() } else { data.rows.describe(row * step) };
     let examiner = Examiner { noises: &rows.noises(), covariates, parameters: point.len(), place: &place };
@@ -80,7 +79,7 @@ struct Examiner<'a> {
 
 impl Examiner<'_> {
     fn departures(&self, noise: usize) -> Vec<Departure> {
-        let own @ Noise { name, is_count, .. } = &self.noises[noise];
+        let own @ Noise { name, is_count, is_capped, .. } = &self.noises[noise];
         let kept = own.scores.iter().positions(|score| score.is_finite()).collect_vec();
         let within = |values: &[f64]| kept.iter().map(|row| values[*row]).collect_vec();
         let values = within(&own.scores);
@@ -91,15 +90,17 @@ impl Examiner<'_> {
         let mut add = |kind: Kind, test: Test, words: &dyn Fn(f64) -> String| {
             departures.push(Departure { noise, kind, p: test.p, words: format!("{name} {}", words(test.value)) });
         };
-        let short = |value: f64| significant(value, 2);
+        let (short, least) = (|value: f64| significant(value, 2), if *is_capped { "at least " } else { "" });
 
         add(Kind::Plain, scores.centre(), &|mean| {
-            format!("is off centre by {} standard deviations", short(mean.abs()))
+            format!("is off centre by {least}{} standard deviations", short(mean.abs()))
         });
         add(Kind::Plain, scores.spread(), &|sd| match (*is_count, sd > 1.0) {
             (true, true) => "is overdispersed".into(),
             (true, false) => "is underdispersed".into(),
-            (false, true) => format!("has a spread {} times too large", significant(sd, if sd < 1.5 { 3 } else { 2 })),
+            (false, true) => {
+                format!("has a spread {least}{} times too large", significant(sd, if sd < 1.5 { 3 } else { 2 }))
+            }
             (false, false) if sd < 1e-9 => "does not vary".into(),
             (false, false) => format!("has only {}% of its due spread", short(100.0 * sd)),
         });

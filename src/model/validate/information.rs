@@ -16,11 +16,13 @@ pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
         true => ("", ""),
         false => (" with these values of the covariates", ", or vary the covariates more"),
     };
+    let cause = || equation.collinearity().map_or(String::new(), |cause| format!("; {cause}"));
     if let Some(theta) = frame.parameter_names().into_iter().find(|theta| !is_felt(*theta)) {
         return Err(equation
             .place
             .error(format!(
-                "the law of the data does not depend on `{theta}`{in_design}, so they hold no information on it"
+                "the law of the data does not depend on `{theta}`{in_design}, so they hold no information on it{}",
+                cause()
             ))
             .help(format!("use the parameter in the model{remedy}")));
     }
@@ -35,8 +37,8 @@ pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
         Err(equation
             .place
             .error(format!(
-                "the parameters {} cannot be told apart{in_design}: they can move together and leave the law of the data as it is",
-                quoted(names)
+                "the parameters {} cannot be told apart{in_design}: they can move together and leave the law of the data as it is{}",
+                quoted(names), cause()
             ))
             .help(format!("make one of them a constant, or write the model in the combinations that the data identify{remedy}")))
     })

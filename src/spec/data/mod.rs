@@ -158,6 +158,10 @@ impl Dataset {
         self.values.iter().skip(index).step_by(self.names.len()).copied()
     }
 
+    pub fn named(&self, name: &str) -> Option<impl Iterator<Item = f64> + Clone + use<'_>> {
+        self.names.iter().position(|own| own == name).map(|index| self.column(index))
+    }
+
     /// Where a row stands, for a sentence.
     pub fn describe(&self, row: usize) -> String {
         self.origin.describe(self.places[row])
@@ -223,7 +227,7 @@ impl Cells<'_> {
 
 fn missing(name: &str) -> Error {
     Error::new(format!("the value of `{name}` is missing"))
-        .help("fill it in, or leave such rows out with --drop-missing")
+        .help("fill it in, or remove the row; `fit --drop-missing` leaves out all such rows")
 }
 
 fn not_a_number(name: &str, cell: &str) -> Error {
