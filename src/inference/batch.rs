@@ -173,9 +173,20 @@ impl Batch {
     pub fn push(&mut self, data: &mut Data<Row>, count: usize, batch: usize) {
         let mut second = self.second.as_mut().map(|reader| Row::read(reader, &data.raw));
         // With one parameter the rows may not be kept, and J_n keeps the factor that shows it.
-        if let Some((rank, _, lacking)) = self.rank.as_mut().filter(|own| !own.1.is_empty() && !data.raw.is_empty()) {
+        let mut spared = None;
+        if let Some((rank, places, lacking)) =
+            self.rank.as_mut().filter(|own| !own.1.is_empty() && !data.raw.is_empty())
+        {
+            let (full, short): (Vec<_>, Vec<_>) = (0..count).partition(|lane| rank.is_full(&data.lane(*lane).raw));
+            // Such a density is slow to give up on, so another lane stands in for it unless a prior wants it.
+            let joints = self.solvers.iter().filter(|(solver, _)| matches!(solver, Solver::Joint(_)));
+            if let (Some(own), Some(other), [_, ..]) = (&second, full.first(), &short[..])
+                && joints.map(|(solver, _)| solver.count()).sum::<usize>() == places.len()
+            {
+                short.iter().for_each(|lane| spared.get_or_insert_with(|| own.clone()).copy_lane(*lane, own, *other));
+            }
             lacking.truncate(batch);
-            lacking.push((0..count).filter(|lane| !rank.is_full(&data.lane(*lane).raw)).collect());
+            lacking.push(short);
         }
         for (solver, answers) in &mut self.solvers {
             if answers.len() <= batch {
@@ -188,7 +199,9 @@ impl Batch {
                         methods.push(likelihood, data, count, request, &mut answers[batch]);
                     }
                 }
-                (Solver::Joint(engine), Some(data)) => engine.push(data, count, batch, answers),
+                (Solver::Joint(engine), Some(data)) => {
+                    engine.push(spared.as_mut().unwrap_or(data), count, batch, answers)
+                }
                 (Solver::Ridge(own, starts, request), Some(data)) => {
                     own.push(data, starts, count, request, &mut answers[batch])
                 }

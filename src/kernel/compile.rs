@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::bound::Bound;
+use super::incomplete::Incomplete;
 use super::lookup::{Hint, Lookup};
 use super::plain::Evaluator;
 use super::program::{Op, Program, Step};
@@ -96,6 +97,17 @@ impl<'a> Compiler<'a> {
                 let value = self.evaluator.value(expr);
                 self.constant(value)
             }
+            Node::Call(Func::Log, size)
+                if let Some(own) = Incomplete::read(size.argument_of(Func::Abs).unwrap_or(size)) =>
+            {
+                let operands = [self.log_tail(&own), self.value(&own.factor.log_abs())];
+                self.emit(Op::Add, &operands)
+            }
+            _ if let Some(own) = Incomplete::read(expr) => {
+                let logarithm = self.log_tail(&own);
+                let operands = [self.emit(Op::Call(Func::Exp), &[logarithm]), self.value(&own.factor)];
+                self.emit(Op::Mul, &operands)
+            }
             _ if !expr.is_closed_form()
                 && !self.hints.is_empty()
                 && let Some(value) = self.lookup(expr) =>
@@ -132,6 +144,12 @@ impl<'a> Compiler<'a> {
         };
         self.values.insert(expr.clone(), value);
         value
+    }
+
+    fn log_tail(&mut self, own: &Incomplete) -> usize {
+        let arguments: Vec<usize> = own.arguments.iter().map(|argument| self.value(argument)).collect();
+        let operands = [self.emit(Op::LogTail(own.tail), &arguments), self.value(&own.log_scale)];
+        self.emit(Op::Add, &operands)
     }
 
     /// An interpolant for an integral of one column and the parameter, or for any costly expression in the parameter alone.

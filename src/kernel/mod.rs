@@ -7,6 +7,7 @@ mod compile;
 mod enclose;
 mod estimate;
 mod finding;
+mod incomplete;
 mod integral;
 mod landmarks;
 mod lookup;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::bound::Bound;
+use super::incomplete::Tail;
 use super::lookup::Lookup;
 use super::plain::{apply, bend, sign};
 use crate::expr::Func;
@@ -24,6 +25,8 @@ pub enum Op {
     Call(Func),
     /// As one step, which does not underflow.
     LogErfc,
+    /// The logarithm of a tail's share.
+    LogTail(Tail),
     /// An integral or a root, as a function of these inputs.
     Bound(Arc<Bound>, Arc<[usize]>),
     /// Of a column, the parameter, or both in that order.
@@ -70,7 +73,7 @@ impl Program {
             Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Max | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
-            Op::Call(_) | Op::LogErfc | Op::Lookup(_) => 300,
+            Op::Call(_) | Op::LogErfc | Op::LogTail(_) | Op::Lookup(_) => 300,
             Op::Bound(bound, _) => bound.cost(),
         };
         self.steps.iter().map(cost).sum()
@@ -169,6 +172,7 @@ vectorized! {
                 Op::Call(Func::Log) => unary(out, a, log),
                 Op::Call(func) => once_per_run(out, a, |x| apply(*func, x)),
                 Op::LogErfc => once_per_run(out, a, log_erfc),
+                Op::LogTail(tail) => out.set(|lane| tail.log_share(a[lane], operand(1)[lane], operand(2)[lane])),
                 Op::Lookup(lookup) => *out = lookup.at(a, operand(2)),
                 Op::Bound(bound, inputs) => *out = bound.values(&inputs.iter().copied().map(register).collect::<Vec<_>>()),
             }

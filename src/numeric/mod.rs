@@ -3,6 +3,7 @@
 pub mod chebyshev;
 mod enclosure;
 mod estimate;
+pub mod incomplete;
 mod interpolant;
 mod interval;
 pub mod lanes;
