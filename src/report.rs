@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -390,10 +389,7 @@ const MAX_PRINTED: usize = 100_000;
 impl Report {
     pub(crate) fn new(command: Command, model: &Model) -> Self {
         let frame = &model.frame;
-        let values =
-            |index: usize| frame.points.iter().map(|point| point[index]).unique_by(|value| value.to_bits()).collect();
-        let at =
-            frame.parameters.iter().enumerate().map(|(index, own)| (own.name.to_string(), values(index))).collect();
+        let at = frame.parameters.iter().enumerate().map(|(index, own)| (own.name.to_string(), frame.values_of(index)));
         let points = if model.studies_every_parameter() { Vec::new() } else { frame.points.clone() };
         let truths = |own: &Interest| (own.name.to_string(), points.iter().map(|point| own.at(frame, point)).collect());
         let interests = model.studied_interests().into_iter().filter(|_| !points.is_empty()).map(truths).collect();
@@ -403,11 +399,12 @@ impl Report {
             digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),
             design: (!cells.is_empty()).then(|| format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&cells))),
             set: frame.values.iter().map(|(name, value)| (name.to_string(), *value)).collect(),
-            at,
+            at: at.collect(),
             points,
             interests,
             ..Inputs::default()
         };
+        let omission = frame.omission().filter(|_| command != Command::Fit && !model.studies_every_parameter());
         Self {
             schema: SCHEMA,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -419,7 +416,7 @@ impl Report {
             formulas: Vec::new(),
             candidates: Vec::new(),
             comparisons: Vec::new(),
-            notes: Vec::new(),
+            notes: omission.into_iter().collect(),
             partial: None,
             design: frame.design.table.clone(),
             truths: frame.parameters.iter().map(|own| own.truth).collect(),

@@ -78,6 +78,24 @@ impl Frame {
         (rows.len() <= MAX_BOUNDING).then(|| rows.iter().map(in_row).collect())
     }
 
+    /// A parameter's values: those asked for, in their order, or else those that the points were given.
+    pub fn values_of(&self, index: usize) -> Vec<f64> {
+        let asked = self.parameters[index].points.clone();
+        let values = if asked.is_empty() { self.points.iter().map(|point| point[index]).collect() } else { asked };
+        values.into_iter().unique_by(|value| value.to_bits()).collect()
+    }
+
+    /// A note on the combinations of values that are not among the points, if there are any.
+    pub fn omission(&self) -> Option<String> {
+        let combinations = self.parameters.iter().map(|own| own.points_or_default()).multi_cartesian_product();
+        let mut outside = combinations.filter(|point| self.completed(point.clone()).is_none());
+        let first = self.describe(&outside.next()?);
+        Some(match outside.count() {
+            0 => format!("{first} lies outside the parameter space, and is left out"),
+            more => format!("{} points lie outside the parameter space, and are left out, such as {first}", more + 1),
+        })
+    }
+
     /// The point if it lies in the space. Otherwise one that differs only in the values that nobody asked for.
     fn completed(&self, point: Point) -> Option<Point> {
         let round = |value: f64| significant(value, 2).parse().unwrap_or(value);

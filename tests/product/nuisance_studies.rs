@@ -1,8 +1,9 @@
 //! `simulate` with nuisance parameters, on models whose coverage is known.
 
-use fidcheck::{Quantity, SimulateOptions};
+use fidcheck::{Builtin, Quantity, Settings, SimulateOptions};
+use itertools::Itertools;
 
-use crate::{Shell, open};
+use crate::{Shell, open, open_with, settings};
 
 /// In a location and scale family the equation's own distribution is exact for both, and for every quantile.
 #[test]
@@ -47,4 +48,34 @@ fn shards_threads_and_a_checkpoint_change_no_figure() {
 #[test]
 fn a_sample_too_small_for_the_parameters_is_refused() {
     assert!(Shell::new().run(2, "simulate weibull --n 1").contains("fewer numbers than the 2 parameters"));
+}
+
+#[test]
+fn combinations_outside_the_parameter_space_are_named() {
+    let text = "parameter = { a = [-inf, inf], b = [-inf, inf] }\nmodel.law.x = 'normal(a, b - a)'\ncandidate.flat.prior = '1'\n\
+        study.at = { a = [0, 2], b = [1, 3] }";
+    let report = open(text, &[], "").derive(2).unwrap();
+    assert_eq!(report.inputs.points, [[0.0, 1.0], [0.0, 3.0], [2.0, 3.0]]);
+    assert!(report.notes.iter().any(|note| note.contains("a = 2, b = 1 lies outside")), "{report}");
+}
+
+#[test]
+fn a_step_by_step_study_pairs_its_lists_in_their_order() {
+    let text = Builtin::named("multinomial").unwrap().text;
+    let text = text.replace("[0.2]", "[0.6, 0.2, 0.4]").replace("[0.5]", "[0.3, 0.7, 0.35]");
+    let report = open(&text, &[], "normal").simulate(&SimulateOptions { reps: 64, ..Default::default() }).unwrap();
+    let points = report.results.iter().map(|row| [row.point["p1"], row.point["p2"]]).dedup().take(3).collect_vec();
+    assert_eq!(points, [[0.6, 0.3], [0.2, 0.7], [0.4, 0.35]]);
+}
+
+#[test]
+fn a_mean_length_that_a_few_replicates_make_is_null() {
+    let options = SimulateOptions { reps: 500, ..SimulateOptions::default() };
+    let settings = Settings { sizes: vec![5], ..settings(&[], "sufficient") };
+    let report = open_with("lognormal-mean", &settings).simulate(&options).unwrap();
+    let has_value = |sigma: f64| {
+        let rows = report.rows(Quantity::Length, Some("sufficient")).filter(|row| row.point["sigma"] == sigma);
+        rows.map(|row| row.value.is_some()).collect_vec()
+    };
+    assert_eq!([has_value(0.5), has_value(1.5)], [[true; 2], [false; 2]]);
 }
