@@ -106,6 +106,7 @@ impl Derivation {
                 report.inputs.candidates.iter().position(|name| row.candidate.as_ref() == Some(name)),
                 interests.iter().position(|interest| row.parameter == model.label(interest)),
                 model.points().iter().position(|point| row.point.values().eq(point)),
+                row.quantity as u8,
             )
         };
         report.results = report.results.iter().cloned().sorted_by_cached_key(place).collect();
