@@ -36,10 +36,22 @@ impl Interest {
     }
 
     pub(super) fn read(name: Name, formula: &At<Formula>, reader: &Reader, frame: &Frame) -> Result<Self> {
-        let (parameters, region, place) = (frame.parameter_names(), frame.region(), reader.place(formula));
+        let (parameters, place) = (frame.parameter_names(), reader.place(formula));
         let value = reader.pointwise(formula, &[&parameters[..], &frame.constant_names()].concat())?;
         let settled = frame.domain.resolve_signs(&frame.settle(&value));
-        defined(&settled, &region, frame, &place)?;
+        defined(&settled, &frame.region(), frame, &place)?;
+        Self::of_function(name, &value, frame).ok_or_else(|| match settled.has_any(&parameters) {
+            true => place
+                .error(format!("`{name}` is not monotone in any one parameter while the others are held"))
+                .help("narrow a parameter's range, or write the model with this function as a parameter"),
+            false => place.error(format!("`{name}` does not depend on the parameters")),
+        })
+    }
+
+    /// None if it is monotone in no parameter.
+    pub fn of_function(name: Name, value: &Expr, frame: &Frame) -> Option<Self> {
+        let (parameters, region) = (frame.parameter_names(), frame.region());
+        let settled = frame.domain.resolve_signs(&frame.settle(value));
         let range = frame.domain.range(&settled);
         let domain = frame.domain.with(name, range);
         let has_poles = settled.breaks(&parameters).iter().any(|pole| region.sign(pole).is_none());
@@ -56,14 +68,7 @@ impl Interest {
         };
         let choices =
             (0..parameters.len()).filter(|index| is_monotone(&settled, *index, &region, frame)).map(replacing);
-        choices.min_by_key(|own| (!own.inverse.is_closed_form(), own.conditions.len(), own.inverse.size())).ok_or_else(
-            || match settled.has_any(&parameters) {
-                true => place
-                    .error(format!("`{name}` is not monotone in any one parameter while the others are held"))
-                    .help("narrow a parameter's range, or write the model with this function as a parameter"),
-                false => place.error(format!("`{name}` does not depend on the parameters")),
-            },
-        )
+        choices.min_by_key(|own| (!own.inverse.is_closed_form(), own.conditions.len(), own.inverse.size()))
     }
 
     pub fn is_parameter(&self) -> bool {

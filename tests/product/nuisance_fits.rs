@@ -149,3 +149,17 @@ fn data_that_cannot_give_a_distribution_get_the_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+/// A normal chance below 0 is a monotone function of the ratio of mean and deviation.
+#[test]
+fn a_normal_chance_has_the_quantiles_of_its_argument() {
+    let interests = "interest = { z = 'a / b', below = 'erfc(a / (b * sqrt(2))) / 2', net = '100 * erf(a / (b * sqrt(2)))', \
+        loss = '3 - erfc(-a / (b * sqrt(2)))' }";
+    let report = fit(&two(&format!("model.law.x = 'normal(a, b)'\n{interests}")), &X, &[]);
+    let z = [-0.405_928_165, 0.362_189_421, 1.133_514_977];
+    assert_quantiles(&report, "own", "z", z, 1e-6);
+    let [low, middle, high] = z.map(|z| libm::erfc(-z / 2f64.sqrt()) / 2.0);
+    assert_quantiles(&report, "own", "below", [high, middle, low].map(|chance| 1.0 - chance), 1e-6);
+    assert_quantiles(&report, "own", "net", [low, middle, high].map(|chance| 200.0 * chance - 100.0), 1e-6);
+    assert_quantiles(&report, "own", "loss", [high, middle, low].map(|chance| 3.0 - 2.0 * chance), 1e-6);
+}

@@ -4,6 +4,7 @@
 
 use itertools::Itertools;
 
+use super::probit::Probit;
 use crate::algebra::Domain;
 use crate::density::{Coordinates, Plan};
 use crate::expr::{Binder, Expr};
@@ -16,6 +17,8 @@ use crate::numeric::{Interval, LANES, Row};
 #[derive(Clone)]
 pub struct Chart {
     pub coordinates: Coordinates,
+    /// Where the coordinates hold the interest's argument in its place.
+    probit: Option<Probit>,
     levels: Vec<Level>,
     /// What must be positive, and sets no level's ends.
     checks: Vec<Rowwise>,
@@ -89,7 +92,13 @@ pub fn support(equation: &Equation, frame: &Frame) -> Vec<Expr> {
 
 impl Chart {
     /// `order` has the indices of the numbers that are levels. The `gaps` must be positive.
-    pub fn new(plan: &mut Plan, coordinates: Coordinates, order: &[usize], gaps: &[Expr]) -> Self {
+    pub fn new(
+        plan: &mut Plan,
+        coordinates: Coordinates,
+        probit: Option<Probit>,
+        order: &[usize],
+        gaps: &[Expr],
+    ) -> Self {
         plan.keeps_raw |= gaps.iter().any(|gap| gap.has_any(&plan.columns));
         let level = |number: &usize| Level {
             number: *number,
@@ -110,7 +119,7 @@ impl Chart {
             let is_checked = closed.is_none() || !gap.has_any(&plan.columns) || last > 0;
             checks.extend(is_checked.then(|| Rowwise::new(plan, std::slice::from_ref(gap))));
         }
-        Self { numbers: vec![Row::ZERO; plan.parameters.len()], coordinates, levels, checks }
+        Self { numbers: vec![Row::ZERO; plan.parameters.len()], coordinates, probit, levels, checks }
     }
 
     pub fn depth(&self) -> usize {
@@ -186,10 +195,17 @@ impl Chart {
     pub fn interest(&self, t: f64) -> (f64, f64) {
         let (number, inner) = self.span(0).number(t);
         let (value, outer) = self.coordinates.openings[self.coordinates.own].value(number);
-        (value, inner * outer)
+        let (value, last) = self.probit.map_or((value, 1.0), |probit| probit.value(value));
+        (value, inner * outer * last)
+    }
+
+    pub fn interest_at(&self, point: &[f64]) -> f64 {
+        let value = self.coordinates.interest_at(point);
+        self.probit.map_or(value, |probit| probit.value(value).0)
     }
 
     pub fn position_of_interest(&self, value: f64) -> f64 {
+        let value = self.probit.map_or(value, |probit| probit.argument(value));
         let (span, number) = (self.span(0), self.coordinates.openings[self.coordinates.own].number(value));
         span.place(number.clamp(span.range.low, span.range.high))
     }

@@ -7,6 +7,7 @@ mod minors;
 mod nest;
 mod normal;
 mod part;
+mod probit;
 mod search;
 mod sobol;
 mod spine;
@@ -28,6 +29,7 @@ use chart::Chart;
 use nest::Nest;
 use normal::NormalBlock;
 use part::Part;
+use probit::Probit;
 
 /// Up to this many dimensions are integrated by quadrature, and more by sampling.
 const MAX_NESTED: usize = 5;
@@ -55,6 +57,8 @@ impl Joint {
         (interest, anchor): (&Interest, &[f64]),
         targets: &[Target],
     ) -> Self {
+        let (probit, argument) = Probit::of(interest, frame).unzip();
+        let interest = argument.as_ref().unwrap_or(interest);
         let (coordinates, names) = (Coordinates::new(frame, interest, anchor), frame.parameter_names());
         let convert = |expr: &Expr| coordinates.convert(expr);
         let gaps =
@@ -82,7 +86,8 @@ impl Joint {
         let summed = plan.take_apart(&log_density).1;
         let inner =
             nuisance.filter(|own| !block.names.contains(&names[*own])).sorted_by_key(|own| !summed.has(names[*own]));
-        let chart = Chart::new(plan, coordinates, &[interest.replaces].into_iter().chain(inner).collect_vec(), &gaps);
+        let order = [interest.replaces].into_iter().chain(inner).collect_vec();
+        let chart = Chart::new(plan, coordinates, probit, &order, &gaps);
 
         let has_kinks = |expr: &Expr| names.iter().any(|name| !expr.kinks(*name).is_empty());
         let has_corners = equation.likelihood_has_kinks || interest.has_poles || chart.has_corners();

@@ -89,7 +89,7 @@ impl Stream {
             (many.mode, one.mode) = (Mode { centre, ..mode.clone() }, mode);
         }
         let mut stream = Self {
-            truth: joint.chart.coordinates.interest_at(truth),
+            truth: joint.chart.interest_at(truth),
             plans: vec![None; joint.parts.len()],
             nest: joint.nest(accuracy),
             sample: joint.is_sampled().then(|| Sample::new(joint.chart.depth(), POINTS, |lane| lane as u32)),
