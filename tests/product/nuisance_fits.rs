@@ -163,3 +163,13 @@ fn a_normal_chance_has_the_quantiles_of_its_argument() {
     assert_quantiles(&report, "own", "net", [low, middle, high].map(|chance| 200.0 * chance - 100.0), 1e-6);
     assert_quantiles(&report, "own", "loss", [high, middle, low].map(|chance| 3.0 - 2.0 * chance), 1e-6);
 }
+
+/// Far out either variance may explain the difference. The values are from the convolution of two Student laws.
+#[test]
+fn both_explanations_of_a_far_difference_are_weighed() {
+    let (x, y) = ([1.4, 1.9, 2.1, 2.6], [-0.1, 0.4, 0.6, 1.0]);
+    let report = try_fit("behrens-fisher", &[("x", &x), ("y", &y)], &[-20.0, 0.0]).unwrap();
+    let levels = about(&report, Quantity::Cdf, Some("simple"), "difference");
+    assert_abs_diff_eq!(levels[0].value.unwrap(), 3.02044e-06, epsilon = 2e-8);
+    assert_abs_diff_eq!(levels[1].value.unwrap(), 9.62163929e-03, epsilon = 2e-8);
+}

@@ -74,6 +74,9 @@ pub struct Nest {
     pub tracks: Vec<Track>,
     /// For each level, the step of a search past which it grows no more.
     pub strides: Vec<f64>,
+    /// In heavy tails one nuisance parameter or another may explain a far interest, and a deep valley parts those peaks.
+    /// A thorough rule takes a small integral to the same share of itself as a large one, and runs back to the score 0.
+    pub is_thorough: bool,
     benches: Vec<Bench>,
     tolerance: f64,
     /// For a candidate with kinks, how much more error it is allowed.
@@ -98,6 +101,7 @@ impl Nest {
         Self {
             tracks: vec![Track::STANDARD; depth],
             strides: vec![f64::INFINITY; depth],
+            is_thorough: true,
             benches: vec![bench; depth],
             tolerance,
             slack,
@@ -107,9 +111,13 @@ impl Nest {
 
     /// The integral at the interest's score. Beside the field's peak of about 1, the interest's own rule gives it the weight exp(`log_weight`).
     pub fn integrate(&mut self, field: &mut impl Field, score: &Row, log_weight: &Row, masses: &mut Masses) {
-        // The more levels there are, the more integrals share the error.
-        let floor = (2.0 * self.tolerance * 0.25f64.powi(self.tracks.len() as i32 - 1)).ln();
+        let floor = self.log_share();
         self.descend(field, 0, (score, true), &Row(log_weight.map(|own| floor - own)), masses);
+    }
+
+    /// The logarithm of the share of a peak that does not matter. The more levels there are, the more integrals share the error.
+    fn log_share(&self) -> f64 {
+        (2.0 * self.tolerance * 0.25f64.powi(self.tracks.len() as i32 - 1)).ln()
     }
 
     /// Places a level's score, which may have moved on from a neighbour's, and integrates the levels within it.
@@ -133,23 +141,30 @@ impl Nest {
     /// A mass below exp(`floor`) does not matter.
     fn level(&mut self, field: &mut impl Field, level: usize, floor: &Row, masses: &mut Masses) {
         let mut bench = std::mem::take(&mut self.benches[level]);
-        let (track, log_scale, floor) = self.settle(field, level, floor, &mut bench);
+        let mut settled = self.settle(field, level, floor, &mut bench);
+        if level == 1 && self.is_thorough {
+            let lowered = self.lowered(floor, &least(&bench.nodes[0]), &settled.1);
+            settled = lowered.map_or(settled, |floor| self.settle(field, level, &floor, &mut bench));
+        }
+        let (track, log_scale, floor) = settled;
         let Bench { nodes, sums, tracks } = &mut bench;
         start(nodes, &floor, self.tolerance, sums);
+        let home = if self.is_thorough { from_home(&track, &least(&nodes[0]), &floor) } else { Row::ZERO };
         // For each side: the steps taken, and how far each lane went. A lane stops once its terms vanish, since
         // farther out rounding may raise anything.
         let mut ends = [(1, Row::ZERO); 2];
         for (side, (end, reach)) in ends.iter_mut().enumerate() {
             self.tracks[level + 1..].copy_from_slice(&tracks[side + 1]);
+            let least = &Row(home.map(|v| if side == 0 { v } else { -v }));
             *reach = Row::splat(f64::INFINITY);
-            add(&nodes[0], Node { v: 0.0, share: f64::from(u8::from(side == 0)), parity: 0 }, reach, sums);
+            add(&nodes[0], Node { v: 0.0, share: f64::from(u8::from(side == 0)), parity: 0 }, least, reach, sums);
             *reach = Row::splat(f64::INFINITY);
-            let mut is_open = add(&nodes[side + 1], Node { v: STEP, share: 1.0, parity: 1 }, reach, sums);
+            let mut is_open = add(&nodes[side + 1], Node { v: STEP, share: 1.0, parity: 1 }, least, reach, sums);
             while is_open && *end < MAX_STEPS {
                 *end += 1;
                 let v = STEP * f64::from(*end);
                 self.visit(field, level, (&track, reach), if side == 0 { -v } else { v }, &floor, &mut nodes[side + 1]);
-                is_open = add(&nodes[side + 1], Node { v, share: 1.0, parity: *end as usize % 2 }, reach, sums);
+                is_open = add(&nodes[side + 1], Node { v, share: 1.0, parity: *end as usize % 2 }, least, reach, sums);
             }
             sums.iter_mut().filter(|_| is_open).for_each(|own| own.cliff.update(|lane, sum| sum + own.last[lane]));
         }
@@ -164,13 +179,21 @@ impl Nest {
                 self.tracks[level + 1..].copy_from_slice(&tracks[0]);
                 for v in (0..end << round).map(|index| STEP * share * f64::from(2 * index + 1)) {
                     self.visit(field, level, (&track, reach), side * v, &floor, &mut nodes[0]);
-                    add(&nodes[0], Node { v, share, parity: 1 }, &mut reach.clone(), sums);
+                    add(&nodes[0], Node { v, share, parity: 1 }, &Row::ZERO, &mut reach.clone(), sums);
                 }
                 sums.iter_mut().for_each(|own| own.last = Row::ZERO);
             }
         }
         self.tracks[level + 1..].copy_from_slice(&tracks[0]);
         self.benches[level] = bench;
+    }
+
+    /// A floor that lies as far below each peak that matters as it does below the field's. None if this one nearly does.
+    fn lowered(&self, floor: &Row, peaks: &Row, log_scale: &Row) -> Option<Row> {
+        let (share, mass) = (self.log_share(), |lane: usize| peaks[lane] + log_scale[lane]);
+        let own =
+            |lane: usize| if mass(lane) > floor[lane] { floor[lane].min(mass(lane) + share) } else { floor[lane] };
+        (0..LANES).any(|lane| own(lane) < floor[lane] - 1.0).then(|| Row::from_fn(own))
     }
 
     /// The lanes that do not `reach` this far are left out of the levels within.
@@ -238,6 +261,16 @@ vectorized! {
 }
 
 vectorized! {
+    /// How far in v each peak that matters lies above the score 0.
+    fn from_home(track: &Track, peaks: &Row, floor: &Row) -> Row {
+        Row::from_fn(|lane| {
+            let bent = if peaks[lane] > floor[lane] { BEND * track.centre[lane] / track.scale[lane] } else { 0.0 };
+            (log(bent.abs() + bent.mul_add(bent, 1.0).sqrt()) / BEND).copysign(bent)
+        })
+    }
+}
+
+vectorized! {
     /// The least of the candidates' densities, which has a peak if any of them has.
     fn least(node: &Masses) -> Row {
         let mut least = Row::splat(f64::INFINITY);
@@ -267,9 +300,10 @@ vectorized! {
 }
 
 vectorized! {
-    /// Takes in a node, and ends the `reach` of the lanes whose next term cannot matter. Returns whether any goes on.
-    fn add(masses: &Masses, Node { v, share, parity }: Node, reach: &mut Row, sums: &mut [Sums]) -> bool {
-        let (weight, mut need) = (weight(v), Row::ZERO);
+    /// Takes in a node, and ends the `reach` of the lanes whose next term cannot matter, once they have gone their `least`.
+    /// Returns whether any goes on.
+    fn add(masses: &Masses, Node { v, share, parity }: Node, least: &Row, reach: &mut Row, sums: &mut [Sums]) -> bool {
+        let (weight, mut need) = (weight(v), Row::from_fn(|lane| if v < least[lane] { 1.0 } else { 0.0 }));
         for (own, (logs, errors)) in sums.iter_mut().zip(masses.logs.iter().zip(&masses.errors)) {
             let half = &mut own.halves[parity];
             for lane in 0..LANES {

@@ -26,6 +26,8 @@ const POINTS: u32 = 1024;
 const SAMPLING_ERROR: f64 = 1e-3;
 /// Surrogates pay while they leave no more than this many of 64 data sets to be answered alone.
 const MOST_FLAGGED: u32 = 4;
+/// Tails are heavy if they have mass this many widths from θ0.
+const HEAVY: f64 = 10.0;
 
 #[derive(Clone)]
 pub struct Stream {
@@ -101,18 +103,48 @@ impl Stream {
             has_grid,
         };
         stream.nest.strides = joint.chart.strides(&stream.many.mode.spread.diagonal());
+        stream.nest.is_thorough = false;
         if has_grid {
             stream.choose_surrogates(pilot);
+            stream.nest.is_thorough = stream.sample.is_none() && stream.needs_thorough_rules();
         }
         stream
     }
 
-    /// With the least bend at which nearly all of the pilot's mass lies within their radius, or else the best that pays.
-    fn choose_surrogates(&mut self, pilot: &Data<Row>) {
+    /// A rough rule over the interest, with as many nodes below θ0 as above it.
+    fn rough_nodes(&self) -> Vec<(f64, f64)> {
         let (centre, width) = (self.many.mode.centre[0], self.many.mode.spread[(0, 0)]);
         let node = |step: i32| (f64::from(step) + 0.5) / 5.0;
-        let nodes =
-            (-16..16).map(node).map(|v| (centre + 4.0 * width * v.sinh(), 0.8 * width * v.cosh())).collect_vec();
+        (-16..16).map(node).map(|v| (centre + 4.0 * width * v.sinh(), 0.8 * width * v.cosh())).collect()
+    }
+
+    /// Whether the pilot has heavy tails, in which thorough rules find mass that the others miss.
+    fn needs_thorough_rules(&mut self) -> bool {
+        let (nodes, Mode { centre, spread, .. }) = (self.rough_nodes(), self.many.mode.clone());
+        let allowed = (0..self.many.joint.candidates).map(|candidate| self.allowed(candidate)).collect_vec();
+        let quick = self.sweep(&nodes, nodes.len() / 2, Stage::Usual).0;
+        let matters = |part: &dyn Fn(usize, usize) -> Row| {
+            itertools::iproduct!(0..quick.len(), 0..LANES).any(|(candidate, lane)| {
+                let total: f64 = quick[candidate].iter().map(|row| row[lane]).sum();
+                (0..nodes.len()).map(|node| part(candidate, node)[lane]).sum::<f64>() > 2.0 * allowed[candidate] * total
+            })
+        };
+        let is_far = |node: usize| (nodes[node].0 - centre[0]).abs() > HEAVY * spread[(0, 0)];
+        if !matters(&|candidate, node| if is_far(node) { quick[candidate][node] } else { Row::ZERO }) {
+            return false;
+        }
+        self.nest.is_thorough = true;
+        let thorough = self.sweep(&nodes, nodes.len() / 2, Stage::Usual).0;
+        matters(&|candidate, node| Row::from_fn(|lane| thorough[candidate][node][lane] - quick[candidate][node][lane]))
+    }
+
+    fn allowed(&self, candidate: usize) -> f64 {
+        if self.many.joint.is_kinked(candidate) { self.accuracy.kinked } else { self.accuracy.smooth }
+    }
+
+    /// With the least bend at which nearly all of the pilot's mass lies within their radius, or else the best that pays.
+    fn choose_surrogates(&mut self, pilot: &Data<Row>) {
+        let nodes = self.rough_nodes();
         let (mut best, mut fewest) = ((0.0, vec![None; self.plans.len()]), MOST_FLAGGED + 1);
         // A likelihood is too far from a polynomial in heavy tails.
         for (bend, first_part) in [(0.0, 0), (0.0, 1), (0.3, 1), (0.55, 1)] {
@@ -127,7 +159,7 @@ impl Stream {
                 break;
             }
             self.load(pilot);
-            let flagged = self.sweep(&nodes, 16, Stage::Usual).1.count_ones();
+            let flagged = self.sweep(&nodes, nodes.len() / 2, Stage::Usual).1.count_ones();
             if flagged < fewest {
                 (best, fewest) = ((bend, self.plans.clone()), flagged);
             }
@@ -259,14 +291,13 @@ impl Stream {
         }
         let (joint, accuracy) = (&self.many.joint, self.accuracy);
         let is_rough = |lane: usize| {
-            let allowed = |candidate: usize| if joint.is_kinked(candidate) { accuracy.kinked } else { accuracy.smooth };
             // Beyond its radius a Jacobian's surrogate is merely a little off.
             let outside = self.many.outside[lane].exp() * if self.plans[0].is_some() { 1.0 } else { 0.1 };
             let mut surrogates =
                 self.many.surrogates.iter().enumerate().filter_map(|(part, own)| Some((part, own.as_ref()?)));
             !surrogates.all(|(part, own)| own.error[lane] <= 2.0 * joint.allowed(part, accuracy))
                 || audits.iter().enumerate().any(|(candidate, [errors, totals])| {
-                    errors[lane] + outside > 10.0 * allowed(candidate) * totals[lane]
+                    !totals[lane].is_finite() || errors[lane] + outside > 10.0 * self.allowed(candidate) * totals[lane]
                 })
         };
         (densities, (0..LANES).filter(|lane| is_rough(*lane)).fold(0, |flags, lane| flags | 1 << lane))
