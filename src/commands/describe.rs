@@ -126,6 +126,12 @@ pub(super) fn describe<'a>(
     }
     let note = theory.design_note(report.formulas.iter().filter_map(|formula| formula.tree.as_ref()));
     report.notes.extend(note);
+    for candidate in candidates.iter().filter(|candidate| theory.is_tied_to_design(candidate)) {
+        report.note(format!(
+            "the formulas of `{}` rest on the covariates' values, so they hold for this design alone",
+            candidate.name
+        ));
+    }
     Ok(derived)
 }
 

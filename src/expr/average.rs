@@ -8,8 +8,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::{Expr, Func, Name, Node, Table};
 
-/// A body with more terms than this is not multiplied out.
-const MAX_TERMS: usize = 200;
+/// A body is multiplied out unless it has more nodes than this, or that makes it much longer.
+const MAX_EXPANDED: usize = 2000;
 
 /// A design, under the names that an average gives its columns.
 #[derive(Clone)]
@@ -97,15 +97,26 @@ impl Rows {
 }
 
 impl Expr {
-    /// Multiplied out, with whatever is the same for every row moved outside.
+    /// With whatever is the same for every row moved outside. Like averages then have like bodies, and so can cancel.
     pub fn average(&self, rows: &Rows) -> Expr {
         let is_held = |part: &Expr| part.has_any(&rows.names);
-        let unexpanded = || self.terms().iter().map(|term| term.split_factors(is_held)).collect();
         let term = |(part, factor): (Expr, Expr)| match is_held(&part) {
             true => factor * Expr::new(Node::Average(rows.clone(), part)),
             false => factor * part,
         };
-        self.expand_in(&rows.names, MAX_TERMS).unwrap_or_else(unexpanded).into_iter().map(term).sum()
+        if self.size() > MAX_EXPANDED {
+            return term(self.split_factors(is_held));
+        }
+        let one_term = |own: &Expr| {
+            let is_monomial = |part: &Expr| part.factors().iter().all(|own| own.base_and_exponent().0.size() == 1);
+            let is_short = |parts: &Vec<(Expr, Expr)>| {
+                let size: usize =
+                    parts.iter().filter(|(part, _)| !is_monomial(part)).map(|(part, _)| part.size()).sum();
+                size <= own.size() + 40
+            };
+            own.expand_in(&rows.names, 200).filter(is_short).unwrap_or_else(|| vec![own.split_factors(is_held)])
+        };
+        Self::gather(self.terms().iter().flat_map(one_term)).into_iter().map(term).sum()
     }
 
     /// With each `mean` taken over the last of these copies of a design whose names it holds.

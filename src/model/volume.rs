@@ -49,6 +49,12 @@ impl Volume {
         (factors.into_iter().product::<Expr>().abs(), Some(volume).filter(|volume| volume.has_any(&parameters)))
     }
 
+    /// Whether it is free of the data only because the covariates take just the values that they have.
+    pub fn rests_on_levels(&self, equation: &Equation, frame: &Frame, domain: &Domain) -> bool {
+        let is_common = |volume: &Self| volume.common_determinant(equation, frame, domain).is_some();
+        !is_common(self) && self.at_levels(equation, domain).as_ref().is_some_and(is_common)
+    }
+
     /// The rows for each combination of the covariates that only tell a few groups apart.
     fn at_levels(&self, equation: &Equation, domain: &Domain) -> Option<Self> {
         const MAX_LEVELS: usize = 12;

@@ -16,21 +16,25 @@ pub struct Cut {
     pub status: Name,
     /// The draw that makes the column.
     pub draw: Name,
-    hides_high: bool,
-    /// The limit, and the draw's value there. Where `binds` is 0 they are those of some point of the support.
-    limit: Expr,
-    threshold: Expr,
+    pub hides_high: bool,
+    /// The draw's value at the limit. Where `binds` is 0, at some point of the support.
+    pub threshold: Expr,
     /// 0 where the limit lies past the support, so that nothing is hidden, and else 1.
-    binds: Expr,
+    pub binds: Expr,
 }
 
 impl Cut {
     pub fn with_all(&self, values: &[(Name, Expr)]) -> Self {
         let name = |name: Name| Expr::sym(name).with_all(values).as_name().expect("names replace names");
-        let [limit, threshold, binds] = [&self.limit, &self.threshold, &self.binds].map(|own| own.with_all(values));
+        let [threshold, binds] = [&self.threshold, &self.binds].map(|own| own.with_all(values));
         let [column, status, draw] = [self.column, self.status, self.draw].map(name);
-        Self { column, status, draw, limit, threshold, binds, ..*self }
+        Self { column, status, draw, threshold, binds, ..*self }
     }
+}
+
+/// Stands for a draw's threshold while the algebra works, since formulas are far shorter in it than in its parts.
+pub fn threshold_name(draw: Name) -> Name {
+    Name::from(&format!("@threshold {draw}"))
 }
 
 /// 1 where the expression is positive, and else 0.
@@ -53,11 +57,11 @@ impl Theory<'_> {
         };
         let threshold = Expr::sym(draw.name).with_all(&equation.inverse).with(censor.column, &limit);
         let Censor { column, status, hides_high, .. } = *censor;
-        Cut { column, status, draw: draw.name, hides_high, limit, threshold, binds }
+        Cut { column, status, draw: draw.name, hides_high, threshold, binds }
     }
 
     /// The end on the hidden side if `is_far`, and else the other. None where it is infinite.
-    fn end_of_support(&self, equation: &Equation, censor: &Censor, is_far: bool) -> Option<Expr> {
+    pub(super) fn end_of_support(&self, equation: &Equation, censor: &Censor, is_far: bool) -> Option<Expr> {
         let (draw, domain) = (&equation.draws[censor.draw], &equation.domain);
         let own = &draw.ends()[usize::from(censor.hides_high == is_far)];
         let value = Expr::sym(censor.column).with_all(&equation.generated);
@@ -70,8 +74,24 @@ impl Theory<'_> {
             .or_else(|| bound.is_finite().then(|| Expr::decimal(bound)))
     }
 
-    /// An expression in the columns, in terms of the draws, with those of the censored columns integrated out.
-    pub(super) fn over_cases(&self, source: &Source, expr: &Expr) -> Expr {
+    /// The expectation over a row's cases and draws.
+    pub(super) fn expect_from(&self, source: &Source, expr: &Expr) -> Expr {
+        let mut source = source.clone();
+        let (mut early, mut late) = (Vec::new(), Vec::new());
+        for cut in &source.cuts {
+            let (name, value) = (threshold_name(cut.draw), cut.threshold.with_all(&source.columns));
+            let value =
+                Some(self.tidy(&value, &source.domain)).filter(|tidy| tidy.size() < value.size()).unwrap_or(value);
+            let is_random = source.draws.iter().any(|draw| value.has(draw.name));
+            if is_random { &mut early } else { &mut late }.push((name, value));
+            source.domain.insert(name, source.domain.range(&cut.draw.into()));
+        }
+        self.over_draws(&source, &self.over_cases(&source, expr).with_all(&early)).with_all(&late)
+    }
+
+    /// An expression in the columns, in terms of the draws. Those of the censored columns are integrated out, which
+    /// leaves the names of their thresholds.
+    fn over_cases(&self, source: &Source, expr: &Expr) -> Expr {
         let Source { draws, columns, cuts, domain } = source;
         let Some((cut, others)) = cuts.split_first() else { return expr.with_all(columns) };
         let rest = Source { cuts: others.to_vec(), ..source.clone() };
@@ -79,13 +99,11 @@ impl Theory<'_> {
             return self.over_cases(&rest, expr);
         }
         let draw = draws.iter().find(|draw| draw.name == cut.draw).expect("a cut has its draw");
-        let [threshold, binds] = [&cut.threshold, &cut.binds].map(|own| own.with_all(columns));
-        let threshold = if binds.is_one() { self.tidy(&threshold, domain) } else { threshold };
-        let seen = self.over_cases(&rest, &expr.with(cut.status, &1.into()));
-        let hidden = self.over_cases(&rest, &expr.with_all(&[(cut.status, 0.into()), (cut.column, cut.limit.clone())]));
+        let (threshold, binds) = (Expr::sym(threshold_name(cut.draw)), cut.binds.with_all(columns));
+        let [hidden, seen] = [0, 1].map(|status| self.over_cases(&rest, &expr.with(cut.status, &status.into())));
         let both = self.up_to(&seen, draw, &threshold, !cut.hides_high, domain)
-            + draw.tail(&threshold, cut.hides_high, domain) * hidden;
-        &binds * both + (-binds + 1) * seen
+            + draw.tail(&threshold, cut.hides_high, domain) * self.tidy(&hidden.with(cut.draw, &threshold), domain);
+        &binds * self.tidy(&both, domain) + (-binds + 1) * seen
     }
 
     /// The expectation of the body over the draw's values above the threshold if `high`, and else below it.

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::Theory;
-use super::cases::is_positive;
+use super::cases::{is_positive, threshold_name};
 use crate::algebra::Domain;
 use crate::expr::{Expr, Name, Node, Rows, Values};
+use crate::model::{Candidate, Volume};
 use crate::numeric::Interval;
 
 /// The most rows of an average: in closed form, where each needs quadrature, and where that is nested.
@@ -51,28 +52,34 @@ impl Theory<'_> {
         })
     }
 
-    /// Where a dose of 0 leaves a term such as x^h·log x undefined, its limit takes its place.
+    /// Where a dose of 0 leaves a term or its slope undefined, as in x^h·log x, its limit takes its place.
     fn with_limit_at_zero(&self, expr: Expr, name: Name, domain: &Domain) -> Expr {
         let (design, x) = (&self.model.frame.design, Expr::sym(name));
         let at_zero = |expr: &Expr| expr.value(&self.example().into_iter().chain([(name, 0.0)]).collect());
-        let is_lost = expr.is_closed_form() && expr.has(name) && domain.sign(&x) == Some(1) && at_zero(&expr).is_nan();
-        let limit = (is_lost && design.first_row(&x, &Values::new(), |value| value == 0.0).is_some())
+        let has_zero = || design.first_row(&x, &Values::new(), |value| value == 0.0).is_some();
+        let is_lost = || {
+            self.parameters.iter().map(|own| expr.diff(*own)).chain([expr.clone()]).any(|own| at_zero(&own).is_nan())
+        };
+        let limit = (expr.is_closed_form() && expr.has(name) && domain.sign(&x) == Some(1) && has_zero() && is_lost())
             .then(|| domain.simplify(&expr.with(name, &0.into())))
             .filter(|limit| at_zero(limit).is_finite());
         let on = is_positive(&x);
         limit.map_or(expr.clone(), |limit| &on * expr.with(name, &(x - &on + 1)) + (-on + 1) * limit)
     }
 
-    /// The first probe of the parameters, another for their true values, and one row's covariates.
+    /// The first probe of the parameters, another for their true values, and one row's covariates and thresholds.
     pub(super) fn example(&self) -> Values {
         let (frame, design) = (&self.model.frame, &self.model.frame.design);
         let mut values = frame.values_at(self.probes.first().unwrap_or(&frame.points[0]));
         let truth = self.probes.get(4).unwrap_or(&frame.points[0]);
         values.extend(frame.parameters.iter().zip(truth).map(|(own, value)| (own.truth, *value)));
         values.extend(design.table.values(design.table.height() / 2));
-        for draw in &design.draws {
-            let value = frame.domain.range(&draw.name.into()).point(0.37).0;
-            values.insert(draw.name, if draw.is_discrete() { value.ceil() } else { value });
+        let equation = &self.model.equation;
+        let censored = equation.censors.iter().map(|censor| &equation.draws[censor.draw]);
+        let thresholds = censored.map(|draw| (threshold_name(draw.name), draw));
+        for (name, draw) in design.draws.iter().map(|draw| (draw.name, draw)).chain(thresholds) {
+            let value = equation.domain.range(&draw.name.into()).point(0.37).0;
+            values.insert(name, if draw.is_discrete() { value.ceil() } else { value });
         }
         let drawn = design.generated.iter().map(|(name, value)| (*name, value.value(&values))).collect_vec();
         values.extend(drawn);
@@ -107,6 +114,54 @@ impl Theory<'_> {
         expr.over_design(&(0..self.parameters.len()).map(|copy| self.rows(copy)).collect_vec())
     }
 
+    /// Whether a candidate's formulas have this design's own values in them, or rest on those.
+    pub fn is_tied_to_design(&self, candidate: &Candidate) -> bool {
+        let (Some(terms), frame) = (candidate.terms(), &self.model.frame) else { return false };
+        let volume = Volume { rows: terms.terms.clone(), norm: terms.norm };
+        let is_switched =
+            frame.design.table.names.iter().all(|own| !volume.has_any(&[*own]) || self.switches().contains(own));
+        match candidate.jacobian().map(|jacobian| (jacobian.volume(), &jacobian.domain)) {
+            _ if !frame.is_several() || frame.design.table.names.is_empty() => false,
+            Some((None, domain)) => !is_switched && volume.rests_on_levels(&terms.equation, frame, domain),
+            _ => self.limit_jacobian(candidate).is_ok_and(|limit| !is_switched && limit.value.averages().is_empty()),
+        }
+    }
+
+    /// The averages in partial fractions, where their bodies are rational in a covariate. Related ones then cancel.
+    pub(super) fn in_partial_fractions(&self, expr: &Expr) -> Expr {
+        let apart = |rows: &Rows, body: &Expr| {
+            let is_below = |factor: &Expr| factor.base_and_exponent().1.as_integer().is_some_and(|power| power < 0);
+            let (below, above) = body.split_factors(is_below);
+            let (line, stand_in) = (below.base_and_exponent().0, Name::from("@line"));
+            let x = *rows.names.iter().filter(|name| line.has(**name)).exactly_one().ok()?;
+            let [offset, slope] = &line.coefficients(x, 1)?[..] else { return None };
+            slope.as_number()?;
+            let powers = above.with(x, &((Expr::sym(stand_in) - offset) / slope)).coefficients(stand_in, 12)?;
+            Some((0..).zip(powers).map(|(power, factor)| (line.pow(power) * &below * factor).average(rows)).sum())
+        };
+        expr.rewrite(&mut |part| match part.node() {
+            Node::Average(rows, body) => apart(rows, body).or(Some(part.clone())),
+            _ => (!part.binds()).then(|| part.clone()),
+        })
+    }
+
+    /// With the sums of averages among its factors turned to be positive at an ordinary point, as a variance is.
+    pub(super) fn upright(&self, expr: &Expr) -> Expr {
+        let turned = |factor: &Expr| match factor.base_and_exponent() {
+            (base, power)
+                if base.terms().len() > 1
+                    && power.as_integer().is_some()
+                    && base.is_closed_form()
+                    && !base.averages().is_empty()
+                    && base.value(&self.example()) < 0.0 =>
+            {
+                base.terms().iter().map(|term| -term).sum::<Expr>().pow(&power) * Expr::int(-1).pow(power)
+            }
+            _ => factor.clone(),
+        };
+        expr.factors().iter().map(turned).product()
+    }
+
     /// What a reader must know of the averages in some formulas, if they have any.
     pub fn design_note<'b>(&self, formulas: impl Iterator<Item = &'b Expr>) -> Option<String> {
         let averages = formulas.flat_map(|expr| expr.find(|part| matches!(part.node(), Node::Average(..))));
@@ -123,6 +178,8 @@ impl Theory<'_> {
         };
         let limits =
             self.model.equation.censors.iter().filter(|censor| censor.limit.has_any(&frame.design.table.names));
+        let limits = limits.filter(|censor| self.cut(&self.model.equation, censor).binds.is_one());
+        let limits = limits.filter(|censor| self.end_of_support(&self.model.equation, censor, true).is_some());
         let limits = limits.map(|censor| format!("the limit of {} lies inside its support", censor.column));
         let needs = frame.design.table.names.iter().filter_map(need).chain(limits).join(" and ");
         let copy = held.iter().find(|(name, covariate)| name != covariate);

@@ -65,14 +65,15 @@ impl Theory<'_> {
         }
     }
 
-    pub(super) fn expect_from(&self, source: &Source, expr: &Expr) -> Expr {
-        let (Source { draws, domain, .. }, in_draws) = (source, self.over_cases(source, expr));
+    pub(super) fn over_draws(&self, Source { draws, domain, cuts, .. }: &Source, in_draws: &Expr) -> Expr {
         // Terms in different draws are integrated apart, so that their dimensions do not add up.
         let held = |term: &Expr| draws.iter().map(|draw| term.has(draw.name)).collect_vec();
         let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
         let one_group = |(held, terms): (Vec<bool>, _)| {
             let written: Expr = Iterator::sum(terms);
             let body = self.tidy(&written, domain);
+            // The normal form would take a random threshold apart.
+            let body = if cuts.is_empty() || body.size() < written.size() { body } else { written.clone() };
             let by_rules = (0..draws.len()).rev().fold(body.clone(), |body, last| {
                 let rest = integrate_out(&body, &draws[..=last], domain);
                 let even = (!rest.is_closed_form()).then(|| self.even_part(&body, &draws[last], domain)).flatten();
@@ -150,7 +151,8 @@ fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
                 .map(|(part, factor)| Some(moment(part, draw)? * factor))
                 .sum::<Option<Expr>>()
         };
-        by_powers().or_else(|| folded_normal(term, draws, domain)).or_else(|| (!draw.is_discrete()).then(by_table)?)
+        let by_table = || (!draw.is_discrete()).then(by_table)?.or_else(|| by_primitive(term, draw, domain));
+        by_powers().or_else(|| folded_normal(term, draws, domain)).or_else(by_table)
     };
     let (mut closed, mut open) = (Vec::new(), Vec::new());
     for term in body.terms() {
@@ -162,6 +164,18 @@ fn integrate_out(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {
     let closed: Expr = closed.into_iter().sum();
     (if closed == *body { closed } else { domain.simplify(&closed) })
         + as_integral(&open.into_iter().sum(), draw, domain)
+}
+
+/// For a uniform draw, unless the result would divide by something that can be 0.
+fn by_primitive(term: &Expr, draw: &Draw, domain: &Domain) -> Option<Expr> {
+    let is_smooth = |expr: &Expr| {
+        let names = Vec::from_iter(expr.names());
+        expr.breaks(&names).iter().chain(&expr.needs()).all(|own| domain.sign(own).is_some())
+    };
+    (draw.family == Family::Uniform && term.is_closed_form() && term.kinks(draw.name).is_empty()).then_some(())?;
+    let primitive = domain.antiderivative(term, draw.name).filter(is_smooth)?;
+    let [low, high] = draw.ends().map(|end| draw.value_at_end(&primitive, &end, domain));
+    Some(high? - low?)
 }
 
 pub fn by_quadrature(body: &Expr, draws: &[Draw], domain: &Domain) -> Expr {

@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::Theory;
 use super::expectation::{DataAt, Source, by_quadrature};
 use crate::algebra::{Domain, Matrix};
-use crate::expr::{Expr, Name};
+use crate::expr::{Expr, Name, Rows, Slots, Values};
+use crate::kernel::Evaluator;
 use crate::model::{Draw, Equation};
 
 /// Of the ways to share the rows of a minor among an observation's coordinates, and of those that are not plainly 0.
@@ -15,6 +16,8 @@ const MAX_MINORS: usize = 60;
 const MAX_BLOCK: usize = 5;
 /// Of integrals within integrals, where the innermost has a kink.
 const MAX_DEPTH: usize = 2;
+/// Of the choices of rows from a design, where each is written out.
+const MAX_TUPLES: usize = 400;
 
 pub struct Minors<'a> {
     pub theory: &'a Theory<'a>,
@@ -53,17 +56,63 @@ impl Minors<'_> {
             return Some(fixed.abs());
         }
         let size = minor.is_closed_form().then(|| minor.abs());
+        let ordered = || self.in_order(block.iter().all_equal_value().ok()?);
         if !equation.has_like_rows() {
-            let mean = Some(theory.expect_from(&source, &size?)).filter(|mean| mean.depth() <= MAX_DEPTH)?;
-            return Some(designs.iter().rev().fold(mean, |mean, rows| mean.average(rows)));
+            return ordered().or_else(|| self.of_unlike_rows(&source, block, &Expr::determinant(&rows), &designs));
         }
         let closed = size.as_ref().map(|size| theory.expect_from(&source, size)).filter(Expr::is_closed_form);
-        let ordered = || self.in_order(block.iter().all_equal_value().ok()?);
         let kinked = || {
             let body = theory.tidy(&size?.with_all(&source.columns), &source.domain);
             Some(by_quadrature(&body, &source.draws, &source.domain)).filter(|mean| mean.depth() <= MAX_DEPTH)
         };
         closed.or_else(ordered).or_else(kinked)
+    }
+
+    /// E|minor| for given rows of the design, and then its average over them.
+    fn of_unlike_rows(&self, source: &Source, block: &Matrix, minor: &Expr, designs: &[Rows]) -> Option<Expr> {
+        let (theory, draws) = (self.theory, source.draws.iter().map(|draw| draw.name).collect_vec());
+        let is_plain = source.cuts.is_empty() && self.equation.design.draws.is_empty();
+        (minor.is_closed_form() && (is_plain || block.len() <= MAX_DEPTH)).then_some(())?;
+        // The algebra gets names in place of the coefficients, which it would only multiply out.
+        let (mut slots, terms) = (Slots::new("minor"), minor.with_all(&source.columns).expand_in(&draws, 40));
+        let named =
+            terms.filter(|_| is_plain).map(|terms| terms.iter().map(|(part, own)| part * slots.stand_in(own)).sum());
+        let mean = theory.expect_from(source, &named.unwrap_or(minor.clone()).abs());
+        let mean = mean.with_all(&slots.names().into_iter().zip(slots.exprs.clone()).collect_vec());
+        (mean.depth() <= MAX_DEPTH).then_some(())?;
+        let mut alike = theory.example();
+        for (name, own) in designs.iter().flat_map(|rows| rows.held_by(&mean)) {
+            alike.insert(name, alike[&own]);
+        }
+        let vanishes = |values: &Values| {
+            let mut at = Evaluator::new(values.clone());
+            !slots.exprs.is_empty() && slots.exprs.iter().all(|own| at.enclosure(own).abs().low == 0.0)
+        };
+        if !vanishes(&alike) {
+            return Some(designs.iter().rev().fold(mean, |mean, rows| mean.average(rows)));
+        }
+        // The formula is 0/0 where too many rows are alike, so the others are written out.
+        let ((covariates, table), size) =
+            (designs[0].distinct_for(&block.concat().iter().map(Expr::abs).sum()), block.len());
+        let (height, is_symmetric) = (table.counts.len(), block.iter().all_equal());
+        let tuples = match is_symmetric {
+            true => (0..height).combinations_with_replacement(size).take(MAX_TUPLES + 1).collect_vec(),
+            false => itertools::repeat_n(0..height, size).multi_cartesian_product().take(MAX_TUPLES + 1).collect_vec(),
+        };
+        let term = |tuple: &Vec<usize>| {
+            let cells = |(rows, row): (&Rows, &usize)| {
+                let names = rows.names.iter().zip(designs[0].names.iter()).filter(|(_, own)| covariates.contains(own));
+                names.map(|(name, _)| *name).zip(table.row(*row)).collect_vec()
+            };
+            let cells = designs.iter().zip(tuple).flat_map(cells).collect_vec();
+            let ties: i64 = tuple.iter().counts().into_values().map(factorial).product();
+            let orders = if is_symmetric { factorial(size) / ties } else { 1 };
+            let shares = tuple.iter().map(|row| Expr::ratio(table.counts[*row] as i64, table.total as i64));
+            let exact = cells.iter().map(|(name, cell)| (*name, Expr::decimal(*cell))).collect_vec();
+            (!vanishes(&alike.clone().into_iter().chain(cells).collect()))
+                .then(|| mean.with_all(&exact) * shares.product::<Expr>() * orders)
+        };
+        (tuples.len() <= MAX_TUPLES && mean.is_closed_form()).then(|| tuples.iter().filter_map(term).sum())
     }
 
     /// An independent observation for each row, and the rows in those.
@@ -104,7 +153,17 @@ impl Minors<'_> {
         let (column, value) = source.columns.iter().filter(is_held).exactly_one().ok()?;
         let draw = source.draws.iter().filter(|draw| value.has(draw.name)).exactly_one().ok()?;
         let is_deep = row.iter().any(|entry| entry.depth() > 1);
-        if is_deep || source.draws.iter().any(|other| draw.has(other.name)) || !self.is_chebyshev(row, *column) {
+        // With one limit for all, the rows that count are those of a law that is cut off there.
+        let cut = source.cuts.iter().find(|cut| cut.draw == draw.name);
+        let seen = |entry: &Expr| cut.map_or(entry.clone(), |cut| entry.with(cut.status, &1.into()));
+        let start = cut.filter(|cut| !cut.hides_high).map_or(draw.ends()[0].clone(), |cut| cut.threshold.clone());
+        let is_alone = cut.is_none_or(|cut| cut.binds.is_one() && self.equation.responses().len() == 1);
+        if is_deep
+            || !is_alone
+            || !self.equation.design.is_empty()
+            || source.draws.iter().any(|other| draw.has(other.name))
+            || !self.is_chebyshev(&row.iter().map(seen).collect_vec(), *column)
+        {
             return None;
         }
         // The simpler entry of each pair goes inside.
@@ -112,9 +171,9 @@ impl Minors<'_> {
         let inner = Expr::fresh_name(&draw.name, |name| source.domain.knows(name));
         let mean = |expr: &Expr| self.theory.expect(self.equation, expr, DataAt::Truth, self.domain);
         let below = |entry: &Expr| {
-            let body = self.theory.tidy(&(entry.with(*column, value) * draw.density()), &source.domain);
+            let body = self.theory.tidy(&(seen(entry).with(*column, value) * draw.density()), &source.domain);
             let (inside, outside) = body.split_factors(|factor| factor.has(draw.name) || factor.may_overflow());
-            outside * inside.with(draw.name, &inner.into()).integral(inner, &draw.ends()[0], &draw.name.into())
+            outside * inside.with(draw.name, &inner.into()).integral(inner, &start, &draw.name.into())
         };
         let pair = |j: usize, r: usize| match row.get(r) {
             Some(second) => {

@@ -164,7 +164,7 @@ impl<'a> Theory<'a> {
             } else if expr.size() > most.get() || integrals() > MAX_INTEGRALS {
                 return expr.clone();
             }
-            let tidy = domain.try_simplify(expr).filter(|tidy| tidy.size() < MAX_NODES[0] / 5);
+            let tidy = self.shortest_form(expr, domain).filter(|tidy| tidy.size() < MAX_NODES[0] / 5);
             most.set(if tidy.is_some() { most.get() } else { MAX_NODES[1] });
             tidy.map_or(expr.clone(), |tidy| self.better(expr, tidy))
         };
@@ -173,11 +173,21 @@ impl<'a> Theory<'a> {
 
     /// A formula as it is given out. With one parameter the normal form is short enough.
     pub fn finished(&self, expr: &Expr, domain: &Domain) -> Expr {
-        if self.model.frame.is_several() { self.better(expr, domain.shorten(expr)) } else { expr.clone() }
+        self.upright(&if self.model.frame.is_several() {
+            self.better(expr, domain.shorten(expr))
+        } else {
+            expr.clone()
+        })
     }
 
     fn tidy(&self, expr: &Expr, domain: &Domain) -> Expr {
-        self.better(expr, domain.simplify(expr))
+        self.shortest_form(expr, domain).map_or(expr.clone(), |tidy| self.better(expr, tidy))
+    }
+
+    /// The normal form, with its averages as they are or in partial fractions.
+    fn shortest_form(&self, expr: &Expr, domain: &Domain) -> Option<Expr> {
+        let apart = Some(self.in_partial_fractions(expr)).filter(|apart| apart != expr);
+        [expr].into_iter().chain(&apart).filter_map(|own| domain.try_simplify(own)).min_by_key(Expr::size)
     }
 
     /// The normal form, unless it is longer for a formula with integrals or fails a numeric comparison.
