@@ -8,4 +8,5 @@ mod single;
 mod tests;
 
 pub use batch::{Batch, Fault, Setting};
+pub use rank::lacks_rank;
 pub use single::{Fitted, Replies};

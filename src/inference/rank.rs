@@ -2,7 +2,7 @@
 
 use nalgebra::DMatrix;
 
-use crate::density::Lane;
+use crate::density::{Lane, Observed, summits};
 use crate::kernel::{Machine, Program};
 use crate::model::{Equation, Frame};
 
@@ -11,6 +11,15 @@ pub struct Rank {
     /// From a row to its slopes at one point.
     slopes: Machine,
     parameters: usize,
+}
+
+/// For one data set. The slopes may overflow at a point far from its MLE, so that has the last word.
+pub fn lacks_rank(observed: Observed, frame: &Frame) -> bool {
+    let lacks_at =
+        |point: &[f64]| Rank::new(observed.equation, frame, point).is_some_and(|mut own| !own.is_full(observed.raw));
+    frame.is_several()
+        && lacks_at(&frame.points[0])
+        && summits(observed, frame).first().is_some_and(|top| lacks_at(&top.near))
 }
 
 impl Rank {

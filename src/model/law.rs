@@ -117,6 +117,16 @@ impl Law {
     }
 }
 
+/// 1 − p with no subtraction, where p is a normal tail or a part of a sum over that sum. It keeps its digits as p nears 1.
+fn complement(p: &Expr) -> Option<Expr> {
+    if let Some(score) = (p * 2).argument_of(Func::Erfc) {
+        return Some((-score).call(Func::Erfc) / 2);
+    }
+    let (inverse, part) = p.split_factors(|factor| factor.recip().terms().len() > 1);
+    let rest = inverse.recip() - part;
+    (rest.terms().len() < inverse.recip().terms().len()).then(|| rest * inverse)
+}
+
 impl Draw {
     pub fn is_discrete(&self) -> bool {
         matches!(self.family, Family::Binomial | Family::Poisson | Family::NegativeBinomial)
@@ -177,9 +187,9 @@ impl Draw {
             Family::Laplace => -u.abs() - Expr::int(2).log(),
             Family::Binomial => {
                 let misses = shape(0) - &u;
-                &u * shape(1).log() + &misses * (-shape(1) + 1).log() + lgamma(shape(0) + 1)
-                    - lgamma(&u + 1)
-                    - lgamma(misses + 1)
+                let [hit, miss] = complement(&shape(1))
+                    .map_or([shape(1).log(), (-shape(1) + 1).log()], |miss| [shape(1).log_abs(), miss.log_abs()]);
+                &u * hit + &misses * miss + lgamma(shape(0) + 1) - lgamma(&u + 1) - lgamma(misses + 1)
             }
             Family::Poisson => &u * shape(0).log() - shape(0) - lgamma(u + 1),
             Family::NegativeBinomial => {

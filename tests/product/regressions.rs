@@ -95,7 +95,9 @@ fn data_that_cannot_be_fitted_are_refused_with_the_cause() {
         .replace("{ b", "{ c = [-inf, inf], b")
         .replace("[1, 2, 4]", "[]\ncovariate.z = []");
     let flat = format!("{LOGISTIC}flat.prior = '1'");
-    let counts = flat.replace("binomial(1, 1 / (1 + exp(-a - b * x)))", "poisson(exp(a + b * x))");
+    let counts = flat
+        .replace("binomial(1, 1 / (1 + exp(-a - b * x)))", "poisson(exp(a + b * x))")
+        .replace("root.method = 'root'", "");
     let lives = format!("{LINE}\nmodel.censor.y = {{ below = '0', observed = 'seen' }}");
     let spread = LINE.replace("normal(a + b * x, s)", "normal(a + b * x, sqrt(s + x))");
     let cases = [
@@ -108,7 +110,8 @@ fn data_that_cannot_be_fitted_are_refused_with_the_cause() {
         (LINE, "x,y\n2,1\n2,3\n2,2\n2,5\n", "`b`, `a`", "`x` is 2 in every row"),
         (&plane, "x,z,y\n1,3,1\n2,5,3\n3,7,2\n4,9,5\n5,11,4\n", "`c`, `b`, `a`", "`z` is collinear with `x`"),
         (&flat, "x,y\n1,0\n2,0\n3,1\n4,1\n", "improper", "separation: `y` is 0 wherever x is below 3"),
-        (&counts, "x,y\n0,3\n0,1\n1,0\n1,0\n", "improper", "`y` is 0 wherever x is above 0"),
+        (&lives, "x,y,seen\n1,0,0\n2,1,1\n2,2,1\n2,4,1\n", "`simple`", "`y` is censored wherever x is below 2"),
+        (&counts, "x,y\n0,3\n0,1\n1,0\n1,0\n", "`flat`", "`y` is 0 wherever x is above 0"),
         (&spread, "x,y\n1,2\n-0.01,3\n2,2\n3,5\n", "d.csv:3", "does not allow x = -0.01"),
         (&LINE.replace("b * x", "b * log(x)"), "x,y\n1,2\n2,3\n0,2\n3,5\n", "d.csv:4", "log(x) is not a finite number"),
         (&LOGISTIC.replace("(1, ", "(x, "), "x,y\n1,0\n2.5,1\n", "d.csv:3", "whole number"),

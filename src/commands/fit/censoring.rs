@@ -2,12 +2,15 @@
 
 use itertools::Itertools;
 
+use super::sample::Data;
+use super::separation;
 use crate::density::Lane;
 use crate::error::{Error, Result, quoted};
 use crate::expr::Name;
 use crate::format::significant;
+use crate::inference::lacks_rank;
 use crate::kernel::Program;
-use crate::model::{Candidate, Censor, Form, Kind, Model};
+use crate::model::{Candidate, Censor, Form, Frame, Kind, Model};
 use crate::spec::Method;
 use crate::spec::data::Dataset;
 
@@ -117,4 +120,12 @@ pub fn too_few_seen(model: &Model, rows: &Dataset) -> Option<String> {
         )),
         _ => None,
     }
+}
+
+/// The same where there are enough of them.
+pub fn too_alike(data: &Data, frame: &Frame) -> Option<String> {
+    (!data.equation.censors.is_empty() && lacks_rank(data.observed(), frame)).then(|| {
+        let cause = separation::cause(&data.at(frame, &frame.points[0]), false).map(|cause| format!("; {cause}"));
+        format!("the rows that are not censored cannot tell the parameters apart{}", cause.unwrap_or_default())
+    })
 }

@@ -61,7 +61,9 @@ pub fn laws(system: &System, outcomes: &Outcomes, domain: &Domain, frame: &Frame
 fn in_every_row(expr: &Expr, frame: &Frame, is_wrong: fn(f64) -> bool, fault: impl Fn(String) -> Error) -> Result<()> {
     let (known, table) = (frame.values_at(&frame.points[0]), &frame.design.table);
     let is_known = |name: &Name| known.contains_key(name) || table.names.contains(name);
-    let applies = expr.has_any(&table.names) && expr.names().iter().all(is_known);
+    // At a point that has nothing to do with the data, a probability may well round to 1.
+    let is_idle = frame.design.is_observed && expr.has_any(&frame.parameter_names());
+    let applies = !is_idle && expr.has_any(&table.names) && expr.names().iter().all(is_known);
     let Some(row) = applies.then(|| frame.design.first_row(expr, &known, is_wrong)).flatten() else { return Ok(()) };
     let values = table.values(row).into_iter().chain(known).filter(|(name, _)| expr.has(*name));
     let values = values.map(|(name, value)| format!("{name} = {}", significant(value, 10))).join(", ");
