@@ -190,7 +190,7 @@ impl Function {
                     if let Some(parts) =
                         T::as_one(parts).filter(|own| weights.is_empty() && own.len() > MANY * sum.width()) =>
                 {
-                    sum.mean_of_many(parts, self.size, points, c)
+                    sum.mean_of_many(parts, self.size, c)
                 }
                 Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
                 Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
@@ -362,9 +362,14 @@ impl Sum {
     }
 
     /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.
-    fn mean_of_many(&mut self, parts: &[f64], size: usize, points: &[Row], c: &Machine) -> Row {
+    fn mean_of_many(&mut self, parts: &[f64], size: usize, c: &Machine) -> Row {
         let width = self.width();
-        let differs = |lane: usize| points.iter().any(|theta| theta[lane].to_bits() != theta[lane - 1].to_bits());
+        let differs = |lane: usize| {
+            self.factors
+                .iter()
+                .map(|factor| c.output(*factor))
+                .any(|own| own[lane].to_bits() != own[lane - 1].to_bits())
+        };
         let fresh: Vec<usize> = (0..LANES).filter(|lane| *lane == 0 || differs(*lane)).collect();
         if fresh.len() > LANES / 2 {
             let mut total = Compensated::default();

@@ -128,7 +128,9 @@ pub struct Plan {
     pub(super) groups: RefCell<FxHashMap<Vec<Name>, Option<Vec<usize>>>>,
     pub parameters: Vec<Name>,
     /// Each with the name of its value at the anchor.
-    anchors: Vec<(Name, Expr)>,
+    pub(super) anchors: Vec<(Name, Expr)>,
+    /// Some observations, column by column.
+    pub(super) typical: Vec<Vec<f64>>,
     /// The constants, `n`, the anchor and a typical observation.
     pub known: Values,
     /// Observations in a data set: n, or 1 for statistics.
@@ -183,6 +185,7 @@ impl Plan {
             statuses: equation.censors.iter().map(|censor| censor.status).collect(),
             design: equation.design.table.clone(),
             groups: RefCell::default(),
+            typical: typical.iter().map(|column| column.iter().copied().take(LANES).collect()).collect(),
             parameters: frame.parameter_names(),
             anchors: frame
                 .parameters
@@ -268,6 +271,7 @@ impl Plan {
             statuses: self.statuses.clone(),
             design: self.design.clone(),
             groups: self.groups.clone(),
+            typical: self.typical.clone(),
             known: self.known.clone(),
             hints: hints.collect(),
             has_cancelled: self.has_cancelled.clone(),
@@ -348,8 +352,15 @@ impl Plan {
                 let (kinked, smooth) = rest
                     .split_terms(|term| term.factors().iter().any(|factor| factor.argument_of(Func::Abs).is_some()));
                 let mut total: Vec<Expr> = Vec::new();
+                let mut cases = Vec::new();
+                for term in smooth.terms() {
+                    match self.with_fewer_parameters(term) {
+                        Some((outside, inside)) => total.push(outside * sums.stand_in(&inside)),
+                        None => cases.push(self.split_case(term)),
+                    }
+                }
                 // Each case of a row is a sum of its own, over the rows that it holds for.
-                let cases = Expr::gather(smooth.terms().iter().map(|term| self.split_case(term)));
+                let cases = Expr::gather(cases.into_iter());
                 let cases = cases.into_iter().map(|(case, own)| case * own).collect_vec();
                 for term in kinked.terms().iter().chain(&cases).filter(|term| !term.is_zero()) {
                     // Powers such as x^θ and s^−θ stay together, since each may overflow alone.

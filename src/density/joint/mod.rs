@@ -83,9 +83,10 @@ impl Joint {
             &[&gaps[..], &factors, &slopes, std::slice::from_ref(&stretch)].concat(),
         );
         // A sum over the observations is kept while its parameters stay, so those are the outer levels.
-        let summed = plan.take_apart(&log_density).1;
-        let inner =
-            nuisance.filter(|own| !block.names.contains(&names[*own])).sorted_by_key(|own| !summed.has(names[*own]));
+        let summed = plan.summed(&log_density);
+        let inner = nuisance
+            .filter(|own| !block.names.contains(&names[*own]))
+            .sorted_by_key(|own| !summed.iter().any(|term| term.has(names[*own])));
         let order = [interest.replaces].into_iter().chain(inner).collect_vec();
         let chart = Chart::new(plan, coordinates, probit, &order, &gaps);
 
