@@ -176,6 +176,14 @@ impl<T: Lane> Field for Density<T> {
         self.surrogates.iter_mut().flatten().for_each(|surrogate| surrogate.place(level, &self.levels[level].held));
     }
 
+    fn home(&self, level: usize) -> Row {
+        let (slopes, mut score) = (self.mode.spread.row(level), Row::ZERO);
+        for (placed, slope) in self.levels[..level].iter().zip(slopes.iter()) {
+            score.update(|lane, score| score - placed.score[lane] * (slope / slopes[level]));
+        }
+        score
+    }
+
     fn read(&mut self, logs: &mut [Row]) {
         let stretch = self.joint.chart.stretch(&self.raw);
         begin(logs, &stretch, &self.offsets);

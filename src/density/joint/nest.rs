@@ -18,6 +18,8 @@ const MAX_ATTEMPTS: usize = 120;
 pub trait Field {
     fn place(&mut self, level: usize, score: &Row);
     fn read(&mut self, logs: &mut [Row]);
+    /// The score that puts a level where it is at the field's peak, given the levels before it.
+    fn home(&self, level: usize) -> Row;
 }
 
 /// For each candidate, the logarithm of an integral, which is +∞ if that diverges, and its relative error.
@@ -39,7 +41,9 @@ struct Sums {
     reference: Row,
     /// The highest of the first nodes, which stands for an integral that underflows.
     top: Row,
-    /// A term or an error below this does not matter.
+    /// A term below this does not matter.
+    least_term: Row,
+    /// Nor does an error below this.
     limit: Row,
     /// Over the even and the odd nodes.
     halves: [Row; 2],
@@ -75,8 +79,10 @@ pub struct Nest {
     /// For each level, the step of a search past which it grows no more.
     pub strides: Vec<f64>,
     /// In heavy tails one nuisance parameter or another may explain a far interest, and a deep valley parts those peaks.
-    /// A thorough rule takes a small integral to the same share of itself as a large one, and runs back to the score 0.
+    /// A thorough rule follows its tails below the floor, and at least back to its level's home.
     pub is_thorough: bool,
+    /// How far the floor has been lowered for that. It asks for no finer steps.
+    sunk: Row,
     benches: Vec<Bench>,
     tolerance: f64,
     /// For a candidate with kinks, how much more error it is allowed.
@@ -102,6 +108,7 @@ impl Nest {
             tracks: vec![Track::STANDARD; depth],
             strides: vec![f64::INFINITY; depth],
             is_thorough: true,
+            sunk: Row::ZERO,
             benches: vec![bench; depth],
             tolerance,
             slack,
@@ -112,6 +119,7 @@ impl Nest {
     /// The integral at the interest's score. Beside the field's peak of about 1, the interest's own rule gives it the weight exp(`log_weight`).
     pub fn integrate(&mut self, field: &mut impl Field, score: &Row, log_weight: &Row, masses: &mut Masses) {
         let floor = self.log_share();
+        self.sunk = Row::ZERO;
         self.descend(field, 0, (score, true), &Row(log_weight.map(|own| floor - own)), masses);
     }
 
@@ -143,19 +151,24 @@ impl Nest {
         let mut bench = std::mem::take(&mut self.benches[level]);
         let mut settled = self.settle(field, level, floor, &mut bench);
         if level == 1 && self.is_thorough {
-            let lowered = self.lowered(floor, &least(&bench.nodes[0]), &settled.1);
-            settled = lowered.map_or(settled, |floor| self.settle(field, level, &floor, &mut bench));
+            self.sunk = self.depths(floor, &most(&bench.nodes[0]), &settled.1);
+            if self.sunk.iter().any(|depth| *depth > 0.0) {
+                settled = self.settle(field, level, &Row::from_fn(|lane| floor[lane] - self.sunk[lane]), &mut bench);
+            }
         }
         let (track, log_scale, floor) = settled;
         let Bench { nodes, sums, tracks } = &mut bench;
-        start(nodes, &floor, self.tolerance, sums);
-        let home = if self.is_thorough { from_home(&track, &least(&nodes[0]), &floor) } else { Row::ZERO };
+        start(nodes, &floor, &self.sunk, self.tolerance, sums);
+        let away = self.is_thorough.then(|| {
+            let floor = Row::from_fn(|lane| floor[lane] + self.sunk[lane]);
+            from_home(&track, &field.home(level), &most(&nodes[0]), &floor)
+        });
         // For each side: the steps taken, and how far each lane went. A lane stops once its terms vanish, since
         // farther out rounding may raise anything.
         let mut ends = [(1, Row::ZERO); 2];
         for (side, (end, reach)) in ends.iter_mut().enumerate() {
             self.tracks[level + 1..].copy_from_slice(&tracks[side + 1]);
-            let least = &Row(home.map(|v| if side == 0 { v } else { -v }));
+            let least = &away.map_or(Row::ZERO, |away| Row(away.map(|v| if side == 0 { v } else { -v })));
             *reach = Row::splat(f64::INFINITY);
             add(&nodes[0], Node { v: 0.0, share: f64::from(u8::from(side == 0)), parity: 0 }, least, reach, sums);
             *reach = Row::splat(f64::INFINITY);
@@ -188,12 +201,13 @@ impl Nest {
         self.benches[level] = bench;
     }
 
-    /// A floor that lies as far below each peak that matters as it does below the field's. None if this one nearly does.
-    fn lowered(&self, floor: &Row, peaks: &Row, log_scale: &Row) -> Option<Row> {
-        let (share, mass) = (self.log_share(), |lane: usize| peaks[lane] + log_scale[lane]);
-        let own =
-            |lane: usize| if mass(lane) > floor[lane] { floor[lane].min(mass(lane) + share) } else { floor[lane] };
-        (0..LANES).any(|lane| own(lane) < floor[lane] - 1.0).then(|| Row::from_fn(own))
+    /// How far the floor must sink to lie below the valley between two peaks, which is as low as the square of their mass.
+    fn depths(&self, floor: &Row, peaks: &Row, log_scale: &Row) -> Row {
+        let share = self.log_share();
+        Row::from_fn(|lane| {
+            let margin = peaks[lane] + log_scale[lane] - floor[lane];
+            if margin > 0.0 { (-share - 2.0 * margin).max(0.0) } else { 0.0 }
+        })
     }
 
     /// The lanes that do not `reach` this far are left out of the levels within.
@@ -261,12 +275,22 @@ vectorized! {
 }
 
 vectorized! {
-    /// How far in v each peak that matters lies above the score 0.
-    fn from_home(track: &Track, peaks: &Row, floor: &Row) -> Row {
+    /// How far in v each peak that matters lies above its home.
+    fn from_home(track: &Track, home: &Row, peaks: &Row, floor: &Row) -> Row {
         Row::from_fn(|lane| {
-            let bent = if peaks[lane] > floor[lane] { BEND * track.centre[lane] / track.scale[lane] } else { 0.0 };
+            let bent = if peaks[lane] > floor[lane] { BEND * (track.centre[lane] - home[lane]) / track.scale[lane] } else { 0.0 };
             (log(bent.abs() + bent.mul_add(bent, 1.0).sqrt()) / BEND).copysign(bent)
         })
+    }
+}
+
+vectorized! {
+    fn most(node: &Masses) -> Row {
+        let mut most = Row::splat(LOST);
+        for logs in &node.logs {
+            most.update(|lane, most| if (logs[lane] > most) & (logs[lane] < f64::INFINITY) { logs[lane] } else { most });
+        }
+        most
     }
 }
 
@@ -283,7 +307,7 @@ vectorized! {
 }
 
 vectorized! {
-    fn start(nodes: &[Masses], floor: &Row, tolerance: f64, sums: &mut Vec<Sums>) {
+    fn start(nodes: &[Masses], floor: &Row, sunk: &Row, tolerance: f64, sums: &mut Vec<Sums>) {
         sums.clear();
         for candidate in 0..nodes[0].logs.len() {
             let mut top = Row::splat(f64::NEG_INFINITY);
@@ -293,8 +317,9 @@ vectorized! {
             }
             // A lane far below the floor is not centred, and its later terms may be much larger.
             let reference = Row::from_fn(|lane| if top[lane] > floor[lane] - 100.0 { top[lane] } else if floor[lane] < 1e200 { floor[lane] - 100.0 } else { 1e200 });
-            let limit = Row::from_fn(|lane| rough_exp(floor[lane] - reference[lane]) + tolerance / 8.0);
-            sums.push(Sums { reference, top, limit, halves: [Row::ZERO; 2], error: Row::ZERO, last: Row::ZERO, cliff: Row::ZERO });
+            let least_term = Row::from_fn(|lane| rough_exp(floor[lane] - reference[lane]) + tolerance / 8.0);
+            let limit = Row::from_fn(|lane| rough_exp(floor[lane] + sunk[lane] - reference[lane]) + tolerance / 8.0);
+            sums.push(Sums { reference, top, least_term, limit, halves: [Row::ZERO; 2], error: Row::ZERO, last: Row::ZERO, cliff: Row::ZERO });
         }
     }
 }
@@ -315,7 +340,7 @@ vectorized! {
                 own.last[lane] = term;
                 // A tail that falls slowly is followed farther, since it may rise again.
                 let next = term * if term < 0.005 * last { 0.02 } else if term < 0.05 * last { 1.0 } else { 30.0 };
-                need[lane] = if (next > own.limit[lane]) & (term < f64::INFINITY) { 1.0 } else { need[lane] };
+                need[lane] = if (next > own.least_term[lane]) & (term < f64::INFINITY) { 1.0 } else { need[lane] };
             }
         }
         let mut open = 0u64;
