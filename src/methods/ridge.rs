@@ -23,6 +23,7 @@ pub struct Ridge {
     coordinates: Coordinates,
     /// Each number's index among the coordinates.
     order: Vec<usize>,
+    has_poles: bool,
     /// ℓ, its gradient, the lower triangle of the observed information, and what must be positive.
     function: Function,
     tangent: Option<Tangent>,
@@ -73,7 +74,14 @@ impl Ridge {
         let outputs: Vec<Expr> =
             [plan.total(&log_density)].into_iter().chain(sums).chain(coordinates.conditions.clone()).collect();
         let tangent = has_tangent.then(|| Tangent::new(plan, equation, &|expr| coordinates.convert(expr)));
-        Self { function: plan.function(&outputs), size: plan.known[&size_name()], coordinates, order, tangent }
+        Self {
+            function: plan.function(&outputs),
+            size: plan.known[&size_name()],
+            coordinates,
+            order,
+            tangent,
+            has_poles: interest.has_poles,
+        }
     }
 
     /// The numbers in the order of the coordinates.
@@ -156,16 +164,32 @@ impl Ridge {
         found
     }
 
+    /// The numbers a little farther from the `origin`, in the parameters. That passes a pole which has stopped a climb.
+    fn beyond(&self, numbers: &[Row], origin: &Point) -> Vec<Row> {
+        let arranged = self.arranged(numbers);
+        let onward = |lane: usize| {
+            let point = self.coordinates.point(&arranged.iter().map(|row| row[lane]).collect_vec());
+            self.coordinates.numbers(&point.iter().zip(origin).map(|(at, from)| at + (at - from) / 4.0).collect_vec())
+        };
+        let lanes = (0..LANES).map(onward).collect_vec();
+        self.order.iter().map(|own| Row::from_fn(|lane| lanes[lane][*own])).collect()
+    }
+
     /// From the highest of the peaks that are uphill of the `starts`.
     pub fn walk<T: Lane>(&mut self, data: &Data<T>, starts: &[Point]) -> Walk<'_, T> {
         let (mut loaded, count) = (self.function.load(data), self.order.len());
+        let origin = &starts[0];
         let numbers = |point: &Point| {
             let numbers = self.coordinates.numbers(point);
             self.order.iter().map(|own| Row::splat(numbers[*own])).collect_vec()
         };
         let starts = starts.iter().map(numbers).collect_vec();
         let tops = starts.iter().map(|start| self.climb(&mut loaded, start.clone(), vec![Row::ZERO; count]));
-        let top = tops.reduce(Ascent::or_higher).expect("there is a start");
+        let mut top = tops.reduce(Ascent::or_higher).expect("there is a start");
+        if self.has_poles && (0..LANES).any(|lane| top.height[lane].is_nan() || top.levels_off(lane)) {
+            let beyond = self.beyond(&top.numbers, origin);
+            top = top.or_higher(self.climb(&mut loaded, beyond, vec![Row::ZERO; count]));
+        }
         // With L·D·Lᵀ for the information, the ridge runs along the last column of L⁻ᵀ.
         let mut slopes = [vec![Row::ZERO; count - 1], vec![top.factors[top.factors.len() - 1]]].concat();
         solve(&top.factors, &mut slopes);
