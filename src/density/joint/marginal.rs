@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 use nalgebra::DMatrix;
+use rustc_hash::FxHashMap;
 
 use super::chart::Chart;
 use super::density::Density;
 use super::nest::{Masses, Nest};
 use super::sobol::Sample;
 use super::spine::Spine;
-use super::surrogate::{Lattice, Surrogate};
+use super::surrogate::{Surrogate, still_falls};
 use super::{Joint, WORTH_REPLACING};
 use crate::density::{Accuracy, Data, Marginals};
 use crate::model::Point;
@@ -24,6 +25,11 @@ const MOST_ERROR: f64 = 2e-6;
 /// Sampling takes this many scrambles of this many points, and its error comes from their spread.
 const SCRAMBLES: usize = 8;
 const POINTS: u32 = 2048;
+/// Of one surrogate.
+const MAX_NODES: f64 = 25_000.0;
+/// A surrogate that may miss this much serves if a coarser one gives each tail to within this share of itself.
+const MOST_MISSED: f64 = 1e-2;
+const MOST_GAP: f64 = 1e-5;
 
 /// Each candidate's distribution.
 pub struct Marginal {
@@ -98,38 +104,66 @@ impl Density<f64> {
             Piece { spine: Spine::new(&density.mode), density }
         };
         let pieces = || (0..modes.len()).map(piece).collect_vec();
-        let mut quick = pieces();
-        let misses = quick.iter_mut().map(|piece| piece.density.fit_surrogates(accuracy)).fold(0.0, f64::max);
-        let marginal = integrate(&mut quick, &modes, accuracy, least, misses);
-        let is_inside =
-            |piece: &Piece| piece.density.outside.iter().all(|log| log.exp() < 30.0 * accuracy.smooth.min(least));
-        Some(if quick.iter().all(is_inside) {
-            marginal
-        } else {
-            integrate(&mut pieces(), &modes, accuracy, least, 0.0)
-        })
+        let (mut quick, mut coarser) = (pieces(), pieces());
+        let fitted = quick
+            .iter_mut()
+            .zip(&mut coarser)
+            .map(|(own, other)| own.density.fit_surrogates(accuracy, &mut other.density));
+        let (misses, is_doubtful) = fitted.fold((0f64, false), |all, own| (all.0.max(own.0), all.1 || own.1));
+        let mut marginal = integrate(&mut quick, &modes, accuracy, least, misses);
+        let slight = 30.0 * accuracy.smooth.min(least) * if self.joint.chart.depth() > 3 { 10.0 } else { 1.0 };
+        let mut serves = quick.iter().all(|piece| piece.density.outside.iter().all(|log| log.exp() < slight));
+        if serves && is_doubtful {
+            let gap = marginal.gap(&integrate(&mut coarser, &modes, accuracy, least, misses), least);
+            serves = gap < MOST_GAP;
+            marginal =
+                if serves { integrate(&mut quick, &modes, accuracy, least, misses + 3.0 * gap) } else { marginal };
+        }
+        Some(if serves { marginal } else { integrate(&mut pieces(), &modes, accuracy, least, 0.0) })
     }
 
     /// Replaces the costly parts that a polynomial can follow, and returns the sum of what those miss.
-    fn fit_surrogates(&mut self, accuracy: Accuracy) -> f64 {
-        let (depth, mut misses) = (self.joint.chart.depth(), 0.0);
+    /// What a long polynomial misses mostly cancels, so one that falls short is kept too, if `coarser` can be given
+    /// the one before to test it against. The flag says whether there is such a one.
+    fn fit_surrogates(&mut self, accuracy: Accuracy, coarser: &mut Self) -> (f64, bool) {
+        let (mut misses, mut is_doubtful) = (0.0, false);
         for part in 0..self.surrogates.len() {
-            let is_worth = self.joint.parts[part].cost > 4.0 * WORTH_REPLACING;
-            let mut before = f64::INFINITY;
-            for lattice in Lattice::all(depth, if is_worth { 60.0 * self.joint.inner_nodes() } else { 0.0 }).skip(2) {
-                let values = self.heights(&self.nodes(&lattice), |own, positions| own.part_at(part, positions));
-                let surrogate = Surrogate::through(values.into_iter().map(Row::splat).collect(), &lattice);
-                let error = surrogate.error[0];
-                if error <= self.joint.allowed(part, accuracy) {
-                    (self.surrogates[part], misses) = (Some(surrogate), misses + error);
+            let allowed = self.joint.allowed(part, accuracy);
+            match &self.last_surrogates(part, allowed)[..] {
+                [.., last] if last.error[0] <= allowed => {
+                    misses += last.error[0];
+                    (self.surrogates[part], coarser.surrogates[part]) = (Some(last.clone()), Some(last.clone()));
                 }
-                if self.surrogates[part].is_some() || error.is_nan() || error > before / 1.5 {
-                    break;
+                [before, last]
+                    if last.error[0] < before.error[0].min(MOST_MISSED) / 1.5 && !self.joint.is_sampled() =>
+                {
+                    is_doubtful = true;
+                    (self.surrogates[part], coarser.surrogates[part]) = (Some(last.clone()), Some(before.clone()));
                 }
-                before = error;
+                _ => {}
             }
         }
-        misses
+        (misses, is_doubtful)
+    }
+
+    /// The last two of ever finer ones, up to one that is good enough.
+    fn last_surrogates(&mut self, part: usize, allowed: f64) -> Vec<Surrogate> {
+        let is_worth = self.joint.parts[part].cost > 4.0 * WORTH_REPLACING;
+        let most = if is_worth { (60.0 * self.joint.inner_nodes()).min(MAX_NODES) } else { 0.0 };
+        let (mut last, mut errors, mut known) = (Vec::<Surrogate>::new(), Vec::new(), FxHashMap::default());
+        for lattice in self.joint.lattices(part, most) {
+            // Each lattice holds the one before.
+            let (nodes, key) = (self.nodes(&lattice), |node: &Position| node.iter().map(|t| t.to_bits()).collect_vec());
+            let fresh = nodes.iter().filter(|node| !known.contains_key(&key(node))).cloned().collect_vec();
+            known.extend(fresh.iter().map(key).zip(self.heights(&fresh, |own, at| own.part_at(part, at))));
+            let surrogate = Surrogate::through(nodes.iter().map(|node| Row::splat(known[&key(node)])), &lattice);
+            errors.push(surrogate.error[0]);
+            last = last.pop().into_iter().chain([surrogate]).collect();
+            if errors[errors.len() - 1] <= allowed || !still_falls(&errors) {
+                break;
+            }
+        }
+        last
     }
 }
 
@@ -258,6 +292,17 @@ impl Marginal {
 
     fn outputs(&self, candidate: usize) -> impl Iterator<Item = usize> + use<> {
         candidate * self.replicas..(candidate + 1) * self.replicas
+    }
+
+    /// The largest share of a tail, down to `least`, by which another differs.
+    fn gap(&self, other: &Self, least: f64) -> f64 {
+        let gap = |(output, level): (usize, f64)| {
+            let place = self.marginals.quantile(output, Tails::of_level(level));
+            let [own, other] = [self, other].map(|one| one.marginals.tails(output, place).0);
+            ((other.below / own.below).ln().abs() + (other.above / own.above).ln().abs()).min(1.0)
+        };
+        let levels = [least.min(0.025), 0.2, 0.5, 0.8, 1.0 - least.min(0.025)];
+        itertools::iproduct!(0..self.marginals.totals.len(), levels).map(gap).fold(0.0, f64::max)
     }
 
     fn error_of_total(&self, candidate: usize) -> f64 {

@@ -15,6 +15,8 @@ mod stream;
 mod surrogate;
 mod track;
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
 pub use marginal::Marginal;
@@ -30,6 +32,7 @@ use nest::Nest;
 use normal::NormalBlock;
 use part::Part;
 use probit::Probit;
+use surrogate::Lattice;
 
 /// Up to this many dimensions are integrated by quadrature, and more by sampling.
 const MAX_NESTED: usize = 5;
@@ -68,7 +71,9 @@ impl Joint {
             lines.iter().fold(frame.settle(expr), |expr, line| how(line, &expr))
         };
         let log_density = steadied(&equation.log_density, Plan::steadied_logarithm);
-        let log_density = if plan.separates { coordinates.expand(&log_density) } else { convert(&log_density) };
+        // Multiplied out, the residual of a curve that fits closely would lose its digits.
+        let expands = plan.separates && equation.design.names.iter().all(|name| !log_density.has(*name));
+        let log_density = if expands { coordinates.expand(&log_density) } else { convert(&log_density) };
         let stretch = if targets.is_empty() { 0.into() } else { coordinates.log_stretch() };
         let steady = |expr: &Expr| convert(&steadied(expr, Plan::steadied_factor));
         let factors = targets.iter().map(|target| steady(&target.jacobian).log_abs()).collect_vec();
@@ -123,6 +128,13 @@ impl Joint {
 
     /// The error allowed in a part's surrogate. What it misses changes sign, and mostly cancels in H.
     fn allowed(&self, part: usize, accuracy: Accuracy) -> f64 {
-        if self.parts[part].is_kinked { accuracy.kinked } else { 10.0 * accuracy.smooth }
+        let least: f64 = [0.0, 3e-7, 1e-6, 3e-3][self.chart.depth().clamp(3, MAX_NESTED + 1) - 3];
+        least.max(if self.parts[part].is_kinked { accuracy.kinked } else { 10.0 * accuracy.smooth })
+    }
+
+    /// Those with at most this many nodes. Sampling moves every score at once, so a long polynomial saves nothing there.
+    fn lattices(&self, part: usize, most: f64) -> impl Iterator<Item = Arc<Lattice>> + use<> {
+        let dearest = if self.is_sampled() { self.parts[part].cost / 3.0 } else { f64::INFINITY };
+        Lattice::all(self.chart.depth(), most).take_while(move |lattice| lattice.cost() < dearest)
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::density::Density;
 use super::nest::{Masses, Nest};
 use super::sobol::Sample;
-use super::surrogate::{Lattice, Surrogate};
+use super::surrogate::{Lattice, Surrogate, still_falls};
 use super::track::Track;
 use super::{Joint, WORTH_REPLACING};
 use crate::density::engine::{Source, Stage};
@@ -174,8 +174,8 @@ impl Stream {
     /// The coarsest lattice that serves nearly all of the pilot, if any is cheaper than the part itself.
     fn coarsest(&mut self, part: usize) -> Option<Fitting> {
         let (joint, many) = (self.many.joint.clone(), &mut self.many);
-        let mut before = f64::INFINITY;
-        for lattice in Lattice::all(joint.chart.depth(), 25.0 * joint.inner_nodes()) {
+        let mut before = Vec::new();
+        for lattice in joint.lattices(part, (25.0 * joint.inner_nodes()).min(6000.0)) {
             let nodes: Arc<[Position]> = many.nodes(&lattice).into();
             let table = |node: &Position| {
                 many.go_to(std::slice::from_ref(node));
@@ -188,7 +188,8 @@ impl Stream {
             if error <= joint.allowed(part, self.accuracy) / 2.0 {
                 return Some(fitting);
             }
-            before = Some(error).filter(|error| *error < before / 1.2)?;
+            before.push(error);
+            still_falls(&before).then_some(())?;
         }
         None
     }
@@ -312,7 +313,7 @@ impl Stream {
 
 impl Fitting {
     fn surrogate(&mut self, density: &mut Density<Row>, part: usize) -> Surrogate {
-        let values = match self.tables.is_empty() {
+        let values: Vec<Row> = match self.tables.is_empty() {
             true => self.nodes.iter().map(|node| density.part_at(part, std::slice::from_ref(node))).collect(),
             false => {
                 self.tables.iter_mut().map(|table| density.joint.parts[part].by_table(table, &density.raw)).collect()

@@ -1,13 +1,12 @@
 //! A polynomial that stands in for a costly part of a log density, which is smooth over the density's width.
 //!
-//! It goes through a grid of Gauss–Hermite nodes in the standard scores, so it is closest where the mass is.
+//! Its terms go up to a total degree, since each further degree is smaller by about 1/√n whichever scores it is in.
+//! It goes through as many nodes as it has terms, from a Leja sequence for the normal weight, so it is closest where the mass is.
 
-use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use gauss_quad::GaussHermite;
 use itertools::Itertools;
-use nalgebra::DMatrix;
+use rustc_hash::FxHashMap;
 
 use crate::numeric::Row;
 use crate::numeric::lanes::vectorized;
@@ -16,76 +15,109 @@ use crate::numeric::lanes::vectorized;
 const VARIANCE: f64 = 2.0;
 /// The polynomial is followed this many widths out.
 pub const RADIUS: f64 = 9.5;
-/// The counts of nodes in each dimension that are tried.
-const COUNTS: [usize; 10] = [4, 5, 6, 8, 10, 12, 15, 18, 22, 26];
-const MAX_NODES: usize = 6000;
+/// The degrees that are tried.
+const DEGREES: [usize; 13] = [3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 28];
 
-/// The nodes, and what takes values there to coefficients.
+/// Each node, with the root mean square of the product of the distances from those before it.
+/// A node stands where that product, times the root of the weight, is largest.
+static LEJA: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
+    let step = 0.01;
+    let weight = |z: f64| ((-z * z / (2.0 * VARIANCE)).exp() * step / (std::f64::consts::TAU * VARIANCE).sqrt()).sqrt();
+    let mut products = (-2500..=2500).map(|index| f64::from(index) * step).map(|z| (z, weight(z))).collect_vec();
+    let next = |_| {
+        let (node, _) = *products.iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).expect("there are points");
+        let size = products.iter().map(|(_, product)| product * product).sum::<f64>().sqrt();
+        products.iter_mut().for_each(|(z, product)| *product *= *z - node);
+        (node, size)
+    };
+    (0..=DEGREES[DEGREES.len() - 1]).map(next).collect()
+});
+
+/// The terms, each of which is also a node: a degree in each score, of which the first varies fastest.
 pub struct Lattice {
-    nodes: Vec<f64>,
-    depth: usize,
-    to_hermite: DMatrix<f64>,
-    to_powers: DMatrix<f64>,
+    terms: Vec<Vec<u8>>,
+    degree: usize,
+    /// For each score, the lengths of the runs of terms that differ in it alone, once the scores before it are put in.
+    runs: Vec<Vec<usize>>,
+    /// For each score in turn, the places of the terms that differ in it alone.
+    lines: Vec<Vec<usize>>,
+    /// The terms' places with the last score varying fastest, so that a sum that is free of it can be kept.
+    order: Vec<usize>,
 }
 
 impl Lattice {
     /// Ever finer ones, with at most this many nodes.
     pub fn all(depth: usize, most: f64) -> impl Iterator<Item = Arc<Self>> {
-        let fits = move |count: &usize| (*count as f64).powi(depth as i32) <= most.min(MAX_NODES as f64);
-        COUNTS.into_iter().take_while(fits).map(move |count| Arc::new(Self::new(count, depth)))
+        let count =
+            move |degree: usize| (1..=depth).map(|level| (degree + level) as f64 / level as f64).product::<f64>();
+        DEGREES
+            .into_iter()
+            .take_while(move |degree| count(*degree) <= most)
+            .map(move |degree| Arc::new(Self::new(degree, depth)))
     }
 
-    fn new(count: usize, depth: usize) -> Self {
-        let pairs = GaussHermite::new(NonZeroUsize::new(count).expect("a rule has nodes")).into_node_weight_pairs();
-        let nodes = pairs.iter().map(|(node, _)| node * (2.0 * VARIANCE).sqrt()).collect_vec();
-        // Column k holds the powers of the orthonormal Hermite polynomial of degree k.
-        let mut to_powers = DMatrix::zeros(count, count);
-        to_powers[(0, 0)] = 1.0;
-        for (degree, power) in itertools::iproduct!(1..count, 0..count) {
-            let raised = if power > 0 { to_powers[(power - 1, degree - 1)] / VARIANCE.sqrt() } else { 0.0 };
-            let earlier = if degree > 1 { to_powers[(power, degree - 2)] * (degree as f64 - 1.0).sqrt() } else { 0.0 };
-            to_powers[(power, degree)] = (raised - earlier) / (degree as f64).sqrt();
+    fn new(degree: usize, depth: usize) -> Self {
+        let (mut terms, mut runs) = (vec![Vec::<u8>::new()], Vec::new());
+        let room = |term: &[u8]| degree + 1 - term.iter().map(|own| usize::from(*own)).sum::<usize>();
+        for _ in 0..depth {
+            runs.insert(0, terms.iter().map(|rest| room(rest)).collect());
+            terms = terms
+                .iter()
+                .flat_map(|rest| (0..room(rest) as u8).map(move |own| [&[own], &rest[..]].concat()))
+                .collect();
         }
-        let values = DMatrix::from_fn(count, count, |node, power| nodes[node].powi(power as i32)) * &to_powers;
-        Self { to_hermite: values.try_inverse().expect("the nodes differ"), to_powers, nodes, depth }
+        let places: FxHashMap<&[u8], usize> = terms.iter().map(Vec::as_slice).zip(0..).collect();
+        let line = |(level, first): (usize, &Vec<u8>)| {
+            let place = |own: u8| places[&[&first[..level], &[own], &first[level + 1..]].concat()[..]];
+            (first[level] == 0 && room(first) > 1).then(|| (0..room(first) as u8).map(place).collect())
+        };
+        let lines = itertools::iproduct!(0..depth, &terms).filter_map(line).collect();
+        let order = (0..terms.len()).sorted_by_key(|place| &terms[*place]).collect();
+        Self { terms, degree, runs, lines, order }
     }
 
-    /// The last score varies fastest.
     pub fn scores(&self) -> impl Iterator<Item = Vec<f64>> {
-        (0..self.depth).map(|_| self.nodes.clone()).multi_cartesian_product()
+        self.order.iter().map(|place| self.terms[*place].iter().map(|own| LEJA[usize::from(*own)].0).collect())
+    }
+
+    /// The work of one value, where every score but the first has moved.
+    pub fn cost(&self) -> f64 {
+        self.runs.iter().map(Vec::len).sum::<usize>() as f64
     }
 }
 
 #[derive(Clone)]
 pub struct Surrogate {
-    count: usize,
-    /// The coefficients, and then what is left of them as each score is put in.
+    lattice: Arc<Lattice>,
+    /// The coefficients of Newton's form, and then what is left of them as each score is put in.
     stages: Vec<Vec<Row>>,
     /// The root mean square of what it misses.
     pub error: Row,
 }
 
 impl Surrogate {
-    pub fn through(mut values: Vec<Row>, lattice: &Lattice) -> Self {
-        let (count, size) = (lattice.nodes.len(), values.len());
-        let strides = (0..lattice.depth as u32).map(|level| count.pow(level)).collect_vec();
-        strides.iter().for_each(|stride| values = mixed(&values, &lattice.to_hermite, *stride));
-        // By symmetry the last coefficient may vanish, so the one before it counts a little.
+    /// The values are at the lattice's `scores`.
+    pub fn through(values: impl IntoIterator<Item = Row>, lattice: &Arc<Lattice>) -> Self {
+        let mut coefficients = vec![Row::ZERO; lattice.terms.len()];
+        lattice.order.iter().zip(values).for_each(|(place, value)| coefficients[*place] = value);
+        divide_differences(&mut coefficients, &lattice.lines, &LEJA);
+        // By symmetry the last degree may vanish, so the one before it counts a little.
         let mut squares = Row::ZERO;
-        for (index, value) in values.iter().enumerate() {
-            let degree = strides.iter().map(|stride| index / stride % count).max().unwrap_or(0);
-            let weight = [1.0, 0.01].get(count - 1 - degree).copied().unwrap_or(0.0);
-            squares.update(|lane, sum| sum + weight * value[lane] * value[lane]);
+        for (term, value) in lattice.terms.iter().zip(&coefficients) {
+            let degrees = term.iter().map(|own| usize::from(*own));
+            if let Some(share) = [1.0, 0.01].get(lattice.degree - degrees.clone().sum::<usize>()) {
+                let weight = share * degrees.map(|own| LEJA[own].1).product::<f64>().powi(2);
+                squares.update(|lane, sum| sum + weight * value[lane] * value[lane]);
+            }
         }
-        strides.iter().for_each(|stride| values = mixed(&values, &lattice.to_powers, *stride));
-        let rest = strides.iter().map(|stride| vec![Row::ZERO; size / stride / count]);
-        Self { count, stages: [values].into_iter().chain(rest).collect(), error: Row(squares.map(f64::sqrt)) }
+        let stages = [coefficients].into_iter().chain(lattice.runs.iter().map(|runs| vec![Row::ZERO; runs.len()]));
+        Self { lattice: lattice.clone(), stages: stages.collect(), error: Row(squares.map(f64::sqrt)) }
     }
 
     /// The scores before this one must have been placed.
     pub fn place(&mut self, level: usize, score: &Row) {
         let [coefficients, left] = self.stages.get_disjoint_mut([level, level + 1]).expect("they differ");
-        horner(coefficients, self.count, score, left);
+        horner(coefficients, &self.lattice.runs[level], &LEJA, score, left);
     }
 
     pub fn value(&self) -> &Row {
@@ -93,30 +125,36 @@ impl Surrogate {
     }
 }
 
+/// Whether the errors of ever finer lattices still fall. One step may stall, by symmetry.
+pub fn still_falls(errors: &[f64]) -> bool {
+    errors
+        .last()
+        .is_none_or(|last| last.is_finite() && errors.iter().nth_back(2).is_none_or(|earlier| *last < earlier / 2.0))
+}
+
 vectorized! {
-    /// Applies the matrix along the dimension with this stride.
-    fn mixed(values: &[Row], matrix: &DMatrix<f64>, stride: usize) -> Vec<Row> {
-        let (count, mut results) = (matrix.nrows(), vec![Row::ZERO; values.len()]);
-        for (index, result) in results.iter_mut().enumerate() {
-            let (own, mut sum) = (index / stride % count, Row::ZERO);
-            for other in (0..count).filter(|other| matrix[(own, *other)] != 0.0) {
-                let (weight, value) = (matrix[(own, other)], &values[index - own * stride + other * stride]);
-                sum.update(|lane, sum| value[lane].mul_add(weight, sum));
+    fn divide_differences(values: &mut [Row], lines: &[Vec<usize>], nodes: &[(f64, f64)]) {
+        for line in lines {
+            for first in 1..line.len() {
+                let known = values[line[first - 1]];
+                for later in first..line.len() {
+                    let inverse = 1.0 / (nodes[later].0 - nodes[first - 1].0);
+                    values[line[later]].update(|lane, own| (own - known[lane]) * inverse);
+                }
             }
-            *result = sum;
         }
-        results
     }
 }
 
 vectorized! {
-    fn horner(coefficients: &[Row], count: usize, score: &Row, left: &mut [Row]) {
-        let stride = left.len();
-        for (index, result) in left.iter_mut().enumerate() {
-            let mut sum = Row::ZERO;
-            for power in (0..count).rev() {
-                let coefficient = &coefficients[power * stride + index];
-                sum.update(|lane, sum| sum.mul_add(score[lane], coefficient[lane]));
+    fn horner(coefficients: &[Row], runs: &[usize], nodes: &[(f64, f64)], score: &Row, left: &mut [Row]) {
+        let (mut rest, score) = (coefficients, *score);
+        for (result, length) in left.iter_mut().zip(runs) {
+            let own;
+            (own, rest) = rest.split_at(*length);
+            let mut sum = own[length - 1];
+            for (coefficient, (node, _)) in own[..length - 1].iter().zip(nodes).rev() {
+                sum.update(|lane, sum| sum.mul_add(score[lane] - node, coefficient[lane]));
             }
             *result = sum;
         }
@@ -131,8 +169,7 @@ mod tests {
     fn the_stated_error_covers_the_true_one_and_falls() {
         let function = |z: &[f64]| (0.2 * z[0] - 0.1 * z[1]).exp() + (1.0 + (0.05 * z[2] + 0.1).powi(2)).ln() * z[0];
         let error = |lattice: Arc<Lattice>| {
-            let mut surrogate =
-                Surrogate::through(lattice.scores().map(|z| Row::splat(function(&z))).collect(), &lattice);
+            let mut surrogate = Surrogate::through(lattice.scores().map(|z| Row::splat(function(&z))), &lattice);
             let scores = [1.3, -2.0, 0.7];
             scores.iter().enumerate().for_each(|(level, score)| surrogate.place(level, &Row::splat(*score)));
             assert!((surrogate.value()[0] - function(&scores)).abs() < surrogate.error[0] + 1e-13);
