@@ -73,7 +73,8 @@ impl Program {
             Op::Add | Op::Sub | Op::Mul | Op::MulAdd | Op::Max | Op::Else | Op::Call(Func::Abs | Func::Sign) => 1,
             Op::Div | Op::Sqrt | Op::Call(Func::Bend) => 4,
             Op::Call(Func::Exp | Func::Log) => 10,
-            Op::Call(_) | Op::LogErfc | Op::LogTail(_) | Op::Lookup(_) => 300,
+            Op::LogErfc => 70,
+            Op::Call(_) | Op::LogTail(_) | Op::Lookup(_) => 300,
             Op::Bound(bound, _) => bound.cost(),
         };
         self.steps.iter().map(cost).sum()
@@ -171,7 +172,7 @@ vectorized! {
                 Op::Call(Func::Exp) => unary(out, a, exp),
                 Op::Call(Func::Log) => unary(out, a, log),
                 Op::Call(func) => once_per_run(out, a, |x| apply(*func, x)),
-                Op::LogErfc => once_per_run(out, a, log_erfc),
+                Op::LogErfc => *out = log_erfc(a),
                 Op::LogTail(tail) => out.set(|lane| tail.log_share(a[lane], operand(1)[lane], operand(2)[lane])),
                 Op::Lookup(lookup) => *out = lookup.at(a, operand(2)),
                 Op::Bound(bound, inputs) => *out = bound.values(&inputs.iter().copied().map(register).collect::<Vec<_>>()),

@@ -1,8 +1,12 @@
 //! Special functions that the libraries lack or name otherwise.
 
 use std::f64::consts::{PI, SQRT_2};
+use std::sync::LazyLock;
 
 use statrs::function::erf::erfc_inv;
+
+use super::Row;
+use super::lanes::{exp, log, vectorized};
 
 pub fn normal_density(z: f64) -> f64 {
     (-z * z / 2.0).exp() / (2.0 * PI).sqrt()
@@ -12,13 +16,32 @@ pub fn normal_cdf(z: f64) -> f64 {
     libm::erfc(-z / SQRT_2) / 2.0
 }
 
-/// By the asymptotic series where erfc itself would underflow.
-pub fn log_erfc(x: f64) -> f64 {
-    if x < 25.0 {
-        return libm::erfc(x).ln();
+/// The Chebyshev coefficients of log(erfc(x)·exp(x²)/t), in t = 2/(2 + x) from 0 to 1.
+static SCALED_ERFC: LazyLock<[f64; 28]> = LazyLock::new(|| {
+    let angles: [f64; 48] = std::array::from_fn(|node| PI * (node as f64 + 0.5) / 48.0);
+    let value = |angle: &f64| {
+        let t = (angle / 2.0).cos().powi(2);
+        let x = 2.0 / t - 2.0;
+        let fraction = || (1..200).rev().fold(x, |rest, k| x + f64::from(k) / 2.0 / rest) * PI.sqrt();
+        (if x < 2.0 { libm::erfc(x) * (x * x).exp() } else { fraction().recip() } / t).ln()
+    };
+    let sum = |degree: usize| angles.iter().map(|angle| value(angle) * (degree as f64 * angle).cos()).sum::<f64>();
+    std::array::from_fn(|degree| sum(degree) / if degree == 0 { 48.0 } else { 24.0 })
+});
+
+vectorized! {
+    /// It does not underflow. Its error is 1e-15, or that share of it where it is large.
+    pub fn log_erfc(x: &Row) -> Row {
+        let (t, coefficients) = (Row::from_fn(|lane| 2.0 / (2.0 + x[lane].abs())), &*SCALED_ERFC);
+        let (mut last, mut before) = (Row::ZERO, Row::ZERO);
+        for coefficient in coefficients[1..].iter().rev() {
+            (last, before) = (Row::from_fn(|lane| (4.0 * t[lane] - 2.0).mul_add(last[lane], coefficient - before[lane])), last);
+        }
+        Row::from_fn(|lane| {
+            let scaled = (2.0 * t[lane] - 1.0).mul_add(last[lane], coefficients[0] - before[lane]) - x[lane] * x[lane];
+            if x[lane] < 0.0 { log(2.0 - t[lane] * exp(scaled)) } else { log(t[lane]) + scaled }
+        })
     }
-    let series = (1..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k - 1) / (2.0 * x * x) * rest);
-    -x * x + (series / (x * PI.sqrt())).ln()
 }
 
 pub fn normal_quantile(p: f64) -> f64 {
@@ -69,6 +92,15 @@ mod tests {
         assert_relative_eq!(polygamma(0, 1.0), -0.577_215_664_901_532_9, max_relative = 1e-14);
         assert_relative_eq!(polygamma(1, 1.0), PI * PI / 6.0, max_relative = 1e-14);
         assert_relative_eq!(polygamma(3, 1.0), PI.powi(4) / 15.0, max_relative = 1e-14);
+    }
+
+    #[test]
+    fn the_logarithm_of_erfc_goes_on_where_erfc_underflows() {
+        let x = Row::from_fn(|lane| (lane as f64 - 20.3) * 0.6);
+        for (x, own) in x.iter().zip(log_erfc(&x).iter()) {
+            assert_relative_eq!(*own, libm::erfc(*x).ln(), epsilon = 1e-14, max_relative = 1e-14);
+        }
+        assert_relative_eq!(log_erfc(&Row::splat(100.0))[0], -10_005.177_585_122_665, max_relative = 1e-14);
     }
 
     #[test]
