@@ -6,6 +6,8 @@ use super::{Interval, LANES, Row};
 
 /// Peaks this far below the highest, in logarithms, hold no mass that matters.
 const NEGLIGIBLE: f64 = 45.0;
+/// A narrow one this far below may be nothing but rounding.
+const ROUNDING: f64 = 30.0;
 /// The first panels' edges around a peak, as the inverse sinh of the distance in its widths.
 const BREAKS: [f64; 9] = [-3.0, -2.1, -1.4, -0.7, 0.0, 0.7, 1.4, 2.1, 3.0];
 
@@ -151,7 +153,8 @@ impl Survey {
         // Right on a jump, rounding can raise a spike that is a few numbers wide and weighs nothing.
         peaks.retain(|peak| peak.width > 1e3 * f64::EPSILON * peak.position.abs() || peak.mass() >= heaviest - 25.0);
         let height = peaks.first()?.height;
-        peaks.retain(|peak| peak.height >= height - NEGLIGIBLE || peak.mass() >= heaviest - NEGLIGIBLE);
+        // So it can where terms cancel at a double zero.
+        peaks.retain(|peak| peak.height >= height - ROUNDING || peak.mass() >= heaviest - NEGLIGIBLE);
         let lowest = peaks[peaks.len() - 1].height.min(height - NEGLIGIBLE);
         let has_mass = |t: &f64| seen.get(seen.partition_point(|at| at.0 < *t)).is_some_and(|at| at.1 > lowest);
         let (axis, breaks) = lay_out(range, &peaks, marks.into_iter().filter(|t| reach.contains(*t)).filter(has_mass));
