@@ -54,6 +54,9 @@ pub struct Report {
     /// Each interest that is not a parameter, in terms of the parameters.
     #[serde(skip)]
     pub(crate) definitions: Vec<(Name, Expr)>,
+    /// Those that are too long for `formulas`, without their texts.
+    #[serde(skip)]
+    pub(crate) long_formulas: Vec<Formula>,
     /// The fixed covariates.
     #[serde(skip)]
     pub(crate) design: Arc<Table>,
@@ -385,7 +388,9 @@ pub(crate) fn owner(candidate: Option<&str>) -> String {
 }
 
 /// Longer formulas are evaluated but not written out.
-const MAX_PRINTED: usize = 100_000;
+pub(crate) const MAX_PRINTED: usize = 100_000;
+/// A script may still have them, with a name for each part that recurs.
+const MAX_IN_STEPS: usize = 300_000;
 
 impl Report {
     pub(crate) fn new(command: Command, model: &Model) -> Self {
@@ -419,6 +424,7 @@ impl Report {
             comparisons: Vec::new(),
             notes: omission.into_iter().collect(),
             partial: None,
+            long_formulas: Vec::new(),
             design: frame.design.table.clone(),
             truths: frame.parameters.iter().map(|own| own.truth).collect(),
             definitions: model
@@ -439,23 +445,28 @@ impl Report {
 
     pub(crate) fn add_formula(&mut self, quantity: Quantity, topic: Topic, expr: &Expr) {
         let Topic { candidate, parameter, name } = topic;
-        if expr.size() > MAX_PRINTED {
-            return self.note(format!(
-                "{} of {} is too long to write out, so only its values are given",
-                quantity.label(),
-                owner(candidate.as_deref())
-            ));
-        }
-        self.formulas.push(Formula {
+        let (closed_form, tree) = (expr.is_closed_form(), Some(expr.clone()));
+        let blank = Formula {
             candidate,
             quantity,
             parameter,
             name,
-            expr: expr.to_string(),
-            latex: expr.to_latex(),
-            closed_form: expr.is_closed_form(),
-            tree: Some(expr.clone()),
-        });
+            expr: String::new(),
+            latex: String::new(),
+            closed_form,
+            tree,
+        };
+        if expr.size() <= MAX_PRINTED {
+            return self.formulas.push(Formula { expr: expr.to_string(), latex: expr.to_latex(), ..blank });
+        }
+        let fits = expr.size_in_steps() <= MAX_IN_STEPS;
+        self.note(format!(
+            "{} of {} is too long to write out, so only its values are given{}",
+            quantity.label(),
+            owner(blank.candidate.as_deref()),
+            if fits { "; the R and SymPy exports have it in steps" } else { "" }
+        ));
+        self.long_formulas.extend(fits.then_some(blank));
     }
 
     pub(crate) fn note(&mut self, note: String) {

@@ -8,6 +8,7 @@ mod latex;
 mod parse;
 mod print;
 mod separate;
+mod steps;
 mod table;
 #[cfg(test)]
 pub mod tests;

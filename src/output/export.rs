@@ -2,11 +2,21 @@
 
 use itertools::Itertools;
 
-use crate::expr::{Expr, Name, Node};
-use crate::report::{Formula, Quantity, Report};
+use crate::expr::{Expr, Name, Node, Slots};
+use crate::report::{Formula, MAX_PRINTED, Quantity, Report};
 
 /// A longer design is not written into a script.
 const MAX_ROWS: usize = 1000;
+
+/// The formula itself, or in steps if it is too long to write out.
+pub fn shortened(tree: &Expr, steps: &mut Slots) -> Expr {
+    if tree.size() > MAX_PRINTED { tree.in_steps(steps) } else { tree.clone() }
+}
+
+/// The index of the step that a name stands for.
+pub fn step_of(name: &str) -> Option<&str> {
+    name.strip_prefix("@step ")
+}
 
 /// An entry of `interests`.
 pub struct Interest<'a> {

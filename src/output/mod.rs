@@ -31,7 +31,7 @@ impl Report {
 
     /// The formulas that were derived in this run, with their expressions.
     fn trees(&self) -> impl Iterator<Item = (&Formula, &Expr)> {
-        self.formulas.iter().filter_map(|formula| Some((formula, formula.tree.as_ref()?)))
+        self.formulas.iter().chain(&self.long_formulas).filter_map(|formula| Some((formula, formula.tree.as_ref()?)))
     }
 
     /// The parameters, their true values, the constants, and then the unknowns.

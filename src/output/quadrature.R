@@ -65,9 +65,10 @@
     .erfc = function(a) exp_of(apply_to(function(x) pnorm(-x * sqrt(2), log.p = TRUE) + log(2), a))
   )
 
-  # The formula as parts that know their free names. Equal parts have one key, and are computed once.
+  # Each step of the formula as parts that know their free names. Equal parts have one key, and are computed once.
   take_apart <- function(formula) {
     seen <- new.env()
+    named <- new.env()
     part <- function(op, ...) {
       text <- paste(c(op, vapply(list(...), function(one) one$key, "")), collapse = " ")
       if (is.null(seen[[text]])) {
@@ -75,7 +76,7 @@
         names <- lapply(list(...), function(one) one$names)
         if (binds) names[1:2] <- list(setdiff(names[[1]], names[[2]]), NULL)
         own <- list(key = paste0("#", length(seen)), op = op, args = list(...), names = unique(unlist(names)), binds = binds)
-        seen[[text]] <- own
+        seen[[text]] <- list2env(own)
       }
       seen[[text]]
     }
@@ -88,15 +89,18 @@
       part("^", a, atom(-1))
     )
     read <- function(x) {
-      if (!is.call(x)) return(atom(x))
+      if (!is.call(x)) return(if (is.name(x) && !is.null(named[[as.character(x)]])) named[[as.character(x)]] else atom(x))
       op <- as.character(x[[1]])
+      if (op == "<-") return(named[[as.character(x[[2]])]] <- read(x[[3]]))
       args <- lapply(as.list(x)[-1], read)
-      if (op == "(") args[[1]]
+      if (op == "{") args
+      else if (op == "(") args[[1]]
       else if (op == "/") part("*", args[[1]], inverse(args[[2]]))
       else if (op == "-" && length(args) == 2) part("+", args[[1]], part("-", args[[2]]))
       else do.call(part, c(op, args))
     }
-    read(formula)
+    whole <- read(formula)
+    if (identical(as.list(formula)[[1]], quote(`{`))) whole else list(whole)
   }
 
   # `known` has the variables of the enclosing integrals, and gains each part that is computed.
@@ -361,10 +365,10 @@
   }
 
   function(formula, values, design = list()) {
-    whole <- take_apart(formula)
+    stages <- take_apart(formula)
     at_point <- function(point) {
       known <- start(point, lapply(design, as.numeric))
-      result <- plain(suppressWarnings(walk(whole, known)))
+      result <- plain(suppressWarnings(lapply(stages, walk, known))[[length(stages)]])
       # An integral with no digits of its own must not matter, or else leave nothing but rounding noise.
       size <- abs(result$value)
       is_accurate <- result$error <= 1e-5 * max(size, is.null(known$`#doubtful`)) || size <= result$error && result$error <= 1e-9

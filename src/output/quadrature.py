@@ -118,7 +118,9 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
 
     @cache
     def names(part: sp.Basic) -> set[sp.Symbol]:
-        return set(part.free_symbols)
+        if part.is_Atom or isinstance(part, (sp.Integral, sp.Sum, sp.Lambda)):
+            return set(part.free_symbols)
+        return set().union(*map(names, part.args))
 
     @cache
     def constant(part: sp.Basic) -> Number:
@@ -397,7 +399,7 @@ def _quadrature(formula: "object", values: "dict[object, float]", far_ends: "dic
 
     whole = sp.sympify(formula)
     doubtful: list[sp.Basic] = []
-    if missing := whole.free_symbols - values.keys():
+    if missing := names(whole) - values.keys():
         raise TypeError(f"no value is given for {', '.join(map(str, missing))}")
     with np.errstate(all="ignore"):
         result = plain(constant(whole))

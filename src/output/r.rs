@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::export::Interest;
-use crate::expr::{Binder, Expr, Func, Name, Notation, Rows, spelled_out};
+use super::export::{Interest, shortened, step_of};
+use crate::expr::{Binder, Expr, Func, Name, Notation, Rows, Slots, spelled_out};
 use crate::report::{Formula, Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) ifelse(abs(x) < 1e-3, 2 / sqrt(pi) * x * (1 - x^2 / 3 + x^4 / 10), 2 * pnorm(x * sqrt(2)) - 1)
@@ -15,8 +15,10 @@ registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), 
 "#;
 
 /// For formulas that average over a design.
-const AVERAGES: &str = r#"# The covariates are whole vectors, so `f` is called once for each value of the other arguments.
-.each <- function(.f, ...) if (...length()) unlist(.mapply(.f, list(...), NULL)) else .f()
+const AVERAGES: &str = r#"# The covariates are whole vectors, so a formula is taken once for each value of the other arguments.
+.each <- function(formula, values, design) {
+  vapply(.mapply(list, values, NULL), function(point) eval(formula, c(point, design), environment(.erf)), 0)
+}
 "#;
 
 const RESERVED: &str = "if else repeat while function for in next break TRUE FALSE NULL Inf NaN NA NA_integer_ NA_real_ NA_character_ NA_complex_";
@@ -24,7 +26,7 @@ const RESERVED: &str = "if else repeat while function for in next break TRUE FAL
 struct R<'a> {
     names: &'a [Name],
     /// Whether the text is for `.quadrature`, which reads averages in a form of its own.
-    is_quoted: bool,
+    is_for_quadrature: bool,
 }
 
 impl Notation for R<'_> {
@@ -33,6 +35,7 @@ impl Notation for R<'_> {
         let ascii = spelled_out(&name);
         match name.as_str() {
             "inf" => "Inf".into(),
+            own if let Some(step) = step_of(own) => format!(".k{step}"),
             own if own.starts_with('_') => format!("X.{ascii}"),
             own if RESERVED.split(' ').any(|word| word == own)
                 || (ascii != own && (ascii == "pi" || self.names.contains(&ascii.as_str().into()))) =>
@@ -59,9 +62,9 @@ impl Notation for R<'_> {
         let (held, text) = (rows.held_by(body), self.write(body));
         let names = held.iter().map(|(name, _)| self.name(*name)).join(", ");
         match body.averages().is_empty() {
-            _ if self.is_quoted => format!(".mean({text}, {names})"),
+            _ if self.is_for_quadrature => format!(".mean({text}, {names})"),
             true => format!("mean({text})"),
-            false => format!("mean(.each(function({names}) {text}, {names}))"),
+            false => format!("mean(mapply(function({names}) {text}, {names}))"),
         }
     }
 
@@ -74,6 +77,16 @@ impl Notation for R<'_> {
             Binder::Tail { end } => (".integral", format!(", {:?}", end.value()).replace("inf", "Inf")),
         };
         format!("{head}({body}, {}, {low}, {high}{far_end})", self.name(variable))
+    }
+}
+
+impl R<'_> {
+    fn formula(&self, tree: &Expr) -> String {
+        let mut steps = Slots::new("step");
+        let last = self.write(&shortened(tree, &mut steps));
+        let step = |(name, part): (Name, &Expr)| format!("  {} <- {}\n", self.name(name), self.write(part));
+        let steps = steps.names().into_iter().zip(&steps.exprs).map(step).join("");
+        if steps.is_empty() { last } else { format!("{{\n{steps}  {last}\n}}") }
     }
 }
 
@@ -91,7 +104,7 @@ impl Report {
     /// With several parameters each is an argument, and `interests$NAME` has a `value`, a `variance` and `formulas` of its own.
     pub fn to_r(&self) -> String {
         let (names, interests) = (self.free_names(), self.exported_interests());
-        let r = R { names: &names, is_quoted: false };
+        let r = R { names: &names, is_for_quadrature: false };
         let definitions = |prefix: &str, trees: &[(&Formula, &Expr)]| {
             let list = |name: &String| format!("{prefix}formulas[[{}]]", string(name));
             let definition = |(formula, tree): &(&Formula, &Expr)| {
@@ -143,21 +156,17 @@ impl Report {
         let default = |name: &Name| self.inputs.set.get(name.as_str());
         let arguments = r.names.iter().filter(is_argument).sorted_by_key(|name| default(name).is_some()).collect_vec();
         let named = arguments.iter().map(|name| format!("{0} = {0}", r.name(**name))).join(", ");
-        let rows = self.exported_rows();
-        let columns = |rows: &[Vec<(Name, Name)>]| {
-            rows.concat().into_iter().map(|(name, own)| format!("{} = {}", r.name(name), r.name(own))).join(", ")
-        };
-        let body = if !tree.is_closed_form() {
-            let design = if rows.is_empty() { String::new() } else { format!(", list({})", columns(&rows)) };
-            format!(".quadrature(quote({}), list({named}){design})", R { is_quoted: true, ..*r }.write(tree))
-        } else if tree.binds() {
-            let own = arguments.iter().map(|name| r.name(**name)).join(", ");
-            let copies = Some(columns(&rows[1..])).filter(|copies| !copies.is_empty());
-            format!(".each(function({}) {}, {own})", [own.clone()].into_iter().chain(copies).join(", "), r.write(tree))
+        let column = |(name, own): (Name, Name)| format!("{} = {}", r.name(name), r.name(own));
+        let design = format!(", list({})", self.exported_rows().concat().into_iter().map(column).join(", "));
+        let design = if tree.averages().is_empty() { "" } else { &design };
+        let body = if tree.binds() {
+            let (head, is_for_quadrature) =
+                if tree.is_closed_form() { (".each", false) } else { (".quadrature", true) };
+            format!("{head}(quote({}), list({named}){design})", R { is_for_quadrature, ..*r }.formula(tree))
         } else {
             // The result is as long as the longest vector of a parameter's values.
             let unused = arguments.iter().filter(|name| is_parameter(name) && !tree.has(***name));
-            r.write(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
+            r.formula(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
         };
         let declared =
             |name: &&Name| r.name(**name) + &default(name).map_or(String::new(), |value| format!(" = {value:?}"));

@@ -1,14 +1,15 @@
 //! The formulas as a Python module for SymPy.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
-use super::export::Interest;
-use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation, Rows};
+use super::export::{Interest, shortened, step_of};
+use crate::expr::{Binder, Expr, Func, Level, Name, Node, Notation, Rows, Slots};
 use crate::report::{Formula, Report};
 
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global if import \
     in is lambda nonlocal not or pass raise return try while with yield model formulas interests title constants evaluate _sp _root __debug__ \
-    _quadrature _far_ends _mean _rows covariates over_design abs enumerate float next";
+    _quadrature _far_ends _mean _rows _steps covariates over_design abs enumerate float next";
 
 /// For formulas that hold integrals, roots or averages.
 fn evaluate(has_design: bool) -> String {
@@ -32,12 +33,14 @@ def evaluate(formula, values):
 /// For formulas that average over a design.
 const AVERAGES: &str = r#"
 _mean = _sp.Function("mean", real=True)  # the average over the design's rows
+_steps = []
 
 
 def over_design(formula, values=None):
     """A formula with each mean written out. `values` may give a covariate a vector in place of that in `covariates`."""
-    from builtins import float, len, repr, reversed, zip  # noqa: UP029  (the module's symbols may hide these)
+    from builtins import all, float, isinstance, len, repr, reversed, zip  # noqa: UP029  (the module's symbols may hide these)
     from collections import Counter
+    from functools import cache
 
     design = covariates | (values or {})
 
@@ -50,7 +53,18 @@ def over_design(formula, values=None):
                 return _sp.Add(*terms) / len(design[names[held[0]]])
         return body
 
-    return _sp.sympify(formula).replace(_mean, written_out)
+    @cache
+    def visit(part):
+        if isinstance(part, (_sp.Integral, _sp.Sum, _sp.Lambda)):
+            return part
+        arguments = [visit(argument) for argument in part.args]
+        if part.func == _mean:
+            return written_out(*arguments)
+        if all(new is old for new, old in zip(arguments, part.args)):
+            return part
+        return part.func(*arguments, evaluate=not _steps)
+
+    return visit(_sp.sympify(formula))
 
 "#;
 
@@ -64,6 +78,7 @@ impl Notation for Python<'_> {
         match name.as_str() {
             "pi" => "_sp.pi".into(),
             "inf" => "_sp.oo".into(),
+            own if let Some(step) = step_of(own) => format!("_steps[{step}]"),
             own if is_reserved(own) => (1..)
                 .map(|count| format!("{own}{}", "_".repeat(count)))
                 .find(|free| !self.names.contains(&free.as_str().into()))
@@ -130,6 +145,20 @@ impl Notation for Python<'_> {
 }
 
 impl Python<'_> {
+    fn steps(&self, steps: &[Expr]) -> String {
+        // Unevaluated, a chain of operators would nest deeper than Python can recurse.
+        let flat =
+            |head: &str, parts: &[Expr]| format!("_sp.{head}({})", parts.iter().map(|own| self.write(own)).join(", "));
+        let write = |step: &Expr| match step.node() {
+            Node::Add(terms) => flat("Add", terms),
+            Node::Mul(factors) => flat("Mul", factors),
+            _ => self.write(step),
+        };
+        let lines = steps.iter().map(|step| format!("    _steps.append({})\n", write(step))).join("");
+        let head = "# The parts of the formulas that are too long to write out. Use `evaluate` on those, not `subs` or `print`.";
+        if steps.is_empty() { lines } else { format!("\n{head}\n_steps = []\nwith _sp.evaluate(False):\n{lines}") }
+    }
+
     fn design(&self, report: &Report) -> String {
         let column = |(name, values): (Name, String)| format!("{}: [{values}]", self.name(name));
         let pair = |(name, own): &(Name, Name)| format!("{}: {}", self.name(*name), self.name(*own));
@@ -192,9 +221,12 @@ impl Report {
                 if self.positive.contains(name) { "positive" } else { "real" }
             )
         };
+        let mut steps = Slots::new("step");
+        let short: FxHashMap<_, _> = self.trees().map(|(_, tree)| (tree, shortened(tree, &mut steps))).collect();
+        let write = |tree: &Expr| python.exact(&short[tree], Level::Sum);
         let entries = |trees: &[(&Formula, &Expr)], candidate: Option<&String>, depth: usize| {
             let own = trees.iter().filter(|(formula, _)| formula.candidate.as_ref() == candidate);
-            dict(own.map(|(formula, tree)| (formula.key(), python.exact(tree, Level::Sum))), depth)
+            dict(own.map(|(formula, tree)| (formula.key(), write(tree))), depth)
         };
         let formulas = |trees: &[(&Formula, &Expr)], depth: usize| {
             dict(self.owners().into_iter().map(|name| (name.clone(), entries(trees, Some(name), depth + 1))), depth)
@@ -202,14 +234,14 @@ impl Report {
         let interest = |Interest { name, value, variance, terms }: Interest| {
             let parts = [
                 ("value", Some(python.exact(&value, Level::Sum))),
-                ("variance", variance.map(|variance| python.exact(variance, Level::Sum))),
+                ("variance", variance.map(write)),
                 ("formulas", Some(terms.map_or("formulas".into(), |terms| formulas(&terms, 2)))),
             ];
             (name.into(), dict(parts.into_iter().filter_map(|(key, part)| Some((key.into(), part?))), 1))
         };
         let interests = Some(self.exported_interests()).filter(|interests| !interests.is_empty());
         format!(
-            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n{}\nmodel = {}\n\nformulas = {}\n{}{}",
+            "\"\"\"Formulas derived by fidcheck {}.\"\"\"\n\nimport sympy as _sp\n{}{}\ntitle = {}\n\n{}\n\nconstants = {{{}}}\n{}{}\nmodel = {}\n\nformulas = {}\n{}{}",
             self.version,
             if has_design { AVERAGES } else { "" },
             if binders.is_empty() && !has_design { String::new() } else { evaluate(has_design) },
@@ -221,6 +253,7 @@ impl Report {
                 .map(|(name, value)| format!("{}: {value:?}", python.name(name.as_str().into())))
                 .join(", "),
             if has_design { python.design(self) } else { String::new() },
+            python.steps(&steps.exprs),
             entries(&self.main_trees(), None, 0),
             formulas(&self.main_trees(), 0),
             interests
