@@ -20,6 +20,7 @@ FILES = [path for path in BUILT_INS if "method =" not in path.read_text()]
 FILES += [ROOT / "tests/data/awkward-names.toml", ROOT / "tests/data/hostile-names.toml"]
 FILES += [ROOT / "tests/data/other-scripts.toml", ROOT / "tests/models/implicit-cubic.toml"]
 FILES += [ROOT / "tests/data/two-interests.toml", ROOT / "tests/data/awkward-parameters.toml"]
+FILES += sorted((ROOT / "tests/designs").glob("*.toml"))
 UNKNOWNS = {"gamma-weights": {"k": -0.5}}
 each_file = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
@@ -66,7 +67,7 @@ def test_sympy(path, tmp_path):
     for row in rows:
         values = {symbols[name]: value for name, value in (report["inputs"]["set"] | row["point"]).items()}
         formula = functools.reduce(operator.getitem, address(report, row), module)
-        if row["error"] is None:
+        if row["error"] is None and "covariates" not in module:
             assert is_close(float(formula.subs(values)), row), row
         elif row["quantity"] not in ("m3", "delta2_published", "delta3a", "delta3b"):
             assert is_close(module["evaluate"](formula, values), row), row
@@ -89,6 +90,25 @@ def test_r(path, tmp_path):
     (tmp_path / "check.R").write_text("\n".join(lines))
     for value, row in zip(run("Rscript", "check.R", cwd=tmp_path).split(), rows, strict=True):
         assert is_close(float(value), row), row
+
+
+def test_an_export_serves_another_design(tmp_path):
+    (tmp_path / "design.csv").write_text("stress,stop\n-2,1\n0.5,4\n0.5,4\n1,2.5\n")
+    report = json.loads(run("fidcheck", "derive", "life-test", "--design", tmp_path / "design.csv", "--json"))
+    (known,) = (row["value"] for row in report["results"] if row["quantity"] == "delta2")
+    run("fidcheck", "export", "life-test", "--to", "r", "-o", tmp_path / "exported.R")
+    script = f"""
+        source("exported.R")
+        own <- formulas$simple$delta2
+        stopifnot(identical(names(formals(own)), c("slope", "level", "shape", "stress", "stop")))
+        found <- own(shape = 2, slope = -0.5, level = 0.5, stress = c(-2, 0.5, 0.5, 1), stop = c(1, 4, 4, 2.5))
+        stopifnot(abs(found - {known}) < 1e-6)
+    """
+    run("Rscript", "-e", script.strip(), cwd=tmp_path)
+    run("fidcheck", "export", "meta-analysis", "--to", "sympy", "-o", tmp_path / "exported.py")
+    module = runpy.run_path(str(tmp_path / "exported.py"))
+    variance = module["over_design"](module["interests"]["mu"]["variance"], {module["v"]: [1, 3]})
+    assert variance.equals(2 / (1 / (module["tau2"] + 1) + 1 / (module["tau2"] + 3)))
 
 
 def test_the_matching_class_is_exported(tmp_path):

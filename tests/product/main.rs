@@ -4,6 +4,7 @@ mod chosen_rows;
 mod cli;
 mod counts;
 mod data_files;
+mod design_formulas;
 mod design_studies;
 mod evidence;
 mod failures;

@@ -12,7 +12,9 @@ fn snapshot(name: &str, text: &str) {
 
 #[test]
 fn the_formulas_of_every_built_in() {
-    for builtin in builtins().filter(|builtin| !builtin.text.contains("method =")) {
+    for builtin in
+        builtins().filter(|builtin| !builtin.text.contains("method =") || builtin.text.contains("covariate."))
+    {
         let derivation = open(builtin.name, &[], "");
         // Several parameters have no third order.
         let report = derivation.formulas(3).or_else(|_| derivation.formulas(2)).unwrap();
