@@ -20,6 +20,7 @@ mod scout;
 mod search;
 mod staged;
 mod steady;
+mod sum;
 mod support;
 mod sweep;
 mod tail;

@@ -41,7 +41,7 @@ impl Sweep {
     pub fn new(function: &Function, thetas: &[f64], is_likelihood: bool) -> Self {
         let (mut function, mut values) = (function.clone(), Vec::new());
         f64::map(&mut function.per_theta, thetas, &mut values);
-        let route = |sum: &super::function::Sum| match &sum.univariate {
+        let route = |sum: &super::sum::Sum| match &sum.univariate {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
             Some((_, program)) if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > 1500) => {
                 Route::Table(
