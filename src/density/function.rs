@@ -6,7 +6,7 @@ use super::condense::{SortedFold, weighted_points};
 use super::enclosure::Formulas;
 use super::plan::{Data, Lane, Plan};
 use super::sum::Sum;
-use crate::expr::{Expr, Name, Slots, hoist};
+use crate::expr::{Expr, Func, Name, Slots, hoist};
 use crate::kernel::{Machine, Program};
 use crate::numeric::Row;
 use crate::numeric::lanes::{Operand, log_row, vectorized};
@@ -37,7 +37,7 @@ pub struct Loaded<T> {
     factors: Vec<T>,
     /// One for each sum.
     parts: Vec<Parts<T>>,
-    /// With several parameters: for each sum, its last factors and then its last value.
+    /// With several parameters: for each sum, its last factors and then its last values.
     last: Vec<Vec<Row>>,
 }
 
@@ -73,11 +73,22 @@ impl Function {
         };
         let indexed: Vec<Vec<_>> = forms.exprs.iter().map(pairs).collect();
         let means = sum_names.iter().copied().zip(sums.exprs.iter().cloned()).collect();
-        let sums: Vec<Sum> = sums.exprs.iter().map(|term| Sum::new(plan, term, &mut c)).collect();
+        // Terms in the same parameters share a pass, as the entries of a matrix do. One parameter has faster routes for each.
+        let mut passes = indexmap::IndexMap::<_, (Vec<Name>, Vec<Expr>)>::new();
+        for (name, term) in sum_names.iter().zip(&sums.exprs) {
+            let held: Vec<bool> = plan.parameters.iter().map(|own| term.has(*own)).collect();
+            let is_alone = held.len() == 1 || term.factors().iter().any(|own| own.argument_of(Func::Abs).is_some());
+            passes
+                .entry((is_alone.then_some(*name), plan.split_case(term).0, held))
+                .or_default()
+                .extend([(*name, term.clone())]);
+        }
+        let sum_names: Vec<Name> = passes.values().flat_map(|(names, _)| names).copied().collect();
+        let sums: Vec<Sum> = passes.values().map(|(_, terms)| Sum::new(plan, terms, &mut c)).collect();
         let per_theta =
             plan.compile(&plan.parameters, &c.exprs.iter().map(|c| plan.without_overflow(c)).collect::<Vec<_>>());
         let combine = Program::of_names(&[sum_names, forms.names()].concat(), &bodies, &plan.known);
-        let summing: usize = sums.iter().map(|sum| plan.size * (sum.cost + 4)).sum();
+        let summing: usize = sums.iter().map(|sum| plan.size * sum.cost).sum();
         Self {
             cost: per_theta.cost() + indexed.concat().len() + summing + combine.cost(),
             per_sample: plan.compile(features, &a.exprs).machine(),
@@ -156,29 +167,34 @@ impl Function {
         mut last: Option<&mut [Vec<Row>]>,
     ) -> &mut [Row] {
         let c = self.per_theta.call(points);
+        let mut inputs = self.combine.inputs_mut();
         for (index, (sum, parts)) in self.sums.iter_mut().zip(parts).enumerate() {
+            let means = inputs.split_off_mut(..sum.count).expect("the sums are the first inputs");
             let (last, own) =
                 (last.as_deref_mut().map(|last| &mut last[index]), sum.factors.iter().map(|factor| c.output(*factor)));
             // A sum is kept while only other parameters move.
-            if let Some([before @ .., value]) = last.as_deref().map(Vec::as_slice)
-                && before.iter().zip(own).all(|(a, b)| a.0 == b.0)
+            if let Some(last) = last.as_deref().filter(|last| !last.is_empty())
+                && last.iter().zip(own).all(|(a, b)| a.0 == b.0)
             {
-                *self.combine.input(index) = *value;
+                means.copy_from_slice(&last[sum.factors.len()..]);
                 continue;
             }
-            *self.combine.input(index) = match parts {
+            means.fill(Row::ZERO);
+            match parts {
                 Parts::Each(parts, weights)
                     if let Some(parts) =
                         T::as_one(parts).filter(|own| weights.is_empty() && own.len() > MANY * sum.width()) =>
                 {
-                    sum.mean_of_many(parts, self.size, c)
+                    sum.means_of_many(parts, self.size, c, means)
                 }
-                Parts::Each(parts, weights) => sum.mean(parts, weights, self.size, |factor| c.output(factor)),
-                Parts::Sorted(fold) => Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
-            };
+                Parts::Each(parts, weights) => {
+                    sum.add_means((parts, weights), self.size, |factor| c.output(factor), means)
+                }
+                Parts::Sorted(fold) => means[0] = Row(c.output(sum.factors[0]).map(|c| fold.at(c) / self.size as f64)),
+            }
             if let Some(last) = last {
                 last.clear();
-                last.extend(sum.factors.iter().map(|factor| c.output(*factor)).chain([&*self.combine.input(index)]));
+                last.extend(sum.factors.iter().map(|factor| c.output(*factor)).chain(&*means));
             }
         }
         fill_forms(&mut self.combine, &self.forms, factors, |factor| c.output(factor));

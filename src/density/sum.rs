@@ -7,15 +7,18 @@ use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::{Compensated, Operand, vectorized};
 use crate::numeric::{Interpolant, LANES, Row};
 
-/// A mean over the observations that does not separate.
+/// Means over the observations that do not separate, and that share one pass.
 #[derive(Clone)]
 pub(super) struct Sum {
     /// From the columns to the parts that are free of θ.
     pub parts: Machine,
-    /// From those parts, and then the c with these indices, to one observation's term.
+    /// From those parts, and then the c with these indices, to one observation's terms.
     pub term: Machine,
     pub factors: Vec<usize>,
+    /// For each observation, in additions.
     pub cost: usize,
+    /// Of its terms.
+    pub count: usize,
     /// Whether the term is |part₀ + part₁·c|.
     pub is_fold: bool,
     /// Whether the term is of one case of a row. The first part is then a weight, which the term leaves out.
@@ -27,15 +30,16 @@ pub(super) struct Sum {
 }
 
 impl Sum {
-    pub fn new(plan: &Plan, term: &Expr, c: &mut Slots) -> Self {
+    /// The terms are of one case of a row. With one parameter there is one term.
+    pub fn new(plan: &Plan, terms: &[Expr], c: &mut Slots) -> Self {
         let (columns, parameters) = (&plan.columns, &plan.parameters[..]);
-        let (case, term) = plan.split_case(term);
-        let weight = Some(&case).filter(|case| !case.is_one());
-        let (fold, term) = (as_fold(plan, &term).filter(|_| weight.is_none()), &plan.without_overflow(&term));
-        let Staged { parts, factors, term: machine, cost } =
-            Staged::new(plan, std::slice::from_ref(term), fold.as_ref(), weight);
-        let held: Vec<usize> =
-            (0..columns.len()).filter(|index| term.has(columns[*index]) || case.has(columns[*index])).collect();
+        let (cases, terms): (Vec<Expr>, Vec<Expr>) = terms.iter().map(|term| plan.split_case(term)).unzip();
+        let weight = Some(&cases[0]).filter(|case| !case.is_one());
+        let fold = as_fold(plan, &terms[0]).filter(|_| weight.is_none() && terms.len() == 1);
+        let terms: Vec<Expr> = terms.iter().map(|term| plan.without_overflow(term)).collect();
+        let (Staged { parts, factors, term: machine, cost }, term) =
+            (Staged::new(plan, &terms, fold.as_ref(), weight), &terms[0]);
+        let held: Vec<usize> = (0..columns.len()).filter(|index| term.has(columns[*index])).collect();
         let typical = held.first().and_then(|column| plan.hint(&columns[*column].into()));
         Self {
             typical: if let Some(Hint::Column(typical)) = typical {
@@ -52,7 +56,8 @@ impl Sum {
             .then(|| (held[0], plan.compile(&[columns[held[0]], parameters[0]], std::slice::from_ref(term)))),
             parts,
             term: machine,
-            cost,
+            cost: cost + 4 * terms.len(),
+            count: terms.len(),
             factors: factors.iter().map(|factor| c.index(factor)).collect(),
         }
     }
@@ -74,24 +79,22 @@ impl Sum {
         self.univariate.as_ref().is_some_and(|(_, program)| program.cost() >= 300)
     }
 
-    pub fn mean<'a, T: Operand, C: Operand + 'a>(
+    /// Adds each term's sum, over `size`, to the `means`.
+    pub fn add_means<'a, T: Operand, C: Operand + 'a>(
         &mut self,
-        parts: &[T],
-        weights: &[f64],
+        (parts, weights): (&[T], &[f64]),
         size: usize,
         c: impl Fn(usize) -> &'a C,
-    ) -> Row {
+        means: &mut [Row],
+    ) {
         let width = self.width();
         self.factors.iter().enumerate().for_each(|(index, factor)| self.term.set(width + index, c(*factor)));
-        match self.is_weighted {
-            true => mean_of_weighted(&mut self.term, parts, width, 1.0 / size as f64),
-            false => mean_of_terms(&mut self.term, parts, width, weights, 1.0 / size as f64),
-        }
+        add_terms(&mut self.term, parts, width, Some(weights).filter(|_| !self.is_weighted), 1.0 / size as f64, means);
     }
 
     /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.
-    pub fn mean_of_many(&mut self, parts: &[f64], size: usize, c: &Machine) -> Row {
-        let width = self.width();
+    pub fn means_of_many(&mut self, parts: &[f64], size: usize, c: &Machine, means: &mut [Row]) {
+        let (width, mut totals) = (self.width(), vec![Compensated::default(); means.len()]);
         let differs = |lane: usize| {
             self.factors
                 .iter()
@@ -100,19 +103,25 @@ impl Sum {
         };
         let fresh: Vec<usize> = (0..LANES).filter(|lane| *lane == 0 || differs(*lane)).collect();
         if fresh.len() > LANES / 2 {
-            let mut total = Compensated::default();
-            parts.chunks(256 * width).for_each(|run| total.add(&self.mean(run, &[], 1, |factor| c.output(factor))));
-            return Row(total.sums.map(|sum| sum / size as f64));
+            for run in parts.chunks(256 * width) {
+                means.fill(Row::ZERO);
+                self.add_means((run, &[]), 1, |factor| c.output(factor), means);
+                totals.iter_mut().zip(&*means).for_each(|(total, sum)| total.add(sum));
+            }
+            return means
+                .iter_mut()
+                .zip(totals)
+                .for_each(|(mean, total)| mean.set(|lane| total.sums[lane] / size as f64));
         }
-        let mut means = Row::ZERO;
         for lane in fresh {
-            self.factors
-                .iter()
-                .enumerate()
-                .for_each(|(index, factor)| self.term.set(width + index, &c.output(*factor)[lane]));
-            means[lane..].fill(sum_across(&mut self.term, parts, width, self.is_weighted) / size as f64);
+            let factors = self.factors.iter().map(|factor| c.output(*factor)[lane]);
+            factors.enumerate().for_each(|(index, factor)| self.term.set(width + index, &factor));
+            totals.fill(Compensated::default());
+            sum_across(&mut self.term, parts, width, self.is_weighted, &mut totals);
+            for (mean, total) in means.iter_mut().zip(&totals) {
+                mean[lane..].fill(total.sums.iter().sum::<f64>() / size as f64);
+            }
         }
-        means
     }
 
     /// The term at each of these θ, as a piecewise polynomial in its one column.
@@ -145,47 +154,35 @@ fn as_fold(plan: &Plan, term: &Expr) -> Option<[Expr; 3]> {
 }
 
 vectorized! {
-    fn mean_of_terms<T: Operand>(term: &mut Machine, parts: &[T], width: usize, weights: &[f64], share: f64) -> Row {
-        let mut total = Row::ZERO;
+    /// Without `weights`, each observation's first part is its weight, and a lane where that is 0 holds none.
+    fn add_terms<T: Operand>(terms: &mut Machine, parts: &[T], width: usize, weights: Option<&[f64]>, share: f64, totals: &mut [Row]) {
         for (observation, parts) in parts.chunks(width).enumerate() {
             for (index, part) in parts.iter().enumerate() {
-                term.set(index, part);
+                terms.set(index, part);
             }
-            let (value, weight) = (term.run().output(0), share * weights.get(observation).unwrap_or(&1.0));
-            total.update(|lane, sum| value[lane].mul_add(weight, sum));
+            terms.run();
+            for (index, total) in totals.iter_mut().enumerate() {
+                let (value, own) = (terms.output(index), &parts[0]);
+                match weights.map(|weights| share * weights.get(observation).unwrap_or(&1.0)) {
+                    Some(weight) => total.update(|lane, sum| value[lane].mul_add(weight, sum)),
+                    None => total.update(|lane, sum| if own.at(lane) == 0.0 { sum } else { value[lane].mul_add(own.at(lane) * share, sum) }),
+                }
+            }
         }
-        total
     }
 }
 
 vectorized! {
-    /// A lane with a weight of 0 holds no observation.
-    fn mean_of_weighted<T: Operand>(term: &mut Machine, parts: &[T], width: usize, share: f64) -> Row {
-        let mut total = Row::ZERO;
-        for parts in parts.chunks(width) {
-            for (index, part) in parts.iter().enumerate() {
-                term.set(index, part);
-            }
-            let (value, weight) = (term.run().output(0), &parts[0]);
-            total.update(|lane, sum| if weight.at(lane) == 0.0 { sum } else { value[lane].mul_add(weight.at(lane) * share, sum) });
-        }
-        total
-    }
-}
-
-vectorized! {
-    fn sum_across(term: &mut Machine, parts: &[f64], width: usize, is_weighted: bool) -> f64 {
-        let mut total = Compensated::default();
+    fn sum_across(terms: &mut Machine, parts: &[f64], width: usize, is_weighted: bool, totals: &mut [Compensated]) {
         for block in parts.chunks(width * LANES) {
             let count = block.len() / width;
-            (0..width).for_each(|index| term.input(index).set(|lane| block[lane.min(count - 1) * width + index]));
-            let mut values = *term.run().output(0);
-            if is_weighted {
-                let weights = term.input(0);
-                values.update(|lane, value| value * weights[lane]);
+            (0..width).for_each(|index| terms.input(index).set(|lane| block[lane.min(count - 1) * width + index]));
+            let weights = if is_weighted { *terms.input(0) } else { Row::splat(1.0) };
+            terms.run();
+            for (index, total) in totals.iter_mut().enumerate() {
+                let values = terms.output(index);
+                total.add(&Row::from_fn(|lane| if lane < count { values[lane] * weights[lane] } else { 0.0 }));
             }
-            total.add(&Row::from_fn(|lane| if lane < count { values[lane] } else { 0.0 }));
         }
-        total.sums.iter().sum()
     }
 }

@@ -93,7 +93,10 @@ impl Sweep {
         for (index, (sum, route)) in function.sums.iter_mut().zip(&mut self.routes).enumerate() {
             let input = function.combine.input(index);
             match route {
-                Route::Direct(parts) => *input = sum.mean(parts, &[], function.size, |factor| &c[factor]),
+                Route::Direct(parts) => {
+                    *input = Row::ZERO;
+                    sum.add_means((parts, &[]), function.size, |factor| &c[factor], std::slice::from_mut(input));
+                }
                 Route::Table(_, means) => *input = means[node],
                 Route::Fold(parts, means) => {
                     if node.is_multiple_of(PANEL) {

@@ -100,6 +100,10 @@ impl Machine {
         &mut self.registers[index]
     }
 
+    pub fn inputs_mut(&mut self) -> &mut [Row] {
+        &mut self.registers[..self.inputs]
+    }
+
     #[inline(always)]
     pub fn set(&mut self, index: usize, value: &impl Operand) {
         self.registers[index].set(|lane| value.at(lane));

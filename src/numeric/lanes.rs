@@ -67,6 +67,7 @@ impl Row {
 }
 
 /// Sums that carry their rounding errors along, by Kahan's method.
+#[derive(Clone)]
 pub struct Compensated {
     pub sums: Row,
     excess: Row,
