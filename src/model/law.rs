@@ -123,8 +123,8 @@ fn complement(p: &Expr) -> Option<Expr> {
         return Some((-score).call(Func::Erfc) / 2);
     }
     let (inverse, part) = p.split_factors(|factor| factor.recip().terms().len() > 1);
-    let rest = inverse.recip() - part;
-    (rest.terms().len() < inverse.recip().terms().len()).then(|| rest * inverse)
+    let rest = inverse.recip() - &part;
+    (rest.terms().len() < inverse.recip().terms().len()).then(|| (part / rest + 1).recip())
 }
 
 impl Draw {
@@ -187,8 +187,9 @@ impl Draw {
             Family::Laplace => -u.abs() - Expr::int(2).log(),
             Family::Binomial => {
                 let misses = shape(0) - &u;
-                let [hit, miss] = complement(&shape(1))
-                    .map_or([shape(1).log(), (-shape(1) + 1).log()], |miss| [shape(1).log_abs(), miss.log_abs()]);
+                let [hit, miss] = complement(&shape(1)).map_or([shape(1).log(), (-shape(1) + 1).log()], |miss| {
+                    [complement(&miss).unwrap_or(shape(1)).log_abs(), miss.log_abs()]
+                });
                 &u * hit + &misses * miss + lgamma(shape(0) + 1) - lgamma(&u + 1) - lgamma(misses + 1)
             }
             Family::Poisson => &u * shape(0).log() - shape(0) - lgamma(u + 1),

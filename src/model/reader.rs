@@ -82,7 +82,8 @@ impl Reader {
     }
 
     pub fn call(&self, formula: &At<Formula>, allowed: &[Name]) -> Result<(Name, Vec<Expr>)> {
-        self.read(formula, allowed, expr::parse_call)
+        let (name, arguments) = self.read(formula, allowed, expr::parse_call)?;
+        Ok((name, arguments.iter().map(with_erfc).collect()))
     }
 
     pub fn number(&self, formula: &At<Formula>) -> Result<Expr> {
