@@ -101,6 +101,17 @@ impl<'a> Fitted<'a> {
         } else {
             rough_maxima(context, interests, best)
         };
+        let is_odd = !best.is_peak || self.boundary.is_some() || self.maxima.iter().any(|top| top.value.is_nan());
+        // The search may end so far out on a plateau that nothing is left there but rounding.
+        if is_smooth && is_odd && observed.equation.may_separate() {
+            let origin = frame.origin();
+            let (mut profiled, data) = context.profiled(&Interest::of_parameter(frame, 0), &[], &origin);
+            if let Some(near) = profiled.plateau(&data, &origin, &best.near) {
+                let starts = vec![near.clone()];
+                self.maxima = self.smooth_maxima(context, interests, &Summit { near, is_peak: false }, &starts);
+                return Ok(starts);
+            }
+        }
         Ok(starts)
     }
 

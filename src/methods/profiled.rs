@@ -45,6 +45,11 @@ impl Profiled {
         (summit.top[0], summit.is_irregular(0))
     }
 
+    /// See [`Ridge::plateau`].
+    pub fn plateau(&mut self, data: &Data<f64>, origin: &[f64], rival: &[f64]) -> Option<Point> {
+        self.ridge.plateau(data, origin, rival)
+    }
+
     /// With a bit for each lane whose maximum is on the boundary.
     fn answer<T: Lane>(&mut self, data: &Data<T>, starts: &[Point], request: &Request) -> (Vec<Reply>, u64) {
         let mut walk = self.ridge.walk(data, starts);

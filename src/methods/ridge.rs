@@ -9,7 +9,7 @@ use crate::density::{Coordinates, Data, Function, Lane, Loaded, Plan};
 use crate::expr::Expr;
 use crate::model::{Equation, Frame, Interest, Point, size_name};
 use crate::numeric::symmetric::{factor, solve, triangle};
-use crate::numeric::{LANES, Row};
+use crate::numeric::{Interval, LANES, Row};
 
 const MAX_STEPS: usize = 200;
 /// A climb ends once Newton's step promises less than half of this.
@@ -28,6 +28,7 @@ pub struct Ridge {
     function: Function,
     tangent: Option<Tangent>,
     size: f64,
+    may_separate: bool,
 }
 
 /// Where a climb has ended.
@@ -51,6 +52,8 @@ pub struct Walk<'a, T> {
     /// Where the climbs with the interest held start from, and how that moves with the interest.
     start: Vec<Row>,
     slopes: Vec<Row>,
+    /// The interest's first step where it runs off.
+    stride: Row,
     last: Ascent,
     /// The tangent's data, and its outputs at the top.
     tangent: Option<(Loaded<T>, Vec<Row>)>,
@@ -80,6 +83,7 @@ impl Ridge {
             coordinates,
             order,
             tangent,
+            may_separate: equation.may_separate(),
             has_poles: interest.has_poles,
         }
     }
@@ -91,11 +95,12 @@ impl Ridge {
             .collect()
     }
 
-    /// Moves the first `free` numbers uphill, starting with this step.
-    fn climb<T: Lane>(&mut self, loaded: &mut Loaded<T>, numbers: Vec<Row>, mut step: Vec<Row>) -> Ascent {
+    /// Moves the first `free` numbers uphill, starting with this step, until a step promises less than half the `goal`.
+    fn climb<T: Lane>(&mut self, loaded: &mut Loaded<T>, numbers: Vec<Row>, mut step: Vec<Row>, goal: f64) -> Ascent {
         let (count, free, entries) = (numbers.len(), step.len(), triangle(step.len()).count());
         let (mut base, mut promise) = (Row::splat(f64::NEG_INFINITY), Row::splat(f64::INFINITY));
         let unknown = Row::splat(f64::NAN);
+        let mut curvature = unknown;
         let mut found = Ascent {
             numbers,
             height: unknown,
@@ -122,7 +127,8 @@ impl Ridge {
                 .for_each(|(_, own)| own.update(|_, own| own.abs()));
             let decrement = solve(&turned, &mut next);
             open.retain(|&lane| {
-                let rounding = 1e-11 + 1e-14 * base[lane].abs();
+                // Beside a covariate far from 0, a small gain may be lost in the rounding of the heights.
+                let rounding = 1e-14 * base[lane].abs() + if promise[lane] < 1e-5 { 1e-6 } else { 1e-11 };
                 let is_higher = is_last[lane] || height[lane] >= base[lane] - rounding;
                 if !(is_higher
                     && (height[lane] + decrement[lane]).is_finite()
@@ -132,9 +138,13 @@ impl Ridge {
                     step.iter_mut().for_each(|own| own[lane] /= 4.0);
                     return refusals[lane] < if base[lane].is_finite() { 40 } else { 8 };
                 }
-                let is_settled = decrement[lane] < SETTLED && log_determinant[lane].is_finite();
-                // Toward a peak each promise is about the square of the last. Toward a plateau it is a fixed share of it.
-                let levels_off = decrement[lane] > SETTLED / 100.0 && decrement[lane] > promise[lane] / 10.0;
+                let is_settled = decrement[lane] < goal && log_determinant[lane].is_finite();
+                // Toward a peak each promise is about the square of the last. Toward a plateau it is a fixed share of it,
+                // as it is in rounding, but only there does the curvature fade too.
+                let is_slow =
+                    is_last[lane] || (decrement[lane] > goal / 100.0 && decrement[lane] > promise[lane] / 10.0);
+                let levels_off = is_slow && log_determinant[lane] < curvature[lane] - 0.2;
+                curvature[lane] = log_determinant[lane];
                 let is_done = is_settled && (is_last[lane] || levels_off || free == 0);
                 for (to, from) in found
                     .numbers
@@ -152,6 +162,12 @@ impl Ridge {
                         .iter_mut()
                         .zip(&next)
                         .for_each(|(drift, step)| drift[lane] = if levels_off { step[lane] } else { 0.0 });
+                    // The last number may have settled while the others run off.
+                    if let Some((drift, pivot)) = found.drift.last_mut().zip(factors.last())
+                        && drift[lane].powi(2) * pivot[lane] < 1e-6 * decrement[lane]
+                    {
+                        drift[lane] = 0.0;
+                    }
                 }
                 (base[lane], promise[lane], refusals[lane], is_last[lane]) =
                     (height[lane], decrement[lane], 0, is_settled);
@@ -175,29 +191,60 @@ impl Ridge {
         self.order.iter().map(|own| Row::from_fn(|lane| lanes[lane][*own])).collect()
     }
 
+    fn numbers(&self, point: &[f64]) -> Vec<Row> {
+        let numbers = self.coordinates.numbers(point);
+        self.order.iter().map(|own| Row::splat(numbers[*own])).collect()
+    }
+
+    fn climb_all<T: Lane>(&mut self, loaded: &mut Loaded<T>, start: Vec<Row>, goal: f64) -> Ascent {
+        self.climb(loaded, start, vec![Row::ZERO; self.order.len()], goal)
+    }
+
+    /// Where a climb from the `origin` first comes near a plateau, unless it ends elsewhere or the `rival` leads higher.
+    pub fn plateau(&mut self, data: &Data<f64>, origin: &[f64], rival: &[f64]) -> Option<Point> {
+        let mut loaded = self.function.load(data);
+        let edge = self.climb_all(&mut loaded, self.numbers(origin), 0.5).numbers;
+        let top = self.climb_all(&mut loaded, edge.clone(), SETTLED);
+        let is_higher = |own: Ascent| own.height[0] > top.height[0] + 0.01;
+        let rival = self.numbers(rival);
+        // Far enough out, rounding can make any row seem certain.
+        let is_sound = rival.iter().zip(&top.numbers).all(|(far, own)| far[0].abs() < 1e8 * (1.0 + own[0].abs()));
+        let is_beaten = is_sound
+            && (is_higher(self.climb(&mut loaded, rival.clone(), Vec::new(), SETTLED))
+                || is_higher(self.climb_all(&mut loaded, rival, SETTLED)));
+        let edge = self.arranged(&edge).iter().map(|row| row[0]).collect_vec();
+        (top.levels_off(0) && !is_beaten).then(|| self.coordinates.point(&edge))
+    }
+
     /// From the highest of the peaks that are uphill of the `starts`.
     pub fn walk<T: Lane>(&mut self, data: &Data<T>, starts: &[Point]) -> Walk<'_, T> {
-        let (mut loaded, count) = (self.function.load(data), self.order.len());
+        let mut loaded = self.function.load(data);
         let origin = &starts[0];
-        let numbers = |point: &Point| {
-            let numbers = self.coordinates.numbers(point);
-            self.order.iter().map(|own| Row::splat(numbers[*own])).collect_vec()
-        };
-        let starts = starts.iter().map(numbers).collect_vec();
-        let tops = starts.iter().map(|start| self.climb(&mut loaded, start.clone(), vec![Row::ZERO; count]));
+        let starts = starts.iter().map(|point| self.numbers(point)).collect_vec();
+        let tops = starts.iter().map(|start| self.climb_all(&mut loaded, start.clone(), SETTLED));
         let mut top = tops.reduce(Ascent::or_higher).expect("there is a start");
         if self.has_poles && (0..LANES).any(|lane| top.height[lane].is_nan() || top.levels_off(lane)) {
             let beyond = self.beyond(&top.numbers, origin);
-            top = top.or_higher(self.climb(&mut loaded, beyond, vec![Row::ZERO; count]));
+            top = top.or_higher(self.climb_all(&mut loaded, beyond, SETTLED));
         }
-        // With L·D·Lᵀ for the information, the ridge runs along the last column of L⁻ᵀ.
-        let mut slopes = [vec![Row::ZERO; count - 1], vec![top.factors[top.factors.len() - 1]]].concat();
-        solve(&top.factors, &mut slopes);
-        slopes.pop();
-        let mut start = top.numbers.clone();
-        for lane in (0..LANES).filter(|lane| top.levels_off(*lane)) {
-            start.iter_mut().zip(&starts[0]).for_each(|(own, first)| own[lane] = first[lane]);
-            slopes.iter_mut().for_each(|slope| slope[lane] = 0.0);
+        let (mut start, mut slopes, mut stride) = (top.numbers.clone(), top.slopes(), Row::splat(1.0));
+        let level = (0..LANES).filter(|lane| top.levels_off(*lane)).collect_vec();
+        // Under separation the plateau runs aslant, as it does where it begins.
+        let edge =
+            (self.may_separate && !level.is_empty()).then(|| self.climb_all(&mut loaded, starts[0].clone(), 0.5));
+        let aslant = edge.as_ref().map(|edge| (edge, edge.slopes()));
+        for lane in level {
+            let aslant = aslant.as_ref().filter(|(edge, _)| edge.height[lane].is_finite());
+            let first = aslant.map_or(&starts[0], |(edge, _)| &edge.numbers);
+            start.iter_mut().zip(first).for_each(|(own, first)| own[lane] = first[lane]);
+            for (index, slope) in slopes.iter_mut().enumerate() {
+                slope[lane] = aslant.map_or(0.0, |(_, own)| own[index][lane]);
+            }
+            if let Some((edge, _)) =
+                aslant.filter(|_| self.coordinates.openings[self.coordinates.own].range == Interval::LINE)
+            {
+                stride[lane] = edge.factors[edge.factors.len() - 1][lane].sqrt().recip() / 4.0;
+            }
         }
         let at_top = self.arranged(&top.numbers);
         let tangent = self.tangent.as_mut().map(|tangent| {
@@ -205,11 +252,19 @@ impl Ridge {
             let values = tangent.function.at_points(&mut own, &at_top).to_vec();
             (own, values)
         });
-        Walk { ridge: self, loaded, last: top.clone(), top, start, slopes, tangent }
+        Walk { ridge: self, loaded, last: top.clone(), top, start, slopes, stride, tangent }
     }
 }
 
 impl Ascent {
+    /// How the nuisance parameters move with the interest: with L·D·Lᵀ for the information, along the last column of L⁻ᵀ.
+    fn slopes(&self) -> Vec<Row> {
+        let mut slopes = [vec![Row::ZERO; self.numbers.len() - 1], vec![self.factors[self.factors.len() - 1]]].concat();
+        solve(&self.factors, &mut slopes);
+        slopes.pop();
+        slopes
+    }
+
     fn levels_off(&self, lane: usize) -> bool {
         self.drift.iter().any(|step| step[lane] != 0.0)
     }
@@ -260,8 +315,8 @@ impl<T: Lane> Walk<'_, T> {
             }),
             stride: Row::from_fn(|lane| {
                 if runs_off(lane) {
-                    1.0
-                } else if range == crate::numeric::Interval::LINE {
+                    self.stride[lane]
+                } else if range == Interval::LINE {
                     width[lane]
                 } else {
                     width[lane].min(2.0)
@@ -292,7 +347,7 @@ impl<T: Lane> ProfileLikelihood for Walk<'_, T> {
         numbers[last] = Row::from_fn(|lane| self.start[last][lane] + held(lane) + 0.0 * interest[lane].signum());
         let along = |slope: &Row| Row::from_fn(|lane| slope[lane] * (numbers[last][lane] - self.start[last][lane]));
         let step = self.slopes.iter().map(along).collect();
-        self.last = self.ridge.climb(&mut self.loaded, numbers, step);
+        self.last = self.ridge.climb(&mut self.loaded, numbers, step, SETTLED);
         Row::from_fn(|lane| self.top.height[lane] - self.last.height[lane])
     }
 

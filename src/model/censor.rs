@@ -173,6 +173,11 @@ impl Equation {
         self.design.is_empty() && self.censors.is_empty()
     }
 
+    /// Whether some rows can be fitted ever better by parameters that run off together.
+    pub fn may_separate(&self) -> bool {
+        !self.design.is_empty() && (self.is_discrete() || !self.censors.is_empty())
+    }
+
     /// The draws that make a row, and each of its columns in terms of them and of the fixed covariates.
     pub fn recorded(&self) -> (Vec<Draw>, Vec<(Name, Expr)>) {
         let (drawn, mut values) = (&self.design.generated, self.generated.clone());

@@ -135,6 +135,11 @@ impl Frame {
         }
     }
 
+    /// Where each parameter is 0 on the line that its range is mapped to.
+    pub fn origin(&self) -> Point {
+        self.parameters.iter().map(|own| own.range.point(0.0).0).collect()
+    }
+
     /// A point, for a message.
     pub fn describe(&self, point: &[f64]) -> String {
         let each = self.parameters.iter().zip(point);

@@ -32,8 +32,9 @@ fn a_negative_binomial_has_the_maximum_that_r_finds() {
     let report = fit(&format!("{OVERDISPERSED}wald.method = 'wald'"), &counts, &[]);
     let maxima: Vec<f64> = report.rows(Quantity::Mle, None).filter_map(|row| row.value).collect();
     assert_abs_diff_eq!(maxima[..], [5.75, 0.642_443_644], epsilon = 1e-6);
-    let error = try_fit(&format!("{OVERDISPERSED}j.prior = 'jeffreys'"), &[("x", &counts)], &[]).unwrap_err();
-    assert!(error.message().contains("no closed form"), "{error}");
+    let even = [3.0, 3.0, 4.0, 3.0, 2.0, 4.0, 3.0, 4.0];
+    let told = try_fit(&format!("{OVERDISPERSED}root.method = 'root'"), &[("x", &even)], &[]);
+    assert!(told.map_or_else(|error| error.to_string(), |report| report.to_string()).contains("`poisson`"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! `regressions.csv` was simulated in R. Its covariates are years, and doses near 1e-9.
 
 use approx::assert_relative_eq;
-use fidcheck::{FitOptions, Quantity, Report, Sample, Settings};
+use fidcheck::{FitOptions, Quantity, Report, Sample, Settings, Status};
 
 use crate::{Shell, at_level, open_with};
 
@@ -94,10 +94,8 @@ fn data_that_cannot_be_fitted_are_refused_with_the_cause() {
         .replace("b * x", "b * x + c * z")
         .replace("{ b", "{ c = [-inf, inf], b")
         .replace("[1, 2, 4]", "[]\ncovariate.z = []");
-    let flat = format!("{LOGISTIC}flat.prior = '1'");
-    let counts = flat
-        .replace("binomial(1, 1 / (1 + exp(-a - b * x)))", "poisson(exp(a + b * x))")
-        .replace("root.method = 'root'", "");
+    let flat = LOGISTIC.replace("root.method = 'root'", "flat.prior = '1'");
+    let counts = flat.replace("binomial(1, 1 / (1 + exp(-a - b * x)))", "poisson(exp(a + b * x))");
     let lives = format!("{LINE}\nmodel.censor.y = {{ below = '0', observed = 'seen' }}");
     let spread = LINE.replace("normal(a + b * x, s)", "normal(a + b * x, sqrt(s + x))");
     let cases = [
@@ -109,9 +107,10 @@ fn data_that_cannot_be_fitted_are_refused_with_the_cause() {
         (&lives, "x,y,seen\n1,0,0\n2,0,0\n3,1,1\n4,3,1\n", "`simple`", "all but 2 of the values are censored"),
         (LINE, "x,y\n2,1\n2,3\n2,2\n2,5\n", "`b`, `a`", "`x` is 2 in every row"),
         (&plane, "x,z,y\n1,3,1\n2,5,3\n3,7,2\n4,9,5\n5,11,4\n", "`c`, `b`, `a`", "`z` is collinear with `x`"),
-        (&flat, "x,y\n1,0\n2,0\n3,1\n4,1\n", "improper", "separation: `y` is 0 wherever x is below 3"),
+        (&flat, "x,y\n1,0\n2,0\n3,1\n4,1\n", "`flat`", "separation: `y` is 0 wherever x is below 3"),
         (&lives, "x,y,seen\n1,0,0\n2,1,1\n2,2,1\n2,4,1\n", "`simple`", "`y` is censored wherever x is below 2"),
         (&counts, "x,y\n0,3\n0,1\n1,0\n1,0\n", "`flat`", "`y` is 0 wherever x is above 0"),
+        (LOGISTIC, "x,y\n1,0\n2,0\n3,0\n", "`root`", "`y` is 0 in every row"),
         (&spread, "x,y\n1,2\n-0.01,3\n2,2\n3,5\n", "d.csv:3", "does not allow x = -0.01"),
         (&LINE.replace("b * x", "b * log(x)"), "x,y\n1,2\n2,3\n0,2\n3,5\n", "d.csv:4", "log(x) is not a finite number"),
         (&LOGISTIC.replace("(1, ", "(x, "), "x,y\n1,0\n2.5,1\n", "d.csv:3", "whole number"),
@@ -120,6 +119,52 @@ fn data_that_cannot_be_fitted_are_refused_with_the_cause() {
     for (model, data, place, cause) in cases {
         let message = told(2, model, data, "fit f.toml d.csv");
         assert!(message.contains(place) && message.contains(cause), "{data} gave {message}");
+    }
+}
+
+fn fit_xy(model: &str, x: &[f64], y: &[f64]) -> Report {
+    crate::try_fit(model, &[("x", x), ("y", y)], &[]).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[test]
+fn under_separation_the_slope_is_infinite_and_has_one_bound() {
+    let counts = LOGISTIC.replace("binomial(1, 1 / (1 + exp(-a - b * x)))", "poisson(exp(a - b * x))");
+    let cases: [(&str, &[f64], &[f64], f64); 5] = [
+        (LOGISTIC, &[1991.0, 1992.0, 1993.0, 1994.0], &[0.0, 0.0, 1.0, 1.0], 0.503_498),
+        (LOGISTIC, &[1.0, 2.0, 3.0, 4.0], &[0.0, 0.0, 1.0, 1.0], 0.503_498),
+        (LOGISTIC, &[1.0, 2.0, 3.0, 3.0, 4.0, 5.0], &[0.0, 0.0, 0.0, 1.0, 1.0, 1.0], 0.328_156),
+        (LOGISTIC, &[0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0], &[0.0, 1.0, 1.0, 0.0, 1.0, 1.0, 1.0], -0.531_629),
+        (&counts, &[1.0, 2.0, 3.0, 1.0, 4.0], &[3.0, 0.0, 0.0, 2.0, 0.0], 0.650_089),
+    ];
+    for (model, x, y, bound) in cases {
+        let report = fit_xy(model, x, y);
+        let maxima: Vec<_> = report.rows(Quantity::Mle, None).map(|row| row.value).collect();
+        assert!(maxima[0].is_none() && maxima[1].is_some() == (x[0] == 0.0), "{report}");
+        assert!(report.notes[0].contains("separation") && report.status == Status::Done, "{report}");
+        assert_relative_eq!(at_level(&report, Quantity::Quantile, "root", 0.025), bound, epsilon = 1e-6);
+    }
+}
+
+#[test]
+fn a_covariate_far_from_zero_changes_no_slope() {
+    let steps: Vec<f64> = (0..2000).map(|row| f64::from(row * 7919 % 100_003)).collect();
+    let y: Vec<f64> =
+        steps.iter().zip(0..).map(|(x, row)| f64::from(f64::from(row * 613 % 1009) < 200.0 + x / 500.0)).collect();
+    let seconds: Vec<f64> = steps.iter().map(|x| x + 1.7e9).collect();
+    for model in [LOGISTIC, &LINE.replace("simple = {}", "root.method = 'root'")] {
+        let [near, far] =
+            [&steps, &seconds].map(|x| at_level(&fit_xy(model, x, &y), Quantity::Quantile, "root", 0.975));
+        assert_relative_eq!(near, far, epsilon = 0.0, max_relative = 1e-5);
+    }
+}
+
+#[test]
+fn a_row_that_is_certain_changes_no_maximum() {
+    let probit = LOGISTIC.replace("1 / (1 + exp(-a - b * x))", "(1 + erf((a + b * x) / sqrt(2))) / 2");
+    for model in [LOGISTIC, &probit] {
+        let (x, y) = ([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 60.0], [0.0, 0.0, 1.0, 0.0, 1.0, 1.0, 1.0]);
+        let [all, near] = [7, 6].map(|n| at_level(&fit_xy(model, &x[..n], &y[..n]), Quantity::Quantile, "root", 0.975));
+        assert_relative_eq!(all, near, epsilon = 1e-6);
     }
 }
 
@@ -167,7 +212,10 @@ fn a_design_file_stands_for_the_lists() {
 #[test]
 fn the_page_on_real_data_is_true() {
     let (shell, page) = (Shell::new(), include_str!("../../docs/real-data.md"));
-    shell.write("motors.toml", page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap());
+    for file in page.split("```toml\n# ").skip(1).map(|block| block.split("```").next().unwrap()) {
+        let (name, text) = file.split_once('\n').unwrap();
+        shell.write(name, text);
+    }
     let transcripts = page.split("```console\n").skip(1).map(|block| block.split("```").next().unwrap());
     let runs: Vec<&str> = transcripts.flat_map(|block| block.split("$ fidcheck ").skip(1)).collect();
     assert!(runs.len() >= 3);

@@ -144,3 +144,10 @@ fn the_rate_of_false_alarms() {
     let (alarms, all) = false_alarms(&[3, 10, 30, 300], 500);
     assert!(alarms * 1000 <= all, "{alarms} of {all}");
 }
+
+#[test]
+#[ignore = "it takes minutes"]
+fn the_rate_of_false_alarms_in_large_samples() {
+    let (alarms, all) = false_alarms(&[5000], 200);
+    assert!(alarms * 1000 <= all, "{alarms} of {all}");
+}

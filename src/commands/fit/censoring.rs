@@ -2,15 +2,12 @@
 
 use itertools::Itertools;
 
-use super::sample::Data;
-use super::separation;
 use crate::density::Lane;
 use crate::error::{Error, Result, quoted};
 use crate::expr::Name;
 use crate::format::significant;
-use crate::inference::lacks_rank;
 use crate::kernel::Program;
-use crate::model::{Candidate, Censor, Form, Frame, Kind, Model};
+use crate::model::{Candidate, Censor, Form, Kind, Model};
 use crate::spec::Method;
 use crate::spec::data::Dataset;
 
@@ -106,26 +103,4 @@ fn doubt_of_limit(model: &Model, rows: &Dataset, censor: &Censor) -> Option<Stri
         false => format!("that of {} is not known", rows.describe(row)),
     };
     Some(format!("it needs every row's limit, but {fault}{remedy}"))
-}
-
-/// Why the slopes of the values that were seen give J_n = 0, if so.
-pub fn too_few_seen(model: &Model, rows: &Dataset) -> Option<String> {
-    let (equation, parameters) = (&model.equation, model.frame.parameters.len());
-    let hidden =
-        equation.censors.iter().flat_map(|censor| recorded(rows, censor)).filter(|(_, is_seen)| !is_seen).count();
-    match rows.rows() * equation.responses().len() - hidden {
-        0 => Some("every row is censored".into()),
-        seen if seen < parameters && hidden > 0 => Some(format!(
-            "all but {seen} of the values are censored, which leaves fewer than the {parameters} parameters"
-        )),
-        _ => None,
-    }
-}
-
-/// The same where there are enough of them.
-pub fn too_alike(data: &Data, frame: &Frame) -> Option<String> {
-    (!data.equation.censors.is_empty() && lacks_rank(data.observed(), frame)).then(|| {
-        let cause = separation::cause(&data.at(frame, &frame.points[0]), false).map(|cause| format!("; {cause}"));
-        format!("the rows that are not censored cannot tell the parameters apart{}", cause.unwrap_or_default())
-    })
 }

@@ -1,13 +1,13 @@
 //! `fit`: each candidate's distribution for one data set.
 
 mod censoring;
+mod diagnosis;
 mod noise;
 mod sample;
 mod separation;
 mod suitability;
 
-use std::cell::LazyCell;
-
+use diagnosis::Diagnosis;
 use itertools::Itertools;
 use sample::Data;
 pub use sample::Sample;
@@ -100,8 +100,7 @@ impl Derivation {
             (&self.model, Theory::new(&self.model), Report::new(Command::Fit, &self.model));
         let (equation, n) = (data.equation, data.n);
         report.notes.extend(data.rows.notes.iter().cloned());
-        let too_few_seen = censoring::too_few_seen(model, &data.rows).filter(|_| !equation.censors.is_empty());
-        let no_rank = LazyCell::new(|| too_few_seen.clone().or_else(|| censoring::too_alike(data, &model.frame)));
+        let diagnosis = Diagnosis::new(model, data);
         let convert = |candidate: &Candidate| Ok(recipe(&theory, candidate)?.in_columns_of(model, equation));
         let obstacle = |candidate: &Candidate| {
             let too_small =
@@ -110,13 +109,8 @@ impl Derivation {
                 Result::Ok(None) => Some("it needs the raw data, not only these statistics".into()),
                 recipe => recipe.ok()??.size_obstacle(model, n),
             };
-            let no_slopes = candidate
-                .terms()
-                .and_then(|_| no_rank.as_ref())
-                .map(|cause| format!("its Jacobian is 0, since {cause}"));
-            let no_limit = data.unknown_limit.clone().filter(|_| censoring::needs_limits(candidate));
             let too_small = too_small.map(|error| error.message().into());
-            candidate.lacks_values().or(too_small).or(no_slopes).or(no_limit).or_else(of_recipe)
+            candidate.lacks_values().or(too_small).or_else(|| diagnosis.obstacle(candidate)).or_else(of_recipe)
         };
         let candidates = model.select(&mut report.notes, obstacle)?;
         if !candidates.iter().any(|candidate| censoring::needs_limits(candidate)) {
@@ -139,12 +133,7 @@ impl Derivation {
 
         let interests = model.fitted_interests();
         let mut fitted = Fitted::new(model, data.observed(), &recipes, &interests, levels[0])?;
-        let is_endless =
-            fitted.maxima.iter().any(|top| !top.value.is_finite()) || fitted.boundary.as_deref() == Some("");
-        let is_odd = is_endless || fitted.boundary.is_some() || fitted.troubles.iter().any(Option::is_some);
-        let cause = (is_odd && !equation.has_like_rows())
-            .then(|| separation::cause(&data.at(&model.frame, &fitted.near), is_endless));
-        let cause = cause.flatten().or(too_few_seen.clone().filter(|_| is_odd));
+        let cause = diagnosis.explain(&mut fitted);
         let with_cause = |error: Error| {
             let message = [error.message()].into_iter().chain(cause.as_deref()).join("; ");
             error.reworded(message)

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::noise::Rows;
 use crate::expr::{Expr, Name};
 use crate::format::significant;
-use crate::model::Family;
+use crate::model::{Draw, Family};
 use crate::numeric::Interval;
 
 /// A row of these kinds is fitted ever better as its law moves off without end.
@@ -17,7 +17,7 @@ struct Extremes {
 }
 
 /// For a likelihood that was found to have no maximum inside the parameter space.
-pub fn cause(rows: &Rows, is_endless: bool) -> Option<String> {
+pub fn cause(rows: &Rows, parameters: &[Name], is_endless: bool) -> Option<String> {
     let covariates = rows.equation.covariates_in_law();
     let all = extremes(rows);
     let certain =
@@ -30,7 +30,17 @@ pub fn cause(rows: &Rows, is_endless: bool) -> Option<String> {
             own.words[usize::from(!own.sides.contains(&-1.0))]
         ))
     };
-    all.iter().find_map(certain).or_else(likely)
+    let is_spread_fitted = |draw: &Draw| draw.family == Family::NegativeBinomial && draw.shapes[0].has_any(parameters);
+    let like_poisson = || {
+        (is_endless && rows.equation.draws.iter().any(is_spread_fitted))
+            .then(|| "the size may be infinite, if the counts vary no more than those of `poisson` do".into())
+    };
+    all.iter().find_map(certain).or_else(like_poisson).or_else(likely)
+}
+
+/// Says so if every row is of one extreme kind.
+pub fn sameness(rows: &Rows) -> Option<String> {
+    extremes(rows).iter().find_map(Extremes::throughout).filter(|_| rows.equation.responses().len() == 1)
 }
 
 fn extremes(rows: &Rows) -> Vec<Extremes> {

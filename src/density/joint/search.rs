@@ -37,7 +37,7 @@ struct Landscape {
 pub fn summits(observed: Observed, frame: &Frame) -> Vec<Summit> {
     let (few, width) = (observed.thinned(ROWS), observed.equation.columns.len());
     // Anchored at 0, since any other number would swallow a value in small units.
-    let origin = frame.parameters.iter().map(|own| own.range.point(0.0).0).collect_vec();
+    let origin = frame.origin();
     let mut rough = Landscape::new(Observed { raw: &few, ..observed }, frame, &origin, false);
     let starts = rough.starts(frame, &marks(&few, width));
     let found = rough.climb_from(starts);

@@ -28,6 +28,8 @@ pub fn informative(equation: &Equation, frame: &Frame) -> Result<()> {
     }
     let points =
         frame.points.iter().take(1).cloned().chain(frame.probes()).take(if frame.is_several() { 6 } else { 0 });
+    // Beside large covariates, the law may be degenerate in floating point anywhere else.
+    let points = points.chain(Some(frame.origin()).filter(|point| frame.is_several() && frame.contains(point)));
     let findings = points.filter_map(|point| confounded(equation, frame, &point));
     let Some(names) = findings.map(|names| Some(names).filter(|names| !names.is_empty())).collect::<Option<Vec<_>>>()
     else {

@@ -21,7 +21,7 @@ use super::read_bytes;
 use crate::error::{Error, Place, Result, Source};
 use delimiter::delimiter_of;
 use layout::Layout;
-use number::{Numbers, is_missing, truth};
+use number::{Numbers, is_missing, resembles_number, truth};
 use quotes::{check_closed, check_enclosed};
 use rows::{Line, Rows};
 use selection::Census;
@@ -236,7 +236,7 @@ fn not_a_number(name: &str, cell: &str) -> Error {
     } else if cell.contains(UNREADABLE) {
         return not_utf8(&format!("this value of `{name}`"));
     }
-    let help = match cell.contains(char::is_numeric) {
+    let help = match cell.contains(char::is_numeric) || resembles_number(cell) {
         true => "correct it, or remove the row; units belong in the header",
         false => "correct it, or remove the row; write two groups as 0 and 1, or as FALSE and TRUE",
     };
