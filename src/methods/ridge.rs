@@ -128,7 +128,7 @@ impl Ridge {
             let decrement = solve(&turned, &mut next);
             open.retain(|&lane| {
                 // Beside a covariate far from 0, a small gain may be lost in the rounding of the heights.
-                let rounding = 1e-14 * base[lane].abs() + if promise[lane] < 1e-5 { 1e-6 } else { 1e-11 };
+                let rounding = 1e-14 * base[lane].abs() + if promise[lane] < 1e-3 { 1e-4 } else { 1e-11 };
                 let is_higher = is_last[lane] || height[lane] >= base[lane] - rounding;
                 if !(is_higher
                     && (height[lane] + decrement[lane]).is_finite()
