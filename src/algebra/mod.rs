@@ -2,6 +2,7 @@
 //!
 //! Only `polynomial` names the algebra crate.
 
+mod averages;
 mod domain;
 mod fraction;
 mod integrate;

@@ -10,6 +10,9 @@ use super::polynomial::Poly;
 use crate::expr::{Expr, Func, Name, Node, Rational};
 
 const MAX_GENERATORS: usize = 128;
+/// A long formula with more averages than this would use up the budget, as the inverse of a large matrix does.
+const MAX_AVERAGES: usize = 20;
+const LONG: usize = 400;
 /// The gamma recurrences are applied at most this often.
 const MAX_SHIFT: i64 = 40;
 
@@ -18,6 +21,8 @@ impl Domain {
     pub fn try_simplify(&self, expr: &Expr) -> Option<Expr> {
         if expr.node().children().is_empty() {
             return Some(expr.clone());
+        } else if expr.size() > LONG && expr.averages().len() > MAX_AVERAGES {
+            return None;
         }
         let mut hints = Hints::default();
         hints.width = 6;

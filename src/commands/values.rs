@@ -34,6 +34,9 @@ impl Report {
                 let place =
                     row.point.iter().map(|(name, value)| format!("{name} = {}", significant(*value, 15))).join(", ");
                 self.note(format!("{} of {owner} has no value at {place}: {doubt}", row.quantity.label()));
+                if doubt == Doubt::Inaccurate && !formula.averages().is_empty() {
+                    self.note("a covariate that lies far from 0 for its spread costs digits; subtract its mean".into());
+                }
                 if matches!(doubt, Doubt::Inaccurate | Doubt::TooLarge) {
                     self.status = self.status.max(Status::Inconclusive);
                 }

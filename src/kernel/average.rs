@@ -1,8 +1,10 @@
 //! The value of an average over a design, in one pass through its distinct rows.
 
+use std::ops::Add;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::Evaluator;
 use super::bounds::EachRow;
@@ -62,9 +64,66 @@ impl Evaluator {
         VALUES.get(key(expr, self.values()), || Average::new(rows, body, &[], self.values()).value())
     }
 
-    pub(super) fn enclosed_average(&self, expr: &Expr, rows: &Rows, body: &Expr) -> Interval {
-        ENCLOSURES.get(key(expr, self.values()), || EachRow::new(rows, body, &[], self.values()).over(&[]))
+    pub(super) fn enclosed_averages(&self, group: &Group) -> Vec<Interval> {
+        let keys = group.averages.iter().map(|average| key(average, self.values())).collect();
+        ENCLOSURES.get_all(keys, |missing| EachRow::new(&group.only(missing), &[], self.values()).over(&[]))
     }
+
+    /// Encloses all of a formula's averages, a group at a time.
+    pub(super) fn enclose_averages_of(&mut self, expr: &Expr) {
+        for group in Group::all_in(expr) {
+            let enclosures = self.enclosed_averages(&group);
+            self.enclosed.extend(group.averages.into_iter().zip(enclosures));
+        }
+    }
+}
+
+/// Averages in closed form over the same covariates. Their bodies share most of their parts, so one pass serves all.
+pub struct Group {
+    pub averages: Vec<Expr>,
+}
+
+fn parts(average: &Expr) -> (&Rows, &Expr) {
+    let Node::Average(rows, body) = average.node() else { unreachable!("it is an average") };
+    (rows, body)
+}
+
+impl Group {
+    pub fn of(average: &Expr) -> Self {
+        Self { averages: vec![average.clone()] }
+    }
+
+    pub fn all_in(expr: &Expr) -> impl Iterator<Item = Self> {
+        let held = |average: &Expr| {
+            let (rows, body) = parts(average);
+            (rows.identity(), rows.held_by(body))
+        };
+        let groups = expr.averages().into_iter().filter(Expr::is_closed_form).into_group_map_by(held);
+        groups.into_values().map(|averages| Self { averages })
+    }
+
+    pub fn only(&self, indices: &[usize]) -> Self {
+        Self { averages: indices.iter().map(|index| self.averages[*index].clone()).collect() }
+    }
+
+    pub fn rows(&self) -> (Vec<Name>, Arc<Distinct>) {
+        let (rows, body) = parts(&self.averages[0]);
+        rows.distinct_for(body)
+    }
+
+    pub fn bodies(&self) -> Vec<&Expr> {
+        self.averages.iter().map(|average| parts(average).1).collect()
+    }
+}
+
+/// The sums over the rows of several terms. They are added in pairs, so that rounding grows only with the logarithm
+/// of their number, and in an order that does not depend on the threads.
+pub fn sums<T: Add<Output = T> + Send>(rows: usize, terms: impl Fn(usize) -> Vec<T> + Sync) -> Vec<T> {
+    const CHUNK: usize = 256;
+    let add = |a: Vec<T>, b: Vec<T>| a.into_iter().zip(b).map(|(a, b)| a + b).collect_vec();
+    let chunk = |start: usize| (start..rows.min(start + CHUNK)).map(&terms).tree_reduce(add);
+    let chunks: Vec<_> = (0..rows).into_par_iter().step_by(CHUNK).filter_map(chunk).collect();
+    chunks.into_iter().tree_reduce(add).expect("a design has rows")
 }
 
 impl Expr {

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Evaluator;
+use super::average::{Group, sums};
 use super::enclose::enclose;
-use crate::expr::{Distinct, Expr, Name, Node, Rows, Values};
+use crate::expr::{Distinct, Expr, Name, Node, Values};
 use crate::numeric::{Interval, roots};
 
 /// The boxes that one search for zeros may look at.
@@ -37,28 +38,26 @@ enum Step {
     Average(EachRow),
 }
 
-/// An average over a design.
+/// Some averages over a design.
 pub struct EachRow {
     rows: Arc<Distinct>,
     /// From the covariates, and then the names.
-    body: Tape,
+    bodies: Tape,
 }
 
 impl EachRow {
-    pub fn new(rows: &Rows, body: &Expr, names: &[Name], known: &Values) -> Self {
-        let (covariates, rows) = rows.distinct_for(body);
-        Self { rows, body: Tape::new(&[body.overflow_free()], &[&covariates, names].concat(), known) }
+    pub fn new(group: &Group, names: &[Name], known: &Values) -> Self {
+        let ((covariates, rows), bodies) = (group.rows(), group.bodies().into_iter().map(Expr::overflow_free));
+        Self { rows, bodies: Tape::new(&bodies.collect_vec(), &[&covariates, names].concat(), known) }
     }
 
-    /// The terms are added in pairs, so that rounding grows only with the logarithm of their number.
-    pub fn over(&self, sides: &[Interval]) -> Interval {
-        let mut inputs = Vec::new();
-        let term = |(index, count): (usize, &f64)| {
-            inputs.splice(.., self.rows.row(index).map(Interval::at).chain(sides.iter().copied()));
-            self.body.over(&inputs).next().expect("there is an output") * Interval::at(*count)
+    pub fn over(&self, sides: &[Interval]) -> Vec<Interval> {
+        let terms = |index: usize| {
+            let inputs = self.rows.row(index).map(Interval::at).chain(sides.iter().copied()).collect_vec();
+            self.bodies.over(&inputs).map(|term| term * Interval::at(self.rows.counts[index])).collect()
         };
-        let sum = self.rows.counts.iter().enumerate().map(term).tree_reduce(|a, b| a + b);
-        sum.unwrap_or(Interval::LINE) * Interval::at(self.rows.total).recip()
+        let share = Interval::at(self.rows.total).recip();
+        sums(self.rows.counts.len(), terms).into_iter().map(|sum| sum * share).collect()
     }
 }
 
@@ -83,8 +82,8 @@ impl Tape {
         let step = match names.iter().position(|name| expr.as_name() == Some(*name)) {
             Some(input) => Step::Input(input),
             None if !expr.has_any(names) => Step::Fixed(fixed.enclosure(expr)),
-            None if let Node::Average(rows, body) = expr.node() => match body.is_closed_form() {
-                true => Step::Average(EachRow::new(rows, body, names, fixed.values())),
+            None if let Node::Average(..) = expr.node() => match expr.is_closed_form() {
+                true => Step::Average(EachRow::new(&Group::of(expr), names, fixed.values())),
                 false => Step::Fixed(Interval::LINE),
             },
             None => {
@@ -107,7 +106,7 @@ impl Tape {
                 Step::Input(input) => sides[*input],
                 Step::Fixed(value) => *value,
                 Step::Node(expr, children) => enclose(expr, |child| values[children[child]]),
-                Step::Average(average) => average.over(sides),
+                Step::Average(average) => average.over(sides)[0],
             });
         }
         self.outputs.iter().map(move |output| values[*output])

@@ -1,5 +1,6 @@
 //! Values with their errors. Where rounding leaves too few digits, the work is done again with more.
 
+use super::average::Group;
 use super::enclose::enclose;
 use super::precise::Precise;
 use super::{Bounds, Evaluator};
@@ -56,6 +57,7 @@ impl Wanted {
 
 impl Evaluator {
     pub fn estimate(&mut self, expr: &Expr, wanted: Wanted) -> Result<Estimate, Doubt> {
+        self.enclose_averages_of(expr);
         let (value, enclosure) = (self.value(expr), self.enclosure(expr));
         // What cannot be told from 0 is given as 0.
         let value = if enclosure.abs().low == 0.0 && !value.is_nan() { 0.0 } else { value };
@@ -128,7 +130,7 @@ impl Evaluator {
                 Interval::around(value, error) * Interval::around(scale, 2.0 * f64::EPSILON * scale.abs()).exp()
             }
             Node::Average(..) if let Some(sum) = expr.as_sum() => self.enclosure(&sum),
-            Node::Average(rows, body) => self.enclosed_average(expr, rows, body),
+            Node::Average(..) => self.enclosed_averages(&Group::of(expr))[0],
             node => enclose(expr, |child| self.enclosure(&node.children()[child])),
         };
         self.enclosed.insert(expr.clone(), enclosure);

@@ -23,6 +23,7 @@ struct Step {
 impl Evaluator {
     /// The value, where its error to first order is as small as is wanted.
     pub fn propagated(&mut self, expr: &Expr, wanted: Wanted) -> Option<Estimate> {
+        self.enclose_averages_of(expr);
         let (expr, mut parts) = (&with_sums(expr), Vec::new());
         inner_parts_first(expr, &mut FxHashSet::default(), &mut parts);
         let mut steps = FxHashMap::<&Expr, Step>::default();

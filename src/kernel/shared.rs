@@ -25,8 +25,20 @@ impl<T: Clone> Shared<T> {
         self.0.lock().expect("no thread panics")
     }
 
-    pub fn known(&self, key: &Key) -> Option<T> {
+    fn known(&self, key: &Key) -> Option<T> {
         self.results().get(key).cloned()
+    }
+
+    /// The `work` gets the indices of the keys that have no result yet, and returns theirs.
+    pub fn get_all(&self, keys: Vec<Key>, work: impl FnOnce(&[usize]) -> Vec<T>) -> Vec<T> {
+        let known: Vec<Option<T>> = keys.iter().map(|key| self.known(key)).collect();
+        let missing: Vec<usize> = (0..keys.len()).filter(|index| known[*index].is_none()).collect();
+        let mut found = if missing.is_empty() { Vec::new() } else { work(&missing) }.into_iter();
+        let result = |(key, known): (Key, Option<T>)| {
+            let own = known.or_else(|| found.next()).expect("each missing one was found");
+            self.get(key, || own)
+        };
+        keys.into_iter().zip(known).map(result).collect()
     }
 
     /// No lock is held during the `work`.

@@ -1,12 +1,11 @@
-//! Averages over the fixed design: how they are formed, what they assume, and how long they may be.
+//! Averages over the fixed design: how they are formed, and how long they may be.
 
 use itertools::Itertools;
 
 use super::Theory;
 use super::cases::{is_positive, threshold_name};
 use crate::algebra::Domain;
-use crate::expr::{Expr, Name, Node, Rows, Values};
-use crate::model::{Candidate, Volume};
+use crate::expr::{Expr, Name, Rows, Values};
 use crate::numeric::Interval;
 
 /// The most rows of an average: in closed form, where each needs quadrature, and where that is nested.
@@ -40,7 +39,7 @@ impl Theory<'_> {
     }
 
     /// The covariates that are 0 or 1 in every row, in a model that needs them between those.
-    fn switches(&self) -> &[Name] {
+    pub(super) fn switches(&self) -> &[Name] {
         const MOST: usize = 4;
         self.switches.get_or_init(|| {
             let (frame, table) = (&self.model.frame, &self.model.frame.design.table);
@@ -112,83 +111,5 @@ impl Theory<'_> {
     /// Takes each `mean` of a formula that was read back to be over the design.
     pub fn over_design(&self, expr: &Expr) -> Expr {
         expr.over_design(&(0..self.parameters.len()).map(|copy| self.rows(copy)).collect_vec())
-    }
-
-    /// Whether a candidate's formulas have this design's own values in them, or rest on those.
-    pub fn is_tied_to_design(&self, candidate: &Candidate) -> bool {
-        let (Some(terms), frame) = (candidate.terms(), &self.model.frame) else { return false };
-        let volume = Volume { rows: terms.terms.clone(), norm: terms.norm };
-        let is_switched =
-            frame.design.table.names.iter().all(|own| !volume.has_any(&[*own]) || self.switches().contains(own));
-        match candidate.jacobian().map(|jacobian| (jacobian.volume(), &jacobian.domain)) {
-            _ if !frame.is_several() || frame.design.table.names.is_empty() => false,
-            Some((None, domain)) => !is_switched && volume.rests_on_levels(&terms.equation, frame, domain),
-            _ => self.limit_jacobian(candidate).is_ok_and(|limit| !is_switched && limit.value.averages().is_empty()),
-        }
-    }
-
-    /// The averages in partial fractions, where their bodies are rational in a covariate. Related ones then cancel.
-    pub(super) fn in_partial_fractions(&self, expr: &Expr) -> Expr {
-        let apart = |rows: &Rows, body: &Expr| {
-            let is_below = |factor: &Expr| factor.base_and_exponent().1.as_integer().is_some_and(|power| power < 0);
-            let (below, above) = body.split_factors(is_below);
-            let (line, stand_in) = (below.base_and_exponent().0, Name::from("@line"));
-            let x = *rows.names.iter().filter(|name| line.has(**name)).exactly_one().ok()?;
-            let [offset, slope] = &line.coefficients(x, 1)?[..] else { return None };
-            slope.as_number()?;
-            let powers = above.with(x, &((Expr::sym(stand_in) - offset) / slope)).coefficients(stand_in, 12)?;
-            Some((0..).zip(powers).map(|(power, factor)| (line.pow(power) * &below * factor).average(rows)).sum())
-        };
-        expr.rewrite(&mut |part| match part.node() {
-            Node::Average(rows, body) => apart(rows, body).or(Some(part.clone())),
-            _ => (!part.binds()).then(|| part.clone()),
-        })
-    }
-
-    /// With the sums of averages among its factors turned to be positive at an ordinary point, as a variance is.
-    pub(super) fn upright(&self, expr: &Expr) -> Expr {
-        let turned = |factor: &Expr| match factor.base_and_exponent() {
-            (base, power)
-                if base.terms().len() > 1
-                    && power.as_integer().is_some()
-                    && base.is_closed_form()
-                    && !base.averages().is_empty()
-                    && base.value(&self.example()) < 0.0 =>
-            {
-                base.terms().iter().map(|term| -term).sum::<Expr>().pow(&power) * Expr::int(-1).pow(power)
-            }
-            _ => factor.clone(),
-        };
-        expr.factors().iter().map(turned).product()
-    }
-
-    /// What a reader must know of the averages in some formulas, if they have any.
-    pub fn design_note<'b>(&self, formulas: impl Iterator<Item = &'b Expr>) -> Option<String> {
-        let averages = formulas.flat_map(|expr| expr.find(|part| matches!(part.node(), Node::Average(..))));
-        let held = averages.flat_map(|average| match average.node() {
-            Node::Average(rows, body) => rows.held_by(body),
-            _ => Vec::new(),
-        });
-        let (held, frame) = (held.unique().collect_vec(), &self.model.frame);
-        let need = |name: &Name| match frame.domain.range(&Expr::sym(*name)) {
-            _ if self.switches().contains(name) => Some(format!("{name} is 0 or 1")),
-            Interval::LINE => None,
-            Interval::UNIT => Some(format!("0 ≤ {name} ≤ 1")),
-            range => Some(format!("{name} {} 0", if range.low == 0.0 { '≥' } else { '≤' })),
-        };
-        let limits =
-            self.model.equation.censors.iter().filter(|censor| censor.limit.has_any(&frame.design.table.names));
-        let limits = limits.filter(|censor| self.cut(&self.model.equation, censor).binds.is_one());
-        let limits = limits.filter(|censor| self.end_of_support(&self.model.equation, censor, true).is_some());
-        let limits = limits.map(|censor| format!("the limit of {} lies inside its support", censor.column));
-        let needs = frame.design.table.names.iter().filter_map(need).chain(limits).join(" and ");
-        let copy = held.iter().find(|(name, covariate)| name != covariate);
-        (!held.is_empty()).then(|| {
-            format!(
-                "mean(...) is the average over the design's rows{}; the formulas hold for any design{}",
-                copy.map_or(String::new(), |(name, own)| format!(", and {name} is {own} in another, independent row")),
-                if needs.is_empty() { needs } else { format!(" in which {needs}") }
-            )
-        })
     }
 }

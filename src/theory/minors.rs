@@ -91,7 +91,17 @@ impl Minors<'_> {
         if !vanishes(&alike) {
             return Some(designs.iter().rev().fold(mean, |mean, rows| mean.average(rows)));
         }
-        // The formula is 0/0 where too many rows are alike, so the others are written out.
+        mean.is_closed_form().then(|| self.written_out(&mean, block, designs, &vanishes))?
+    }
+
+    /// The average as a sum over the choices of rows, without those whose minor `vanishes`, where the `mean` is 0/0.
+    fn written_out(
+        &self,
+        mean: &Expr,
+        block: &Matrix,
+        designs: &[Rows],
+        vanishes: &dyn Fn(&Values) -> bool,
+    ) -> Option<Expr> {
         let ((covariates, table), size) =
             (designs[0].distinct_for(&block.concat().iter().map(Expr::abs).sum()), block.len());
         let (height, is_symmetric) = (table.counts.len(), block.iter().all_equal());
@@ -109,10 +119,10 @@ impl Minors<'_> {
             let orders = if is_symmetric { factorial(size) / ties } else { 1 };
             let shares = tuple.iter().map(|row| Expr::ratio(table.counts[*row] as i64, table.total as i64));
             let exact = cells.iter().map(|(name, cell)| (*name, Expr::decimal(*cell))).collect_vec();
-            (!vanishes(&alike.clone().into_iter().chain(cells).collect()))
+            (!vanishes(&self.theory.example().into_iter().chain(cells).collect()))
                 .then(|| mean.with_all(&exact) * shares.product::<Expr>() * orders)
         };
-        (tuples.len() <= MAX_TUPLES && mean.is_closed_form()).then(|| tuples.iter().filter_map(term).sum())
+        (tuples.len() <= MAX_TUPLES).then(|| tuples.iter().filter_map(term).sum())
     }
 
     /// An independent observation for each row, and the rows in those.

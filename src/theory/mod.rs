@@ -1,5 +1,6 @@
 //! The symbolic layer: the information, the limit Jacobian, the expansion's coefficients and the matching class.
 
+mod assumptions;
 mod cases;
 mod class;
 mod compare;
@@ -173,11 +174,8 @@ impl<'a> Theory<'a> {
 
     /// A formula as it is given out. With one parameter the normal form is short enough.
     pub fn finished(&self, expr: &Expr, domain: &Domain) -> Expr {
-        self.upright(&if self.model.frame.is_several() {
-            self.better(expr, domain.shorten(expr))
-        } else {
-            expr.clone()
-        })
+        let short = if self.model.frame.is_several() { self.better(expr, domain.shorten(expr)) } else { expr.clone() };
+        short.upright(&self.example())
     }
 
     fn tidy(&self, expr: &Expr, domain: &Domain) -> Expr {
@@ -186,7 +184,7 @@ impl<'a> Theory<'a> {
 
     /// The normal form, with its averages as they are or in partial fractions.
     fn shortest_form(&self, expr: &Expr, domain: &Domain) -> Option<Expr> {
-        let apart = Some(self.in_partial_fractions(expr)).filter(|apart| apart != expr);
+        let apart = Some(expr.in_partial_fractions()).filter(|apart| apart != expr);
         [expr].into_iter().chain(&apart).filter_map(|own| domain.try_simplify(own)).min_by_key(Expr::size)
     }
 

@@ -94,12 +94,18 @@ impl Derivation {
     /// The sample sizes to simulate at, and as many replicates as are affordable there.
     fn effort(&self, served: &[&Candidate], point: &[f64]) -> Result<(Vec<usize>, u64)> {
         let (model, theory) = (&self.model, Theory::new(&self.model));
-        let doublings = |least: usize| match model.equation.is_discrete() {
-            true => model.sizes.iter().copied().sorted().collect_vec(),
-            false => (0..5).map(|count| least << count).filter(|n| *n <= 128).collect(),
+        // The formulas are for whole turns of the design.
+        let turn = model.frame.design.table.height();
+        let doublings = |least: usize| {
+            let least = least.next_multiple_of(turn);
+            match model.equation.is_discrete() {
+                true => model.sizes.iter().copied().sorted().collect_vec(),
+                false => (0..5).map(|count| least << count).filter(|n| *n <= least.max(128)).collect(),
+            }
         };
         if !model.frame.is_several() || model.studies_every_parameter() {
-            return Ok((doublings(8), if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES }));
+            let reps = if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES };
+            return Ok((doublings(8), (reps / turn.div_ceil(128) as u64).max(1_000)));
         }
         let recipes: Vec<_> = served.iter().map(|candidate| recipe(&theory, candidate)).try_collect()?;
         // A volume is interpolated only under a narrow density, so at a small n it costs far more than is foreseen.

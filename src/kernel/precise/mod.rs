@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 pub use ball::Ball;
 
+use super::average::Group;
 use super::{Bounds, Evaluator};
 use crate::expr::{Binder, Expr, Name, Node};
 use crate::numeric::Interval;
@@ -57,7 +58,7 @@ impl<'a> Precise<'a> {
             Node::Max([first, second]) => (inner(first) + inner(second) + (inner(first) - inner(second)).abs()) / 2.0,
             Node::Else([first, second]) => Some(inner(first)).filter(Ball::is_defined).unwrap_or_else(|| inner(second)),
             Node::Average(..) if let Some(sum) = expr.as_sum() => inner(&sum),
-            Node::Average(..) => self.averages(std::slice::from_ref(expr)).remove(0),
+            Node::Average(..) => self.averages(&Group::of(expr)).remove(0),
             Node::Bind(..) => {
                 let plain = self.as_found(expr);
                 let anew = (self.integrates && plain.is_defined()).then(|| self.integral(expr)).flatten();
