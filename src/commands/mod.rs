@@ -93,7 +93,7 @@ pub(crate) fn recipe(theory: &Theory, candidate: &Candidate) -> Result<Recipe> {
         Kind::Method(Method::Expansion, side) => Recipe::Method(
             Method::Expansion,
             side,
-            model.frame.settle(&theory.fisher_information()).log_diff(model.theta()),
+            model.frame.settle(&theory.fisher_information()).log_diff(model.theta()).apart_from_data(),
         ),
         Kind::Method(method, side) => Recipe::Method(method, side, 0.into()),
     })

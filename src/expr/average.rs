@@ -132,6 +132,16 @@ impl Expr {
         self.rewrite(&mut |part| if let Node::Average(_, body) = part.node() { Some(body.mean()) } else { None })
     }
 
+    /// With names in its averages that no column has, for code that takes any covariate for one of the data.
+    pub fn apart_from_data(&self) -> Expr {
+        self.rewrite(&mut |part| {
+            let Node::Average(rows, body) = part.node() else { return None };
+            let own = rows.renamed(|name| Name::from(&format!("@row {name}")));
+            let renamed = rows.names.iter().copied().zip(own.names.iter().copied().map(Expr::sym)).collect_vec();
+            Some(body.apart_from_data().with_all(&renamed).average(&own))
+        })
+    }
+
     /// With every average written out as a sum.
     pub fn unrolled(&self) -> Expr {
         self.rewrite(&mut |part| match part.node() {

@@ -90,7 +90,7 @@ impl Theory<'_> {
             });
         };
         let theta = self.model.theta();
-        let bend = self.tidy(&frame.settle(&bend.unwrap_or(0.into())), &jacobian.domain);
+        let bend = self.tidy(&frame.settle(&bend.unwrap_or(0.into())), &jacobian.domain).apart_from_data();
         let at_mle = bend.with(theta, &mle_name().into());
         let (name, bend, estimate) = match centre {
             Centre::Mle => (mle_name(), at_mle, None),

@@ -4,7 +4,7 @@ use approx::{assert_abs_diff_eq, assert_relative_eq};
 use fidcheck::{Derivation, Order, Quantity, Report, Settings, Status, Verdict};
 use itertools::Itertools;
 
-use crate::{open, open_with, value};
+use crate::{at_level, open, open_with, try_fit, value};
 
 fn derive(source: &str) -> Report {
     open(source, &[], "").derive(2).unwrap_or_else(|error| panic!("{error}"))
@@ -168,6 +168,21 @@ fn the_third_order_of_a_fixed_design_is_that_of_its_rows_taken_together() {
         ["[0, 1]", "'binomial(1, 0.5)'"].map(|design| third(&format!("covariate.g = {design}\n{law}")));
     assert_abs_diff_eq!(fixed[..], pairs.map(|term| term * 8f64.sqrt())[..], epsilon = 1e-9);
     assert!((fixed[0] - drawn[0]).abs() > 0.01);
+}
+
+#[test]
+fn a_repair_with_a_design_is_that_of_its_rows_taken_together() {
+    let medians = |model: &str, columns: &[(&str, &[f64])]| {
+        let candidates = "candidate.r = { prior = 'jeffreys', repair = 'mle' }\ncandidate.e.method = 'expansion'";
+        let report = try_fit(&format!("parameter.t = [0, inf]\n{candidates}\n{model}"), columns, &[]).unwrap();
+        ["r", "e"].map(|name| at_level(&report, Quantity::Quantile, name, 0.5))
+    };
+    let (y, z) = ([1.0, 2.5, -2.0], [3.0, -4.0, 1.0]);
+    let pairs =
+        medians("model.law = { y = 'normal(0, sqrt(t + 1))', z = 'normal(0, sqrt(t + 4))' }", &[("y", &y), ("z", &z)]);
+    let columns = [("y", &[y, z].concat()[..]), ("v", &[1.0, 1.0, 1.0, 4.0, 4.0, 4.0])];
+    let rows = medians("covariate.v = []\nmodel.law.y = 'normal(0, sqrt(t + v))'", &columns);
+    assert_abs_diff_eq!(rows[..], pairs[..], epsilon = 1e-6);
 }
 
 #[test]
