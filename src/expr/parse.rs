@@ -279,7 +279,7 @@ impl<'a> Parser<'a> {
             ("sqrt", ..) | (_, Some(_), _) => format!("{name}(x)"),
             ("max", ..) => "max(x, y)".into(),
             ("polygamma", ..) => format!("polygamma(k, x), with a whole k from 0 to {MAX_POLYGAMMA}"),
-            ("integral" | "sum" | "root", ..) => format!("{name}(f, x, low, high)"),
+            ("integral" | "root", ..) => format!("{name}(f, x, low, high)"),
             _ => {
                 let known = Func::NAMED.iter().map(|(name, _)| *name).chain(["sqrt", "polygamma", "integral", "root"]);
                 let help =

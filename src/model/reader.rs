@@ -66,7 +66,20 @@ impl Reader {
     }
 
     pub fn expr(&self, formula: &At<Formula>, allowed: &[Name]) -> Result<Expr> {
-        self.read(formula, allowed, expr::parse).map(|expr| with_erfc(&expr))
+        let expr = self.read(formula, allowed, expr::parse)?;
+        self.refuse_sums(formula, std::slice::from_ref(&expr))?;
+        Ok(with_erfc(&expr))
+    }
+
+    /// The kernel sums only what dies away as a law of counts does.
+    fn refuse_sums(&self, formula: &At<Formula>, exprs: &[Expr]) -> Result<()> {
+        let is_sum = |part: &Expr| matches!(part.node(), expr::Node::Bind(expr::Binder::Sum, ..));
+        match exprs.iter().all(|expr| expr.find(is_sum).is_empty()) {
+            true => Ok(()),
+            false => {
+                Err(self.place(formula).error("`sum` occurs only in derived formulas").help("write the terms out"))
+            }
+        }
     }
 
     /// An expression for one observation, in which `mean` and `sd` have no meaning.
@@ -83,6 +96,7 @@ impl Reader {
 
     pub fn call(&self, formula: &At<Formula>, allowed: &[Name]) -> Result<(Name, Vec<Expr>)> {
         let (name, arguments) = self.read(formula, allowed, expr::parse_call)?;
+        self.refuse_sums(formula, &arguments)?;
         Ok((name, arguments.iter().map(with_erfc).collect()))
     }
 

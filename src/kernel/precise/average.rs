@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::{Ball, Precise};
 use crate::expr::Expr;
-use crate::kernel::Evaluator;
 use crate::kernel::average::{Group, sums};
 use crate::kernel::shared::{Shared, key};
+use crate::kernel::{Evaluator, Program};
 
-/// The most rows times nodes for one pass, which takes about ten seconds.
+/// For one pass, in additions. That takes about ten seconds.
 const MAX_WORK: usize = 10_000_000;
 
 static SHARED: Shared<Ball> = Shared::new();
@@ -33,9 +33,9 @@ impl Precise<'_> {
     /// Where that is too much work, the averages keep their plain values and errors.
     fn in_one_pass(&mut self, group: &Group) -> Vec<Ball> {
         let ((names, rows), bodies, bits) = (group.rows(), group.bodies(), self.bits);
-        let work =
-            group.averages.iter().map(|own| own.size().saturating_mul(own.rows_averaged()).saturating_mul(bits / 192));
-        if work.fold(0, usize::saturating_add) > MAX_WORK {
+        let outputs = bodies.iter().copied().cloned().collect_vec();
+        let cost = Program::of_names(&names, &outputs, self.plain.values()).cost();
+        if cost.saturating_mul(rows.counts.len() * (bits / 192).pow(2)) > MAX_WORK {
             let plain = group.averages.iter().map(|average| self.plain.enclosure(average));
             return plain.map(|own| Ball::new(own.low.midpoint(own.high), bits).widened(own.width().log2())).collect();
         }
