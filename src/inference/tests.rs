@@ -59,7 +59,15 @@ fn a_study_has_each_data_set_to_a_millionth() {
     };
     let groups = "parameter = { a = [-inf, inf], b = [-inf, inf], s = [0, inf], t = [0, inf] }\n\
         model.law = { x = 'normal(a, s)', y = 'normal(b, t)' }\nstudy.at = { a = [1], b = [1], s = [1], t = [2] }";
+    let line = |law: &str| {
+        format!(
+            "parameter = {{ b = [-inf, inf], a = [-inf, inf], s = [0, inf] }}\ncovariate.x = [-1, 0, 2]\n\
+             model.law.y = '{law}'\nmodel.censor.y = {{ above = 3 }}\nstudy.at = {{ a = [0], b = [0.5], s = [1] }}"
+        )
+    };
     let cases = [
+        (line("weibull(s, exp(a + b * x))"), "", &[30, 600][..]),
+        (line("normal(a + b * x, s * exp(b * x))"), "norm = 'l2'", &[60]),
         (two("weibull(a, b)", "b * 0.1^(1 / a)"), "", &[4, 30, 400][..]),
         (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
         (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),

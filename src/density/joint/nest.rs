@@ -13,6 +13,8 @@ const STEP: f64 = 0.68;
 /// This many steps reach 10¹² widths.
 const MAX_STEPS: i32 = 135;
 const MAX_ATTEMPTS: usize = 120;
+/// A rule with a tolerance below this is a fine one.
+const FINE: f64 = 2e-9;
 
 /// Log densities, one for each candidate, as functions of scores that are placed from the first to the last.
 pub trait Field {
@@ -202,11 +204,13 @@ impl Nest {
     }
 
     /// How far the floor must sink to lie below the valley between two peaks, which is as low as the square of their mass.
+    /// A fine rule goes deeper, so that the levels within stay on their peaks all the way across.
     fn depths(&self, floor: &Row, peaks: &Row, log_scale: &Row) -> Row {
         let share = self.log_share();
         Row::from_fn(|lane| {
             let margin = peaks[lane] + log_scale[lane] - floor[lane];
-            if margin > 0.0 { (-share - 2.0 * margin).max(0.0) } else { 0.0 }
+            let depth = if self.tolerance < FINE { 3.0 * (-share - margin) } else { -share - 2.0 * margin };
+            if margin > 0.0 { depth.max(0.0) } else { 0.0 }
         })
     }
 
