@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::export::{Interest, shortened, step_of};
 use crate::expr::{Binder, Expr, Func, Name, Notation, Rows, Slots, spelled_out};
-use crate::report::{Formula, Quantity, Report};
+use crate::report::{Formula, MAX_PRINTED, Quantity, Report};
 
 const HELPERS: &str = r#".erf <- function(x) ifelse(abs(x) < 1e-3, 2 / sqrt(pi) * x * (1 - x^2 / 3 + x^4 / 10), 2 * pnorm(x * sqrt(2)) - 1)
 .erfc <- function(x) 2 * pnorm(-x * sqrt(2))
@@ -14,9 +14,9 @@ registerS3method("$", "fidcheck_list", function(x, name) .subset2(x, name))
 registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), class = class(x)))
 "#;
 
-/// For formulas that average over a design.
+/// For formulas that average over a design, or come in steps.
 const AVERAGES: &str = r#"# The covariates are whole vectors, so a formula is taken once for each value of the other arguments.
-.each <- function(formula, values, design) {
+.each <- function(formula, values, design = list()) {
   vapply(.mapply(list, values, NULL), function(point) eval(formula, c(point, design), environment(.erf)), 0)
 }
 "#;
@@ -81,6 +81,12 @@ impl Notation for R<'_> {
 }
 
 impl R<'_> {
+    /// R's compiler takes minutes to look through a long `quote`, but passes over a string.
+    fn quoted(&self, tree: &Expr) -> String {
+        let text = self.formula(tree);
+        if text.len() < 5000 { format!("quote({text})") } else { format!("str2lang(\"{text}\")") }
+    }
+
     fn formula(&self, tree: &Expr) -> String {
         let mut steps = Slots::new("step");
         let last = self.write(&shortened(tree, &mut steps));
@@ -136,7 +142,11 @@ impl Report {
         format!(
             "# Formulas derived by fidcheck {}.\n\n{HELPERS}{}{}\nmodel <- .exact(title = {})\n{}{}{}",
             self.version,
-            if self.design.names.is_empty() { String::new() } else { format!("{AVERAGES}.design <- list({design})\n") },
+            if self.design.names.is_empty() && self.long_formulas.is_empty() {
+                String::new()
+            } else {
+                format!("{AVERAGES}.design <- list({design})\n")
+            },
             if self.exported_binders().is_empty() { "" } else { include_str!("quadrature.R") },
             string(&self.title),
             definitions("", &self.main_trees()),
@@ -159,14 +169,14 @@ impl Report {
         let column = |(name, own): (Name, Name)| format!("{} = {}", r.name(name), r.name(own));
         let design = format!(", list({})", self.exported_rows().concat().into_iter().map(column).join(", "));
         let design = if tree.averages().is_empty() { "" } else { &design };
-        let body = if tree.binds() {
+        let body = if tree.binds() || tree.size() > MAX_PRINTED {
             let (head, is_for_quadrature) =
                 if tree.is_closed_form() { (".each", false) } else { (".quadrature", true) };
-            format!("{head}(quote({}), list({named}){design})", R { is_for_quadrature, ..*r }.formula(tree))
+            format!("{head}({}, list({named}){design})", R { is_for_quadrature, ..*r }.quoted(tree))
         } else {
             // The result is as long as the longest vector of a parameter's values.
             let unused = arguments.iter().filter(|name| is_parameter(name) && !tree.has(***name));
-            r.formula(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
+            r.write(tree) + &unused.map(|name| format!(" + 0 * {}", r.name(**name))).join("")
         };
         let declared =
             |name: &&Name| r.name(**name) + &default(name).map_or(String::new(), |value| format!(" = {value:?}"));
