@@ -19,7 +19,7 @@ type Solver<'a> = Box<dyn FnMut(&[f64], &[f64]) -> Vec<Replies> + 'a>;
 pub struct Fitted<'a> {
     /// Each interest's MLE.
     pub maxima: Vec<Estimate>,
-    /// A point inside the parameter space where the likelihood is nearly at its highest.
+    /// The MLE, or a point inside the parameter space that is nearly as likely.
     pub near: Point,
     /// Where the likelihood is highest, if that is on the boundary.
     pub boundary: Option<String>,
@@ -58,7 +58,6 @@ impl<'a> Fitted<'a> {
             true => fitted.search(&context, interests)?,
             false => vec![fitted.add_lines(&context, &groups, interests)?],
         };
-        fitted.near = starts[0].clone();
         fitted.add_joints(&context, &groups, &starts, interests.len());
         for group in &groups {
             let solver: Solver = match group.way {
@@ -96,10 +95,11 @@ impl<'a> Fitted<'a> {
         let best = found.first().ok_or_else(|| impossible("no point of the parameter space was found that"))?;
         let starts = found.iter().map(|summit| summit.near.clone()).collect_vec();
         let is_smooth = !observed.equation.support_moves && !observed.equation.likelihood_has_kinks;
+        self.near = best.near.clone();
         self.maxima = if is_smooth {
             self.smooth_maxima(context, interests, best, &starts)
         } else {
-            rough_maxima(context, interests, best)
+            self.rough_maxima(context, interests, best)
         };
         let is_odd = !best.is_peak || self.boundary.is_some() || self.maxima.iter().any(|top| top.value.is_nan());
         // The search may end so far out on a plateau that nothing is left there but rounding.
@@ -107,12 +107,23 @@ impl<'a> Fitted<'a> {
             let origin = frame.origin();
             let (mut profiled, data) = context.profiled(&Interest::of_parameter(frame, 0), &[], &origin);
             if let Some(near) = profiled.plateau(&data, &origin, &best.near) {
+                self.near = near.clone();
                 let starts = vec![near.clone()];
                 self.maxima = self.smooth_maxima(context, interests, &Summit { near, is_peak: false }, &starts);
                 return Ok(starts);
             }
         }
         Ok(starts)
+    }
+
+    /// Where derivatives do not lead to the top.
+    fn rough_maxima(&mut self, context: &Context, interests: &[&Interest], best: &Summit) -> Vec<Estimate> {
+        let frame = &context.model.frame;
+        let Some(top) = best.sharpened(context.observed, frame) else {
+            return vec![Estimate::missing(Profiled::NO_MAXIMUM); interests.len()];
+        };
+        self.near = top;
+        interests.iter().map(|interest| Estimate::plain(interest.at(frame, &self.near))).collect()
     }
 
     fn smooth_maxima(
@@ -204,6 +215,9 @@ impl<'a> Fitted<'a> {
             maximum.map_or_else(|| OneParameter::new(context, &[]).map(|own| own.maximum), Ok)?;
         self.boundary = (!frame.range().contains(top)).then(|| format!("{} = {top}", frame.theta()));
         self.maxima = interests.iter().map(|interest| Estimate::plain(interest.at(frame, &[top]))).collect();
+        let toward_end =
+            if top.is_finite() { top + (near - top) * 1e-7 } else { near + top.signum() * 1e7 * (near.abs() + 1.0) };
+        self.near = vec![[top, toward_end].into_iter().find(|theta| frame.range().contains(*theta)).unwrap_or(near)];
         Ok(vec![near])
     }
 }
@@ -214,16 +228,6 @@ impl Context<'_> {
         let profiled = Profiled::new(&mut plan, self.observed.equation, &self.model.frame, (interest, anchor), recipes);
         (profiled, f64::read(&mut plan.reader(), self.observed.raw))
     }
-}
-
-/// Where derivatives do not lead to the top.
-fn rough_maxima(Context { model, observed, .. }: &Context, interests: &[&Interest], best: &Summit) -> Vec<Estimate> {
-    let estimate = |top: &Option<Point>, interest: &Interest| match top {
-        Some(top) => Estimate::plain(interest.at(&model.frame, top)),
-        None => Estimate::missing(Profiled::NO_MAXIMUM),
-    };
-    let top = best.sharpened(*observed, &model.frame);
-    interests.iter().map(|interest| estimate(&top, interest)).collect()
 }
 
 fn impossible(subject: &str) -> Error {

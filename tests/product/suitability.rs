@@ -103,6 +103,14 @@ fn rounding_to_the_end_of_the_support_is_no_contradiction() {
     assert_eq!(warning(&model(ONE, "exponential(t)"), row, 300, 1), None);
 }
 
+#[test]
+fn a_maximum_at_an_edge_is_no_contradiction() {
+    assert_eq!(warning(&model(ONE, "poisson(t)"), |_| [0.0; 2], 50_000, 1), None);
+    for (head, law) in [(ONE, "uniform(0, t)"), (TWO, "uniform(m, m + s)")] {
+        assert_eq!(warning(&model(head, law), |g| [g.random(), 0.0], 50_000, 1), None);
+    }
+}
+
 /// The false alarms among `count` data sets for each model and size, and how many those are in all.
 fn false_alarms(sizes: &[usize], count: u64) -> (usize, usize) {
     let cases: [(&str, &str, Row); 14] = [
