@@ -17,7 +17,8 @@ registerS3method("[", "fidcheck_list", function(x, ...) structure(NextMethod(), 
 /// For formulas that average over a design, or come in steps.
 const AVERAGES: &str = r#"# The covariates are whole vectors, so a formula is taken once for each value of the other arguments.
 .each <- function(formula, values, design = list()) {
-  vapply(.mapply(list, values, NULL), function(point) eval(formula, c(point, design), environment(.erf)), 0)
+  at <- function(point) eval(formula, list2env(c(point, design), parent = environment(.erf), hash = TRUE))
+  vapply(.mapply(list, values, NULL), at, 0)
 }
 "#;
 
