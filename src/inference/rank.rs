@@ -33,8 +33,9 @@ impl Rank {
 
     /// The first few rows mostly settle it.
     pub fn is_full(&mut self, raw: &[f64]) -> bool {
-        let first = raw.len().min(4 * self.parameters * self.slopes.inputs());
-        self.spans(&raw[..first]) || (first < raw.len() && self.spans(raw))
+        let first = 4 * self.parameters * self.slopes.inputs();
+        let mut ends = std::iter::successors(Some(first), |end| (*end < raw.len()).then_some(8 * end));
+        ends.any(|end| self.spans(&raw[..end.min(raw.len())]))
     }
 
     fn spans(&mut self, raw: &[f64]) -> bool {
