@@ -160,8 +160,10 @@ impl Equation {
             let is_near = gap.diff(*column).value(&example) * side as f64 > 0.0;
             if is_near && outcomes.never_negative(gap).grounds().is_none() {
                 let end = self.domain.isolate(gap, *column, &0.into()).map(|end| self.domain.simplify(&end.value));
-                held = held.or(end.filter(|end| end.value(&example).is_finite()));
-                *gap = &*gap * *status - *status + 1;
+                let end = end.filter(|end| end.value(&example).is_finite());
+                // As a plain distance, since a factor in another parameter would no longer be one of the whole.
+                let distance = end.as_ref().map_or(gap.clone(), |end| (Expr::sym(*column) - end) * side);
+                (*gap, held) = (distance * *status - *status + 1, held.or(end));
             }
         }
         self.likelihood_has_kinks |= held.is_some();

@@ -124,6 +124,17 @@ fn every_kind_of_law_can_be_censored_on_either_side() {
     }
 }
 
+/// With the scale integrated out, the threshold's density is 1/T^5, where T is the time at risk beyond it.
+#[test]
+fn a_threshold_may_lie_past_a_limit() {
+    let text = "parameter = { m = [-inf, inf], s = [0, inf] }\ncandidate.own = {}\n\
+        model = { noise.u = 'exponential(1)', data.x = 'm + s * u', censor.x = { above = 9, observed = 'seen' } }";
+    let columns = [("x", &[10.0, 11.0, 13.0, 12.0, 14.0, 9.0][..]), ("seen", &[1.0, 1.0, 1.0, 1.0, 1.0, 0.0])];
+    let (before, after) = (15f64.powi(-4) / 6.0, (10f64.powi(-4) - 15f64.powi(-4)) / 5.0);
+    let report = try_fit(text, &columns, &[9.0]).unwrap();
+    assert_abs_diff_eq!(value(&report, Quantity::Cdf, "own"), before / (before + after), epsilon = 1e-6);
+}
+
 #[test]
 fn shards_of_different_designs_are_not_merged() {
     let (shell, study) = (Shell::new(), "simulate meta-analysis --candidate gram --n 8 --reps 3000 --measure coverage");
