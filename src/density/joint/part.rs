@@ -181,12 +181,15 @@ fn log_volume<T: Operand>(
     kept: &mut Vec<Row>,
 ) -> Row {
     let size = volume.rows[0].len();
-    kept.clear();
     gather(slopes, inputs, width, size, volume.norm, kept);
-    match volume.norm {
+    let logarithm = match volume.norm {
         Norm::Linf => log_row(&sum_of_minors(kept, size)),
         Norm::L2 => half_log_determinant(kept, size),
-    }
+    };
+    // A density has several copies, which must not each hold a large data set's slopes.
+    kept.clear();
+    kept.shrink_to(10_000);
+    logarithm
 }
 
 vectorized! {
