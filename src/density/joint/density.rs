@@ -113,6 +113,11 @@ impl<T: Lane> Density<T> {
         Row::from_fn(|lane| finite(lane).reduce(f64::min).unwrap_or(f64::NAN))
     }
 
+    /// Whether a polynomial stands in for the likelihood of very many observations.
+    pub fn is_nearly_normal(&self) -> bool {
+        self.surrogates[0].is_some() && self.joint.parts[0].cost > 5.0 * COSTLY
+    }
+
     /// Scales each density to be about 1 at the centre of the scores.
     pub fn level_at_centre(&mut self) {
         self.offsets.fill(Row::ZERO);

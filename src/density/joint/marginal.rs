@@ -10,6 +10,7 @@ use super::nest::{Masses, Nest};
 use super::sobol::Sample;
 use super::spine::Spine;
 use super::surrogate::{Surrogate, still_falls};
+use super::track::Track;
 use super::{Joint, WORTH_REPLACING};
 use crate::density::{Accuracy, Data, Marginals};
 use crate::model::Point;
@@ -176,7 +177,10 @@ impl Piece {
         let (units, mut masses) = (inner(mode) - inner(main), Masses::new(self.density.joint.candidates));
         let mut all = match rule {
             Rule::Nested(nest) => {
-                self.spine.lay(&mut self.density, &scores, &mut nest.tracks);
+                match self.density.is_nearly_normal() {
+                    true => nest.tracks.fill(Track::STANDARD),
+                    false => self.spine.lay(&mut self.density, &scores, &mut nest.tracks),
+                }
                 nest.strides = self.density.joint.chart.strides(&self.density.mode.spread.diagonal());
                 nest.integrate(&mut self.density, &scores, &Row(log_weight.map(|own| own + units)), &mut masses);
                 vec![masses]
