@@ -118,6 +118,11 @@ impl Rows<'_> {
                 };
             }
         }
+        // The row that has pulled an end of the support to itself says nothing on the law of the others.
+        for side in [false, true].into_iter().filter(|_| self.equation.support_moves) {
+            let pinned = tails.iter_mut().find(|own| own.swapped_if(side).below <= EDGE);
+            pinned.into_iter().for_each(|own| *own = Tails::UNKNOWN);
+        }
         off_the_edges(&tails, if self.equation.support_moves { EDGE } else { 0.0 })
     }
 
