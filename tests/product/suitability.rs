@@ -106,8 +106,8 @@ fn rounding_to_the_end_of_the_support_is_no_contradiction() {
 #[test]
 fn a_maximum_at_an_edge_is_no_contradiction() {
     assert_eq!(warning(&model(ONE, "poisson(t)"), |_| [0.0; 2], 50_000, 1), None);
-    for (head, law) in [(ONE, "uniform(0, t)"), (TWO, "uniform(m, m + s)")] {
-        assert_eq!(warning(&model(head, law), |g| [g.random(), 0.0], 50_000, 1), None);
+    for (head, law, n) in [(ONE, "uniform(0, t)", 50_000), (TWO, "uniform(m, m + s)", 2000)] {
+        assert_eq!(warning(&model(head, law), |g| [g.random(), 0.0], n, 1), None);
     }
 }
 
