@@ -71,6 +71,14 @@ impl Theory<'_> {
         let groups = in_draws.terms().iter().cloned().sorted_by_cached_key(held).chunk_by(held);
         let one_group = |(held, terms): (Vec<bool>, _)| {
             let written: Expr = Iterator::sum(terms);
+            // The table cannot integrate such a tail over a random threshold, and is slow to find that out.
+            let is_tail = |part: &Expr| {
+                (part.argument_of(Func::Erfc).is_some() || matches!(part.node(), Node::Bind(..)))
+                    && draws.iter().any(|draw| !draw.is_discrete() && part.has(draw.name))
+            };
+            if !cuts.is_empty() && !written.find(is_tail).is_empty() {
+                return by_quadrature(&written, draws, domain);
+            }
             let body = self.tidy(&written, domain);
             // The normal form would take a random threshold apart.
             let body = if cuts.is_empty() || body.size() < written.size() { body } else { written.clone() };

@@ -77,10 +77,8 @@ impl<T: Lane> Density<T> {
 
     /// Moves the chart to these positions, one in each lane, and returns the logarithm of its Jacobian.
     pub fn go_to(&mut self, positions: &[Position]) -> Row {
-        for level in 0..self.levels.len() {
-            let t = Row::from_fn(|lane| positions[lane.min(positions.len() - 1)][level]);
-            self.joint.chart.place(level, &t, &self.raw);
-        }
+        let row = |level: usize| Row::from_fn(|lane| positions[lane.min(positions.len() - 1)][level]);
+        (0..self.levels.len()).for_each(|level| self.joint.chart.place(level, &row(level), &self.raw));
         self.joint.chart.stretch(&self.raw)
     }
 

@@ -49,7 +49,7 @@ struct Piece {
 }
 
 enum Rule {
-    Nested(Nest),
+    Nested(Box<Nest>),
     Sampled(Vec<Sample>),
 }
 
@@ -210,7 +210,7 @@ fn integrate(pieces: &mut [Piece], modes: &[Mode], accuracy: Accuracy, least: f6
         let inner = Accuracy { smooth: (accuracy.smooth * deeper).max(1e-13), ..accuracy };
         let is_kinked = (0..joint.candidates).all(|own| joint.is_kinked(own));
         (
-            Rule::Nested(joint.nest(inner)),
+            Rule::Nested(joint.nest(inner).into()),
             1,
             if is_kinked { (accuracy.kinked / 4.0).min(MOST_ERROR) } else { 10.0 * inner.smooth },
         )
