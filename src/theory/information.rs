@@ -7,9 +7,10 @@ use super::expectation::DataAt;
 use super::{Theory, estimate};
 use crate::algebra::{Elimination, Matrix, symmetric};
 use crate::error::{Place, Result};
-use crate::expr::{Expr, Func, Name};
+use crate::expr::{Binder, Expr, Func, Name, Node};
 use crate::kernel::{Doubt, Evaluator, Wanted};
-use crate::model::{Form, Interest, Jacobian};
+use crate::model::{Form, Interest, Jacobian, Target, Volume};
+use crate::spec::Norm;
 
 impl Theory<'_> {
     /// One observation's log-likelihood, differentiated in the parameters with these indices.
@@ -126,6 +127,40 @@ impl Theory<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Jeffreys' prior as the numeric layer takes it: that of each data set's own rows.
+    pub(super) fn jeffreys_target(&self, jacobian: &Jacobian, place: &Place) -> Result<Target> {
+        self.check_information(jacobian, place)?;
+        let frame = &self.model.frame;
+        if let Some(volume) = self.information_root() {
+            return Ok(Target { volume: Some(volume.map(|entry| frame.settle(entry))), ..Expr::int(1).into() });
+        }
+        let prior = self.sample_form(jacobian, |expr| frame.settle(expr)).over_sample();
+        let is_series =
+            |part: &Expr| matches!(part.node(), Node::Bind(Binder::Sum, _, [.., high]) if high.is_infinite());
+        if frame.is_several() && !prior.find(is_series).is_empty() {
+            let message = "Jeffreys' prior is an endless sum here, which is too slow with several parameters";
+            return Err(place.error(message).help("write a prior out, or use `root`"));
+        }
+        Ok(jacobian.without_fixed_factors(&prior, &self.parameters).into())
+    }
+
+    /// For a regression of counts whose scores are linear in the count: a row whose square is one row's information.
+    /// Far along a separation one row has nearly all the weight, and the determinant of their sum would be mere rounding.
+    fn information_root(&self) -> Option<Volume> {
+        let (equation, domain) = (&self.model.equation, &self.model.domain);
+        let is_regression =
+            !equation.design.is_empty() && equation.design.draws.is_empty() && equation.censors.is_empty();
+        let [count] = equation.responses() else { return None };
+        (is_regression && equation.is_discrete() && self.model.frame.is_several()).then_some(())?;
+        let slopes =
+            (0..self.parameters.len()).map(|j| self.tidy(&self.score(&[j]).diff(*count), domain)).collect_vec();
+        slopes.iter().all(|slope| !slope.has(*count)).then_some(())?;
+        let moment =
+            |power: i64| self.expect_in_row(equation, &Expr::sym(*count).pow(power), DataAt::Parameters, domain);
+        let spread = self.tidy(&(moment(2) - moment(1).pow(2)), domain).sqrt();
+        Some(Volume { rows: vec![slopes.iter().map(|slope| slope * &spread).collect()], norm: Norm::L2 })
     }
 
     /// Why an interest has no asymptotic variance at a point, if so.

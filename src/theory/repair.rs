@@ -72,22 +72,21 @@ impl Theory<'_> {
     pub fn target(&self, candidate: &Candidate) -> Result<Target> {
         let frame = &self.model.frame;
         let jacobian = candidate.jacobian().expect("a target is a Jacobian");
-        if matches!(jacobian.form, Form::Jeffreys) {
-            self.check_information(jacobian, &candidate.place)?;
-        }
-        // Jeffreys' prior is that of each data set's own rows.
-        let plain = self.sample_form(jacobian, |expr| frame.settle(expr)).over_sample();
-        let plain = jacobian.without_fixed_factors(&plain, &frame.parameter_names());
+        let plain = match jacobian.form {
+            Form::Jeffreys => self.jeffreys_target(jacobian, &candidate.place)?,
+            _ => {
+                let whole = self.sample_form(jacobian, |expr| frame.settle(expr)).over_sample();
+                let volume = jacobian.volume().map(|volume| volume.map(|entry| frame.settle(entry)));
+                Target { volume, ..jacobian.without_fixed_factors(&whole, &self.parameters).into() }
+            }
+        };
         let Some(((centre, _), bend)) = jacobian
             .repair
             .as_ref()
             .map(|repair| Ok((repair, self.expansion(candidate, &self.model.interests[0])?.bend)))
             .transpose()?
         else {
-            return Ok(Target {
-                volume: jacobian.volume().map(|volume| volume.map(|entry| frame.settle(entry))),
-                ..plain.into()
-            });
+            return Ok(plain);
         };
         let theta = self.model.theta();
         let bend = self.tidy(&frame.settle(&bend.unwrap_or(0.into())), &jacobian.domain).apart_from_data();
@@ -100,7 +99,7 @@ impl Theory<'_> {
             }
         };
         Ok(Target {
-            jacobian: plain * (bend * (Expr::sym(theta) - name).pow(2)).call(Func::Bend),
+            jacobian: plain.jacobian * (bend * (Expr::sym(theta) - name).pow(2)).call(Func::Bend),
             volume: None,
             needs_rank: false,
             estimate,

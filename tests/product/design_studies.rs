@@ -135,6 +135,23 @@ fn a_threshold_may_lie_past_a_limit() {
     assert_abs_diff_eq!(value(&report, Quantity::Cdf, "own"), before / (before + after), epsilon = 1e-6);
 }
 
+/// With two parameters the determinant is a sum over pairs of rows, in which nothing cancels.
+#[test]
+fn jeffreys_prior_keeps_its_digits_along_a_separation() {
+    let x = [1.0, 2.0, 2.5, 4.0];
+    let weight = |x: f64| format!("cosh((a + b * {x}) / 2)^2");
+    let pair = |(j, r): (usize, usize)| format!("{}^2 / ({} * {})", x[r] - x[j], weight(x[j]), weight(x[r]));
+    let pairs: Vec<String> = (0..4).flat_map(|r| (0..r).map(move |j| (j, r))).map(pair).collect();
+    let text = format!(
+        "parameter = {{ b = [-inf, inf], a = [-inf, inf] }}\ncovariate.x = []\n\
+         model.law.y = 'binomial(1, 1 / (1 + exp(-a - b * x)))'\n\
+         candidate = {{ j.prior = 'jeffreys', pairs.prior = 'sqrt({})' }}",
+        pairs.join(" + ")
+    );
+    let report = try_fit(&text, &[("x", &x), ("y", &[0.0, 0.0, 1.0, 1.0])], &[15.0]).unwrap();
+    assert_abs_diff_eq!(value(&report, Quantity::Cdf, "j"), value(&report, Quantity::Cdf, "pairs"), epsilon = 1e-8);
+}
+
 #[test]
 fn shards_of_different_designs_are_not_merged() {
     let (shell, study) = (Shell::new(), "simulate meta-analysis --candidate gram --n 8 --reps 3000 --measure coverage");

@@ -47,6 +47,8 @@ pub struct Joint {
     parts: Vec<Part>,
     candidates: usize,
     has_poles: bool,
+    /// Whether the likelihood's sums over the rows stay while the last level moves.
+    keeps_sums: bool,
     /// The logarithms of the constant that the integral in closed form leaves out, and of the coordinates' Jacobian at the anchor.
     closed_mass: f64,
 }
@@ -93,6 +95,7 @@ impl Joint {
             .filter(|own| !block.names.contains(&names[*own]))
             .sorted_by_key(|own| !summed.iter().any(|term| term.has(names[*own])));
         let order = [interest.replaces].into_iter().chain(inner).collect_vec();
+        let keeps_sums = !summed.iter().any(|term| term.has(names[order[order.len() - 1]]));
         let chart = Chart::new(plan, coordinates, probit, &order, &gaps);
 
         let has_kinks = |expr: &Expr| names.iter().any(|name| !expr.kinks(*name).is_empty());
@@ -101,11 +104,11 @@ impl Joint {
         for (owner, (target, (factor, volume))) in targets.iter().zip(factors.iter().zip(volumes)).enumerate() {
             parts.push(Part::factor(plan, factor, owner, has_kinks(&target.jacobian)));
             let is_kinked = target.volume.iter().flat_map(|own| own.rows.iter().flatten()).any(has_kinks);
-            parts.extend(volume.map(|volume| Part::volume(plan, volume, owner, is_kinked)));
+            parts.extend(volume.map(|volume| Part::volume(plan, volume, owner, is_kinked, equation.is_discrete())));
         }
         let closed_mass = block.names.len() as f64 * std::f64::consts::TAU.ln() / 2.0
             + stretch.value(&names.iter().map(|name| (*name, 0.0)).collect());
-        Self { chart, parts, candidates: targets.len(), has_poles: interest.has_poles, closed_mass }
+        Self { chart, parts, candidates: targets.len(), has_poles: interest.has_poles, keeps_sums, closed_mass }
     }
 
     fn is_kinked(&self, candidate: usize) -> bool {

@@ -90,10 +90,11 @@ impl Part {
         Self::new(Kind::Logarithm(plan.function(std::slice::from_ref(logarithm)), 0), Some(owner), is_kinked, plan)
     }
 
-    pub fn volume(plan: &mut Plan, volume: Volume, owner: usize, is_kinked: bool) -> Self {
+    /// The rows of an `uneven` one may differ in size by more than the digits of their sum.
+    pub fn volume(plan: &mut Plan, volume: Volume, owner: usize, is_kinked: bool, is_uneven: bool) -> Self {
         let (entries, size) = (volume.rows.concat(), plan.parameters.len());
         let product = |(a, b): (usize, usize)| volume.rows.iter().map(|row| &row[a] * &row[b]).sum::<Expr>().mean();
-        let kind = if volume.norm == Norm::L2 && entries.iter().all(Expr::is_closed_form) {
+        let kind = if volume.norm == Norm::L2 && !is_uneven && entries.iter().all(Expr::is_closed_form) {
             Kind::Gram(plan.function(&triangle(size).map(product).collect_vec()), size)
         } else {
             plan.keeps_raw = true;
@@ -184,7 +185,10 @@ fn log_volume<T: Operand>(
     gather(slopes, inputs, width, size, volume.norm, kept);
     let logarithm = match volume.norm {
         Norm::Linf => log_row(&sum_of_minors(kept, size)),
-        Norm::L2 => half_log_determinant(kept, size),
+        Norm::L2 => {
+            let logarithms = kept.iter().step_by(size + 1).map(log_row);
+            logarithms.fold(Row::ZERO, |sum, own| Row::from_fn(|lane| sum[lane] + own[lane] / 2.0))
+        }
     };
     // A density has several copies, which must not each hold a large data set's slopes.
     kept.clear();
@@ -193,10 +197,10 @@ fn log_volume<T: Operand>(
 }
 
 vectorized! {
-    /// Keeps every slope, or under the L2 norm just GᵀG.
+    /// Keeps every slope, or under the L2 norm just the factors of GᵀG.
     fn gather<T: Operand>(slopes: &mut Machine, inputs: &[T], width: usize, size: usize, norm: Norm, kept: &mut Vec<Row>) {
-        kept.resize(if norm == Norm::L2 { triangle(size).count() } else { 0 }, Row::ZERO);
-        let entries = slopes.outputs().count();
+        kept.resize(if norm == Norm::L2 { size * size } else { 0 }, Row::ZERO);
+        let (entries, mut row) = (slopes.outputs().count(), vec![Row::ZERO; size]);
         for observation in inputs.chunks(width) {
             for (index, input) in observation.iter().enumerate() {
                 slopes.set(index, input);
@@ -207,11 +211,29 @@ vectorized! {
                 continue;
             }
             for first in (0..entries).step_by(size) {
-                for (sum, (a, b)) in kept.iter_mut().zip(triangle(size)) {
-                    let (a, b) = (slopes.output(first + a), slopes.output(first + b));
-                    sum.update(|lane, sum| a[lane].mul_add(b[lane], sum));
-                }
+                row.iter_mut().enumerate().for_each(|(column, entry)| *entry = *slopes.output(first + column));
+                rotate_in(kept, &mut row);
             }
+        }
+    }
+}
+
+/// Gentleman's rotations. The `factors` hold D on the diagonal and R above it, where GᵀG = RᵀDR, and take in a row of G.
+/// Unlike GᵀG itself, they keep their digits when a few rows outweigh the rest.
+#[inline(always)]
+fn rotate_in(factors: &mut [Row], row: &mut [Row]) {
+    let mut weight = Row::splat(1.0);
+    for (column, own) in factors.chunks_mut(row.len()).enumerate() {
+        let (lead, before) = (row[column], own[column]);
+        own[column].update(|lane, sum| (weight[lane] * lead[lane]).mul_add(lead[lane], sum));
+        let inverse = Row::from_fn(|lane| if own[column][lane] > 1e-300 { 1.0 / own[column][lane] } else { 0.0 });
+        let kept = Row::from_fn(|lane| if inverse[lane] > 0.0 { before[lane] * inverse[lane] } else { 1.0 });
+        let taken = Row::from_fn(|lane| weight[lane] * lead[lane] * inverse[lane]);
+        weight.update(|lane, weight| weight * kept[lane]);
+        for (entry, factor) in row.iter_mut().zip(own).skip(column + 1) {
+            let old = *factor;
+            factor.update(|lane, factor| kept[lane].mul_add(factor, taken[lane] * entry[lane]));
+            entry.update(|lane, entry| entry - lead[lane] * old[lane]);
         }
     }
 }

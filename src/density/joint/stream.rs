@@ -218,12 +218,14 @@ impl Stream {
         let joint = &self.many.joint;
         let nodes = if self.sample.is_some() { f64::from(POINTS) } else { joint.inner_nodes() }
             * if self.has_grid { 60.0 } else { 400.0 };
-        let own = |(part, plan): (&super::Part, &Option<Fitting>)| match plan {
-            Some(plan) => {
-                plan.nodes.len() as f64 * if plan.tables.is_empty() { part.cost } else { part.cost / 10.0 }
-                    + 15.0 * nodes
+        let own = |(part, plan): (&super::Part, &Option<Fitting>)| {
+            let cost = part.cost / if part.owner.is_none() && joint.keeps_sums { 3.0 } else { 1.0 };
+            match plan {
+                Some(plan) => {
+                    plan.nodes.len() as f64 * if plan.tables.is_empty() { cost } else { cost / 10.0 } + 15.0 * nodes
+                }
+                None => (cost + 15.0) * nodes,
             }
-            None => (part.cost + 15.0) * nodes,
         };
         joint.parts.iter().zip(&self.plans).map(own).sum()
     }
