@@ -93,7 +93,12 @@ impl Theory<'_> {
             let checkable = by_rules.is_closed_form()
                 && !draws.iter().any(Draw::is_discrete)
                 && held.iter().filter(|held| **held).count() <= 2;
-            if checkable && self.differ(&by_rules, &by_quadrature(&body, draws, domain)) {
+            // The test needs one value, for which no algebra pays.
+            let plainly = |body: Expr, draw: &Draw| {
+                let ((varying, fixed), [low, high]) = (body.split_terms(|term| term.has(draw.name)), draw.ends());
+                fixed + (varying * draw.density()).integral(draw.name, &low, &high)
+            };
+            if checkable && self.differ(&by_rules, &draws.iter().rev().fold(body.clone(), plainly)) {
                 by_quadrature(&body, draws, domain)
             } else {
                 by_rules
