@@ -26,7 +26,7 @@ impl Plan {
             })
             .clone()?;
         let of_group = |row: &usize| {
-            let levels = held.iter().map(|name| (*name, Expr::decimal(self.design.values(*row)[name]))).collect_vec();
+            let levels = self.design.exact(*row).into_iter().filter(|(name, _)| held.contains(name)).collect_vec();
             let differs = |(name, level): &(_, Expr)| (level - Expr::sym(*name)).call(Func::Sign).abs();
             let is_member: Expr = levels.iter().map(|level| -differs(level) + 1).product();
             // Another group's row may make no number here.

@@ -1,6 +1,6 @@
 //! Rows of numbers for some names: what an average over a design runs through.
 
-use super::{Name, Values};
+use super::{Expr, Name, Values};
 
 /// With no names it has one empty row.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,11 @@ impl Table {
 
     pub fn values(&self, index: usize) -> Values {
         self.names.iter().copied().zip(self.row(index).iter().copied()).collect()
+    }
+
+    /// The same held exactly, to put in for the names.
+    pub fn exact(&self, index: usize) -> Vec<(Name, Expr)> {
+        self.names.iter().copied().zip(self.row(index).iter().copied().map(Expr::decimal)).collect()
     }
 
     pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {

@@ -71,10 +71,7 @@ impl Frame {
             let extremes = values.minmax_by(|a, b| a.0.total_cmp(&b.0)).into_option();
             rows = extremes.into_iter().flat_map(|(low, high)| [low.1, high.1]).collect();
         }
-        let in_row = |row: &usize| {
-            let numbers = table.values(*row).into_iter().map(|(name, value)| (name, Expr::decimal(value)));
-            need.with_all(&numbers.collect_vec())
-        };
+        let in_row = |row: &usize| need.with_all(&table.exact(*row));
         (rows.len() <= MAX_BOUNDING).then(|| rows.iter().map(in_row).collect())
     }
 

@@ -63,7 +63,7 @@ impl Volume {
         let factors = table.names.iter().copied().filter(is_factor).collect_vec();
         let groups = table.distinct(|name| factors.contains(&name));
         let rows = |(row, _): &(usize, usize)| {
-            let levels = factors.iter().map(|name| (*name, Expr::decimal(table.values(*row)[name]))).collect_vec();
+            let levels = table.exact(*row).into_iter().filter(|(name, _)| factors.contains(name)).collect_vec();
             self.map(|entry| domain.simplify(&entry.with_all(&levels))).rows
         };
         (!factors.is_empty() && (1..=2 * MAX_LEVELS).contains(&groups.len()))
