@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use statrs::function::{beta::checked_beta_reg, gamma::checked_gamma_ur};
 
 use crate::density::Lane;
 use crate::expr::{Expr, Name, Values};
 use crate::kernel::Program;
 use crate::model::{Conditional, Draw, Equation, Family};
 use crate::numeric::Tails;
+use crate::numeric::incomplete::{log_beta_tail, log_gamma_tail};
 
 /// A continuous law that differs from row to row is integrated for at most this many of them.
 const MAX_LAWS: usize = 1000;
@@ -185,7 +185,7 @@ fn count_tails(family: Family, shapes: &[f64], count: f64) -> Tails {
     let (dispersion, shapes) = shapes.split_last().expect("there is a dispersion");
     let mean: f64 = shapes.iter().product();
     let sd = (mean * dispersion).sqrt();
-    let of_above = |above: Option<f64>| Tails::of_level(above.unwrap_or(f64::NAN)).swapped_if(true);
+    let of_above = |log_above: f64| Tails::of_level(log_above.exp()).swapped_if(true);
     match (family, shapes) {
         _ if count < 0.0 => BOTTOM,
         (Family::Binomial, [size, _]) if count >= *size => TOP,
@@ -194,11 +194,11 @@ fn count_tails(family: Family, shapes: &[f64], count: f64) -> Tails {
             let (z, skewness) = ((count + 0.5 - mean) / sd, (2.0 * dispersion - 1.0) / sd);
             Tails::of_score(z - skewness * ((z * z).min(100.0) - 1.0) / 6.0)
         }
-        (Family::Binomial, [size, p]) => of_above(checked_beta_reg(count + 1.0, size - count, *p).ok()),
+        (Family::Binomial, [size, p]) => of_above(log_beta_tail(count + 1.0, size - count, *p, 1.0 - p)),
         (Family::NegativeBinomial, [size, odds]) if *odds > 1e-6 => {
-            of_above(checked_beta_reg(count + 1.0, *size, odds / (1.0 + odds)).ok())
+            of_above(log_beta_tail(count + 1.0, *size, odds / (1.0 + odds), 1.0 / (1.0 + odds)))
         }
-        _ => Tails::of_level(checked_gamma_ur(count + 1.0, mean).unwrap_or(f64::NAN)),
+        _ => Tails::of_level(log_gamma_tail(count + 1.0, mean, true).exp()),
     }
 }
 
