@@ -1,7 +1,7 @@
 //! The report: one page that needs nothing else.
 
 use itertools::Itertools;
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{DOCTYPE, Html, html};
 use pulldown_latex::{Parser, RenderConfig, Storage, push_mathml};
 
 use super::blocks::Block;
@@ -18,15 +18,15 @@ const FOLDED: usize = 12;
 /// Of a line of a formula, in points of 10-point type.
 const WIDTH: f64 = 480.0;
 
-fn mathml(latex: &str) -> Markup {
+fn mathml(latex: &str) -> Html {
     let (storage, mut rendered) = (Storage::new(), String::new());
     push_mathml(&mut rendered, Parser::new(latex, &storage), RenderConfig::default())
         .expect("writing to memory cannot fail");
-    html! { div.wide { (PreEscaped(rendered)) } }
+    html! { div.wide { (Html::from_already_escaped(rendered)) } }
 }
 
 /// A formula, and the statements that explain its names.
-fn explained(equations: &[Equation]) -> Markup {
+fn explained(equations: &[Equation]) -> Html {
     html! {
         @for (number, equation) in equations.iter().enumerate() {
             @if number == 1 { p { "where" } }
@@ -37,7 +37,7 @@ fn explained(equations: &[Equation]) -> Markup {
     }
 }
 
-fn formula(formula: &Formula, typesetter: &mut Typesetter) -> Markup {
+fn formula(formula: &Formula, typesetter: &mut Typesetter) -> Html {
     let mut trial = typesetter.clone();
     let equations = trial.formula(formula);
     let lines: usize = equations.iter().map(|equation| equation.lines.len()).sum();
@@ -51,7 +51,7 @@ fn formula(formula: &Formula, typesetter: &mut Typesetter) -> Markup {
     }
 }
 
-fn render(blocks: Vec<Block>, report: &Report, typesetter: &mut Typesetter) -> Markup {
+fn render(blocks: Vec<Block>, report: &Report, typesetter: &mut Typesetter) -> Html {
     let typeset = |cell: &String| {
         if report.inputs.at.contains_key(cell) {
             as_greek(cell)
@@ -192,7 +192,7 @@ impl Page {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     title { (report.title) }
-                    style { (PreEscaped(include_str!("report.css"))) }
+                    style { (Html::from_already_escaped(include_str!("report.css").into())) }
                 }
                 body {
                     h1 { (report.title) }
@@ -218,7 +218,7 @@ impl Page {
                     }
                     h2 { "Evidence" }
                     @for (number, (svg, caption)) in (1..).zip(interests.iter().flat_map(|interest| self.figures(interest))) {
-                        figure { (PreEscaped(svg)) figcaption { b { "Figure " (number) ". " } (caption) } }
+                        figure { (Html::from_already_escaped(svg)) figcaption { b { "Figure " (number) ". " } (caption) } }
                     }
                     @if let Some(check) = &self.check { details { summary { "The derived and measured values" } (render(check.measurement_blocks())) } }
                     details open[self.check.is_none()] { summary { "Coverage and length at " (self.place()) } (render(self.coverage.simulation_blocks())) }
