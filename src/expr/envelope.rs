@@ -37,6 +37,20 @@ impl Expr {
         self.terms().iter().map(|term| in_logs(term, false, &mut done).joined()).sum()
     }
 
+    /// Multiplies out each sum such as (1 − a) − (1 − b)(1 − c), which is mere rounding once its exponentials are small.
+    pub fn with_ones_cancelled(&self) -> Expr {
+        self.rewrite(&mut |part| {
+            let is_nested = part.terms().len() > 1
+                && part.terms().iter().any(|term| term.factors().iter().any(|own| own.terms().len() > 1));
+            let vanishing = |own: &Expr| own.argument_of(Func::Exp).map(|_| 0.into());
+            let limit = |term: &Expr| term.rewrite(&mut { vanishing });
+            (is_nested && limit(part).is_zero() && !part.terms().iter().all(|term| limit(term).is_zero()))
+                .then_some(())?;
+            let terms = part.expand_in(&part.names().into_iter().collect_vec(), 32)?;
+            Some(terms.into_iter().map(|(term, factor)| term * factor).sum())
+        })
+    }
+
     /// Functions of `x` that turn wherever this one may have a peak or a step. Unlike a peak, they show from afar.
     pub fn bumps(&self, x: Name) -> Vec<Expr> {
         let mut steps = Vec::new();

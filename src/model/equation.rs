@@ -77,9 +77,9 @@ impl Equation {
         let stretch = Expr::determinant(&matrix);
         let grounds = validate::invertible(&place, &stretch, &inverse, &draws, &outcomes, frame)?;
         let noise_density: Expr = system.draws().map(Draw::log_density).sum();
-        let log_density = domain.resolve_signs(
-            &(noise_density.with_all(&inverse) - domain.simplify(&stretch.with_all(&inverse)).log_abs()),
-        );
+        let squeeze = -domain.simplify(&stretch.with_all(&inverse)).log_abs();
+        let log_density = domain
+            .resolve_signs(&(noise_density.with_all(&inverse) + shorter_squeeze(squeeze, &inverse, &system, &domain)));
 
         let within = |draw: &Draw| {
             let [low, high] = draw.ends();
@@ -176,6 +176,16 @@ impl Equation {
         let grounds = smooth.into_iter().flatten().map(|(_, grounds)| grounds).chain(support.grounds());
         self.grounds = grounds.fold(self.grounds, Grounds::and);
     }
+}
+
+/// The logarithm of the inverse's Jacobian is taken from the inverse itself, where putting that in has left much uncancelled.
+fn shorter_squeeze(substituted: Expr, inverse: &[(Name, Expr)], system: &System, domain: &Domain) -> Expr {
+    if substituted.size() < 40 || !substituted.is_closed_form() {
+        return substituted;
+    }
+    let slopes = |(_, value): &(Name, Expr)| system.columns.iter().map(|column| value.diff(column.name)).collect();
+    let direct = domain.simplify(&Expr::determinant(&inverse.iter().map(slopes).collect::<Vec<_>>())).log_abs();
+    if 3 * direct.size() < 2 * substituted.size() { direct } else { substituted }
 }
 
 /// Whether a root exists at the ordinary points. Farther out, overflow may hide it.

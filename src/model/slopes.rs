@@ -66,6 +66,9 @@ impl Equation {
                 .map(|offset| primitive - offset)
         };
         let by_primitive = primitive.iter().flat_map(offsets).map(|distribution| -along(&distribution) / &density);
+        // Where the density has none, its derivative along the parameter may have.
+        let fluxes = primitive.is_none().then(|| self.domain.antiderivative(&along(&density), draw.name)).flatten();
+        let by_primitive = by_primitive.chain(fluxes.iter().flat_map(offsets).map(|flux| -flux / &density));
         let by_primitive = by_primitive.filter_map(|drift| Some((self.domain.try_simplify(&drift)?, None)));
         // The drift is the one whose flux of mass keeps the density up, and vanishes at a fixed end.
         let is_proved = |drift: &Expr, clock: Option<Expr>| {

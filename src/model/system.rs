@@ -101,6 +101,7 @@ impl System {
             } else {
                 let (formula, u) = (&block.density[key], reader.invent("u"));
                 let density = reader.pointwise(formula, &[&others[..], &[name]].concat())?.with(name, &u.into());
+                let density = density.with_ones_cancelled();
                 let [low, high] = reader.ends(&block.support[key], &others)?;
                 system.positive.push((
                     &high - &low,

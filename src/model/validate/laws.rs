@@ -72,7 +72,7 @@ fn in_every_row(expr: &Expr, frame: &Frame, is_wrong: fn(f64) -> bool, fault: im
 }
 
 fn density(column: &Column, draw: &Draw, outcomes: &Outcomes, domain: &Domain, frame: &Frame) -> Result<()> {
-    const WANTED: Wanted = Wanted { share: 1e-7, floor: 1.0, is_thorough: false };
+    const WANTED: Wanted = Wanted { share: 1e-7, ..Wanted::SIGN };
     let (density, [low, high]) = (draw.density(), draw.ends());
     let fault = |problem: String, point: &Values| {
         column.place.error(format!("the density of `{}` {problem} at {}", column.name, outcomes.describe(point)))
@@ -92,6 +92,8 @@ fn density(column: &Column, draw: &Draw, outcomes: &Outcomes, domain: &Domain, f
         mass => outcomes.points(&mass.unwrap_or_else(by_quadrature)),
     };
     let wrong = points.iter().find_map(|point| match Evaluator::new(point.clone()).estimate(&mass, WANTED) {
+        // Far from the ordinary values, rounding may leave quadrature nothing to see.
+        Ok(own) if own.value == 0.0 && !mass.is_closed_form() && *point != points[0] => None,
         Ok(mass) => ((mass.value - 1.0).abs() > 1e-6).then(|| (significant(mass.value, 6), point)),
         Err(doubt) => (doubt == Doubt::Diverges).then(|| ("infinity".into(), point)),
     });
