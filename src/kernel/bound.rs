@@ -10,8 +10,8 @@ use crate::expr::{Binder, Expr, Name, Node, Values};
 use crate::numeric::{Interval, LANES, Row, roots};
 
 pub enum Bound {
-    /// With the quick rule, where it applies.
-    Integral(Box<Integrand>, Option<Box<Outward>>),
+    /// With the quick rules that apply.
+    Integral(Box<Integrand>, Vec<Outward>),
     /// The ends, and the body with its slope. Their inputs are the free names, and then the bound variable.
     Root(Program, Program),
     Average(Average),
@@ -23,10 +23,7 @@ impl Bound {
             return Self::Average(Average::new(rows, body, names, known));
         }
         let Node::Bind(Binder::Root, variable, [body, ends @ ..]) = expr.node() else {
-            return Self::Integral(
-                Integrand::new(expr, names, known).into(),
-                Outward::new(expr, names, known).map(Box::new),
-            );
+            return Self::Integral(Integrand::new(expr, names, known).into(), Outward::all(expr, names, known));
         };
         let compile = |outputs: &[Expr]| Program::of_names(&[names, &[*variable]].concat(), outputs, known);
         Self::Root(compile(ends), compile(&[body.clone(), body.diff(*variable)]))
@@ -45,7 +42,9 @@ impl Bound {
     pub fn values(&self, arguments: &[&Row]) -> Row {
         match self {
             Self::Integral(integrand, outward) => {
-                let quick = outward.as_ref().map_or(Row::splat(f64::NAN), |outward| outward.values(arguments));
+                let by_rule =
+                    |values: Row, rule: &Outward| mended(values, arguments, |arguments| rule.values(arguments));
+                let quick = outward.iter().fold(Row::splat(f64::NAN), by_rule);
                 mended(quick, arguments, |arguments| integrand.each(arguments, |integral| [value_of(integral)])[0])
             }
             Self::Average(average) => average.values(arguments),
@@ -60,7 +59,7 @@ impl Bound {
     /// A rough cost per lane, in additions.
     pub fn cost(&self) -> usize {
         match self {
-            Self::Integral(_, Some(outward)) => outward.cost(),
+            Self::Integral(_, rules) if let Some(first) = rules.first() => first.cost(),
             Self::Average(average) => average.cost(),
             _ => 50_000,
         }

@@ -10,6 +10,7 @@ use super::lookup::{Hint, Lookup};
 use super::plain::Evaluator;
 use super::program::{Op, Program, Step};
 use crate::expr::{Expr, Func, Name, Node, Values};
+use crate::numeric::{Axis, Interval, Sheet};
 
 const BOUND: &str = "@bound";
 
@@ -167,13 +168,37 @@ impl<'a> Compiler<'a> {
                 (_, Hint::Column(typical)) => {
                     column.replace((*name, typical)).is_none() && matches!(expr.node(), Node::Bind(..))
                 }
-                (_, Hint::Parameter(range)) => parameter.replace((*name, *range)).is_none(),
+                (_, Hint::Parameter(range)) => parameter.replace((*name, Sheet::axis_on(*range))).is_none(),
             };
             is_new.then_some(())?;
         }
-        let operands =
-            column.iter().map(|own| own.0).chain(parameter.map(|own| own.0)).map(|name| self.values[&Expr::sym(name)]);
-        Some(self.emit(Op::Lookup(Lookup::shared(expr, column, parameter, self.known)), &operands.collect::<Vec<_>>()))
+        // The parameter may come in only through a value that is held at 1 or more, and that is then the smoother input.
+        let is_held = |part: &Expr| {
+            matches!(part.node(), Node::Max([_, least]) if least.is_one())
+                && part.is_closed_form()
+                && parameter.is_some_and(|(name, _)| {
+                    part.has(name) && part.names().iter().all(|own| *own == name || !self.inputs.contains(own))
+                })
+        };
+        let (holds, stand_in) = (expr.find(is_held), Name::from("@held"));
+        let in_hold = |hold: &Expr| {
+            Some((hold.clone(), expr.replace(hold, &stand_in.into())))
+                .filter(|own| parameter.is_some_and(|(name, _)| !own.1.has(name)))
+        };
+        let (input, expr, parameter) = match holds.iter().find_map(in_hold) {
+            // The values at two holds then share the interpolant, whatever multiplies each.
+            Some(_) if matches!(expr.node(), Node::Mul(_) | Node::Pow(_)) => return None,
+            Some((hold, expr)) => {
+                (Some(hold), expr, Some((stand_in, Axis { range: Interval::POSITIVE, centre: -1e-6, scale: 1.0 })))
+            }
+            None if holds.is_empty() || matches!(expr.node(), Node::Bind(..)) => {
+                (parameter.map(|own| own.0.into()), expr.clone(), parameter)
+            }
+            None => return None,
+        };
+        let operands: Vec<usize> =
+            column.map(|own| own.0.into()).iter().chain(&input).map(|own| self.value(own)).collect();
+        Some(self.emit(Op::Lookup(Lookup::shared(&expr, column, parameter, self.known)), &operands))
     }
 
     fn sum(&mut self, terms: &[Expr]) -> usize {

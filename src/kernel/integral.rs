@@ -1,15 +1,22 @@
 //! The value of an `integral` or a `sum`, with its error.
 
+use itertools::Itertools;
+
+use super::abreast::{Abreast, Totals};
 use super::nested::Nested;
 use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
 use crate::numeric::chebyshev::POINTS;
 use crate::numeric::lanes::{exp_row, log_row};
-use crate::numeric::{Axis, Interval, LANES, Mesh, Quadrature, Row, Survey, Trouble, on_line, tolerance};
+use crate::numeric::{
+    Axis, Interval, LANES, Mesh, Quadrature, Row, Sums, Survey, Trouble, on_line, tolerance, trapezoid,
+};
 
 /// The costs of integrals within integrals multiply, so each gets about this many panels at most.
 const NESTED_PANELS: usize = 100;
+/// From this many integrals on, they are taken abreast.
+const ENOUGH_ABREAST: usize = 12;
 /// The most terms of a sum.
 const MAX_COUNTS: usize = 1 << 20;
 
@@ -24,6 +31,8 @@ pub struct Integrand {
     /// The other factor, and the kinks that hold integrals.
     nested: Option<Nested>,
     landmarks: Landmarks,
+    /// Whether the closed-form factor has a single bump, and this is no tail.
+    has_one_bump: bool,
     /// For a tail: the other one, where it is better taken in the distance from a singular end.
     upper: Option<Box<Integrand>>,
     /// Of the closed-form factor's scale and rest.
@@ -135,6 +144,7 @@ impl Integrand {
                 Nested::new(&[vec![inner], inner_kinks].concat(), &[names, &[*variable]].concat(), range, known)
             }),
             landmarks: Landmarks::new(&closed, *variable, names, known, range),
+            has_one_bump: *binder == Binder::Integral && closed.bumps(*variable).len() <= 1,
             upper,
             bounds: [logs.scale, logs.rest].map(|part| Bounds::new(&part, &[names, &[*variable]].concat(), known)),
         }
@@ -166,6 +176,7 @@ impl Integrand {
             arguments: Vec::new(),
             landmarks: self.landmarks.clone(),
             mesh: None,
+            keeps_mesh: false,
         }
     }
 
@@ -176,7 +187,7 @@ impl Integrand {
 
     /// The same, with the panels that gave it.
     pub fn on_mesh(&self) -> Option<(Integral, Mesh)> {
-        let mut run = self.start();
+        let mut run = Run { keeps_mesh: true, ..self.start() };
         run.at(Vec::new()).ok().zip(run.mesh)
     }
 
@@ -186,14 +197,27 @@ impl Integrand {
         arguments: &[&Row],
         read: fn(&Result<Integral, Trouble>) -> [f64; N],
     ) -> [Row; N] {
-        let (mut run, mut rows, mut last) = (self.start(), [Row::ZERO; N], [0.0; N]);
-        for lane in 0..LANES {
-            if lane == 0 || arguments.iter().any(|row| row[lane].to_bits() != row[lane - 1].to_bits()) {
-                last = read(&run.at(arguments.iter().map(|row| row[lane]).collect()));
+        let is_fresh =
+            |lane: &usize| *lane == 0 || arguments.iter().any(|row| row[*lane].to_bits() != row[lane - 1].to_bits());
+        let (mut run, mut found) = (self.start(), [None; LANES]);
+        let mut open = (0..LANES).filter(is_fresh).collect_vec();
+        let mut tries = if self.binder == Binder::Integral && run.switches() == 0 { 3 } else { 0 };
+        while !open.is_empty() {
+            let lane = open.remove(open.len() / 2);
+            let own = run.at(arguments.iter().map(|row| row[lane]).collect());
+            found[lane] = Some(read(&own));
+            if let Ok(Integral { axis: Some(axis), is_settled: true, .. }) = own
+                && tries > 0
+                && open.len() >= ENOUGH_ABREAST
+            {
+                let served = run.abreast(arguments, &open, axis);
+                tries = if served.len() < ENOUGH_ABREAST { 0 } else { tries - 1 };
+                served.into_iter().for_each(|(lane, own)| found[lane] = Some(read(&Ok(own))));
+                open.retain(|lane| found[*lane].is_none());
             }
-            rows.iter_mut().zip(last).for_each(|(row, value)| row[lane] = value);
         }
-        rows
+        (1..LANES).for_each(|lane| found[lane] = found[lane].or(found[lane - 1]));
+        std::array::from_fn(|part| Row(found.map(|own| own.expect("the first lane is fresh")[part])))
     }
 }
 
@@ -220,6 +244,7 @@ struct Run<'a> {
     landmarks: Landmarks,
     /// The latest.
     mesh: Option<Mesh>,
+    keeps_mesh: bool,
 }
 
 impl Run<'_> {
@@ -234,6 +259,37 @@ impl Run<'_> {
             Binder::Sum => self.sum(low, high),
             _ => self.between(low, high),
         }
+    }
+
+    /// Those of the `lanes` that one rule along this axis settles.
+    fn abreast(&mut self, arguments: &[&Row], lanes: &[usize], axis: Axis) -> Vec<(usize, Integral)> {
+        for machine in [&mut self.ends, &mut self.body] {
+            arguments.iter().enumerate().for_each(|(index, row)| machine.set(index, *row));
+        }
+        let ends = [*self.ends.run().output(0), *self.ends.output(1)];
+        let own_axis = |lane: usize| Axis { range: Interval::new(ends[0][lane], ends[1][lane]), ..axis };
+        let values = |lane: usize| arguments.iter().map(|row| row[lane]).collect_vec();
+        let mut landmarks = vec![Vec::new(); LANES];
+        lanes.iter().for_each(|lane| landmarks[*lane] = self.landmarks.at(&values(*lane), own_axis(*lane).range));
+        let mut rule = Abreast { body: &mut self.body, ends, axis };
+        let Totals { masses, sizes, errors, heights } = rule.integrate(&landmarks, |heights| {
+            // The lanes are neighbours, so the rounding of a few is that at their two ends.
+            let mut noises = Row::splat(f64::NAN);
+            for group in lanes.chunks(POINTS) {
+                let noise = |lane: usize| self.integrand.noise(&values(lane), own_axis(lane), heights[lane]);
+                let worst = noise(group[0]).zip(noise(group[group.len() - 1])).map(|(a, b)| a.max(b));
+                group.iter().for_each(|lane| noises[*lane] = worst.filter(|own| *own < 1e-4).unwrap_or(f64::NAN));
+            }
+            noises
+        });
+        let integral = |lane: usize| Integral {
+            mass: masses[lane],
+            error: errors[lane],
+            size: sizes[lane],
+            height: heights[lane],
+            ..Integral::ZERO
+        };
+        lanes.iter().filter(|lane| !errors[**lane].is_nan()).map(|lane| (*lane, integral(*lane))).collect()
     }
 
     /// Over the whole numbers from `low` to `high`, or until the terms have died away.
@@ -358,6 +414,15 @@ impl Run<'_> {
         [0, 2].into_iter().any(|lane| mass(lane) > f64::NEG_INFINITY && mass(lane) >= mass(lane + 1) - 0.01)
     }
 
+    /// By a trapezoid rule, which needs far fewer values of a nested factor than a mesh does. None unless it settles.
+    fn evenly(&mut self, axis: Axis, height: f64, tolerance: f64) -> Option<Sums> {
+        trapezoid(axis.limits(), tolerance, &mut |v| {
+            let ((x, slope), mut rows) = (axis.points(v), [Row::ZERO; 2]);
+            self.fill(&x, &slope, height, &mut rows);
+            rows
+        })
+    }
+
     fn between(&mut self, low: f64, high: f64) -> Result<Integral, Trouble> {
         if low > high {
             return self.between(high, low).map(Integral::negated);
@@ -396,9 +461,20 @@ impl Run<'_> {
         // No goal is set below the integrand's own rounding.
         let rounding = self.integrand.noise(&self.arguments, axis, height);
         let noise = rounding.unwrap_or(0.0);
+        let tolerance = tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3));
+        let peaks = peaks.into_iter().map(|(position, _)| range.point(position).0).collect_vec();
+        if let Some(noise) =
+            rounding.filter(|_| self.integrand.has_one_bump && switches == 1 && is_nested && !self.keeps_mesh)
+            && let Some(Sums { mass, size, error }) = self.evenly(axis, height, tolerance)
+        {
+            let error = error + (1e-15 + noise) * size;
+            if error <= tolerance::STALLED * size {
+                return Ok(Integral { mass, error, size, height, is_settled: true, axis: Some(axis), peaks });
+            }
+        }
         let is_inner = !self.arguments.is_empty() || self.integrand.binder != Binder::Integral;
         let panels = if is_nested || is_inner { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
-        let (tolerance, mut cliff) = (tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3)), 0.0);
+        let mut cliff = 0.0;
         let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate_within(
             &breaks,
             panels,
@@ -414,6 +490,8 @@ impl Run<'_> {
         match self.mesh.insert(mesh).totals[0] {
             Err(Trouble::Undefined) => Err(Trouble::Undefined),
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
+            // The mass may well lie where rounding has left no value.
+            _ if cliff > sums.size => Err(Trouble::Unsettled),
             total => Ok(Integral {
                 mass: total.unwrap_or(sums.mass),
                 // An estimate that leaves few digits is itself not to be trusted.
@@ -422,7 +500,7 @@ impl Run<'_> {
                 size: sums.size,
                 height,
                 axis: Some(axis),
-                peaks: peaks.into_iter().map(|(position, _)| range.point(position).0).collect(),
+                peaks,
             }),
         }
     }

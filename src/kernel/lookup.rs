@@ -1,18 +1,13 @@
 //! Interpolants that stand in for integrals and roots in programs that run very often.
 
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use super::Key;
 use super::program::Program;
 use crate::expr::{Expr, Name, Values};
-use crate::numeric::chebyshev::{POINTS, RULE, Samples, dot, powers};
-use crate::numeric::{Axis, Interpolant, Interval, LANES, Row, tolerance};
-
-/// The cells of a parameter's axis, one unit wide, reach this far. Each is halved at most `DEPTH` times.
-const REACH: usize = 8;
-const DEPTH: usize = 4;
+use crate::numeric::{Axis, Interpolant, Interval, Row, Sheet};
 
 /// What is known of a program's input.
 #[derive(Clone)]
@@ -56,21 +51,8 @@ impl Typical {
 /// A function of a column, of the parameter, or of both.
 pub enum Lookup {
     Column(Interpolant),
-    Parameter(Cells),
-}
-
-pub struct Cells {
-    /// From the column and the parameter.
-    exact: Program,
-    axis: Axis,
-    column: Option<Axis>,
-    /// For each cell of the axis, a binary tree in an array. A node holds the function at its 16 values of the parameter.
-    cells: Vec<OnceLock<Cell>>,
-}
-
-enum Cell {
-    Values(Samples),
-    Curves(Interpolant),
+    /// With the program from the column and the parameter.
+    Parameter(Sheet, Program),
 }
 
 /// The cells of a study meet the same integrals again and again. What an interpolant gives never depends on who built it.
@@ -80,7 +62,7 @@ impl Lookup {
     pub fn shared(
         expr: &Expr,
         column: Option<(Name, &Typical)>,
-        parameter: Option<(Name, Interval)>,
+        parameter: Option<(Name, Axis)>,
         known: &Values,
     ) -> Arc<Self> {
         let names = [Name::from("@column"), Name::from("@parameter")];
@@ -91,8 +73,7 @@ impl Lookup {
             .collect();
         let expr = expr.with_all(&renamed);
         let exact = Program::of_names(&names, std::slice::from_ref(&expr), known);
-        let (typical, axis) =
-            (column.map(|own| own.1), parameter.map(|(_, range)| Axis { range, centre: 0.0, scale: 1.0 }));
+        let (typical, axis) = (column.map(|own| own.1), parameter.map(|own| own.1));
         let floor = typical
             .filter(|_| axis.is_none())
             .map_or(0.0, |typical| typical.size_of(&exact, f64::NAN).log2().round().exp2());
@@ -103,12 +84,17 @@ impl Lookup {
             .flat_map(|axis| [axis.range.low, axis.range.high, axis.centre, axis.scale]);
         let numbers = expr.names().into_iter().filter_map(|name| known.get(&name).copied()).chain([floor]).chain(axes);
         let build = || match (axis, typical.map(|typical| typical.axis)) {
-            (Some(axis), column) => Self::Parameter(Cells {
-                exact,
-                axis,
-                column,
-                cells: (0..(2 * REACH) << (DEPTH + 1)).map(|_| OnceLock::new()).collect(),
-            }),
+            (Some(axis), column) => {
+                let program = exact.clone();
+                let sheet = Sheet::new(axis, column, move |thetas| {
+                    let program = program.clone();
+                    Box::new(move |x| {
+                        let values = *program.machine().call(&[Row::splat(x), Row::padded(&thetas)]).output(0);
+                        *values.first_chunk().expect("a row is longer")
+                    })
+                });
+                Self::Parameter(sheet, exact)
+            }
             (None, column) => {
                 Self::Column(Interpolant::new(column.expect("there is an input"), floor, move |points| {
                     exact.machine().call(&[Row::padded(points)]).output(0)[..points.len()].to_vec()
@@ -124,82 +110,15 @@ impl Lookup {
 
     /// Where there is one input, it is given as both.
     pub fn at(&self, x: &Row, theta: &Row) -> Row {
-        let cells = match self {
+        let ((mut values, missing), exact) = match self {
             Self::Column(curve) => return curve.at(x),
-            Self::Parameter(cells) => cells,
+            Self::Parameter(sheet, exact) => (sheet.at(x, theta), exact),
         };
-        let (along, across) =
-            (cells.axis.coordinates(theta), cells.column.map_or(Row::ZERO, |column| column.coordinates(x)));
-        let (mut values, mut missing) = (Row::ZERO, Vec::new());
-        for lane in 0..LANES {
-            let repeats = lane > 0 && (x[lane], theta[lane]) == (x[lane - 1], theta[lane - 1]);
-            values[lane] = if repeats {
-                values[lane - 1]
-            } else {
-                cells.at(across[lane], along[lane] + REACH as f64).unwrap_or(f64::NAN)
-            };
-            missing.extend((values[lane].is_nan() && !(along[lane] + across[lane]).is_nan()).then_some(lane));
-        }
         if !missing.is_empty() {
             let inputs = [x, theta].map(|row| Row::from_fn(|index| row[missing[index.min(missing.len() - 1)]]));
-            let exact = *cells.exact.machine().call(&inputs).output(0);
+            let exact = *exact.machine().call(&inputs).output(0);
             missing.into_iter().zip(exact.0).for_each(|(lane, value)| values[lane] = value);
         }
         values
-    }
-}
-
-impl Cells {
-    fn at(&self, across: f64, position: f64) -> Option<f64> {
-        for depth in (0..=DEPTH).filter(|_| (0.0..2.0 * REACH as f64).contains(&position)) {
-            let scaled = position * f64::from(1 << depth);
-            let node = ((position as usize) << (DEPTH + 1)) + (1 << depth) + scaled as usize % (1 << depth);
-            let thetas = || {
-                RULE.nodes.map(|u| {
-                    self.axis.point((scaled.floor() + (u + 1.0) / 2.0) / f64::from(1 << depth) - REACH as f64).0
-                })
-            };
-            let (samples, floor) = match self.cells[node].get_or_init(|| self.build(thetas())) {
-                Cell::Values(samples) => (*samples, 0.0),
-                Cell::Curves(curves) => {
-                    let (piece, u) = curves.piece(across)?;
-                    let rows = piece.coefficients.as_chunks::<POINTS>().0.iter().zip(powers(u));
-                    (
-                        rows.fold([0.0; POINTS], |sum, (row, power)| std::array::from_fn(|j| sum[j] + row[j] * power)),
-                        curves.floor,
-                    )
-                }
-            };
-            if RULE.roughness(&samples)
-                <= tolerance::LOOKUP * 3f64.powi(depth as i32) * dot(&RULE.weights, &samples.map(f64::abs)).max(floor)
-            {
-                return Some(RULE.interpolate(&samples, 2.0 * scaled.fract() - 1.0));
-            }
-        }
-        None
-    }
-
-    fn build(&self, thetas: Samples) -> Cell {
-        let exact = self.exact.clone();
-        let at = move |x: f64| {
-            *exact
-                .machine()
-                .call(&[Row::splat(x), Row::padded(&thetas)])
-                .output(0)
-                .first_chunk::<POINTS>()
-                .expect("a row is longer")
-        };
-        let Some(column) = self.column else { return Cell::Values(at(0.0)) };
-        // Small values, as near a zero, are judged against those of the bulk.
-        let floor = [-0.7, 0.2, 0.9]
-            .into_iter()
-            .flat_map(|v| at(column.point(v).0))
-            .map(f64::abs)
-            .filter(|size| size.is_finite())
-            .sum::<f64>()
-            / 20.0;
-        let mut curves = Interpolant::new(column, floor, move |points| points.iter().flat_map(|x| at(*x)).collect());
-        curves.is_optional = true;
-        Cell::Curves(curves)
     }
 }

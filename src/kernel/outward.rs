@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::program::{Machine, Program};
-use crate::expr::{Binder, Expr, Name, Node, Slots, Values, hoist};
+use crate::expr::{Binder, Expr, Func, Name, Node, Slots, Values, hoist};
 use crate::numeric::lanes::vectorized;
 use crate::numeric::{Interval, LANES, Row};
 
@@ -35,12 +35,18 @@ pub struct Outward {
 }
 
 impl Outward {
-    /// None unless this is a smooth tail in closed form, over a fixed range.
-    pub fn new(expr: &Expr, names: &[Name], known: &Values) -> Option<Self> {
+    /// The rules to try in turn. There are none unless this is a smooth tail in closed form, over a fixed range.
+    pub fn all(expr: &Expr, names: &[Name], known: &Values) -> Vec<Self> {
+        [false, true].into_iter().filter_map(|is_heavy| Self::new(expr, names, known, is_heavy)).collect()
+    }
+
+    /// A heavy tail on the whole line may have mass past the largest number, so it is followed in the inverse sinh.
+    fn new(expr: &Expr, names: &[Name], known: &Values, is_heavy: bool) -> Option<Self> {
         let Node::Bind(Binder::Tail { end }, x, [body, low, moving]) = expr.node() else { return None };
         (body.is_closed_form() && body.kinks(*x).is_empty() && !low.has_any(names)).then_some(())?;
         let (range, place) = (Interval::new(low.value(known), end.value()), Name::from("@place"));
-        let line = Line::new(range, low, place);
+        (!is_heavy || range == Interval::LINE).then_some(())?;
+        let line = if is_heavy { Line::bent(place) } else { Line::new(range, low, place) };
         let (logs, mut fixed) = (body.in_logs(), Slots::new("fixed"));
         let mut on_line = |part: &Expr, stretch: &Expr| {
             let mut stand_in = |part: &Expr| if part.has_any(names) { fixed.stand_in(part) } else { part.clone() };
@@ -50,13 +56,14 @@ impl Outward {
         let term = on_line(&logs.rest, &0.into()) * weight.exp();
         let bumps = body.bumps(*x).iter().map(|bump| on_line(bump, &line.log_stretch)).collect_vec();
         let inputs = [vec![place], fixed.names()].concat();
-        let compile = |outputs: &[Expr]| Program::of_names(&inputs, outputs, known);
+        let safe = |output: &Expr| if is_heavy { output.overflow_free() } else { output.clone() };
+        let compile = |outputs: &[Expr]| Program::of_names(&inputs, &outputs.iter().map(safe).collect_vec(), known);
         Some(Self {
             start: Program::of_names(names, &[vec![line.place_of(moving)], fixed.exprs].concat(), known),
             steepness: compile(&[weight.diff(place), weight.diff(place).diff(place)]),
             term: compile(std::slice::from_ref(&term)),
             term_and_bumps: compile(&[vec![term], bumps].concat()),
-            far: if range == Interval::LINE { f64::INFINITY } else { FAR },
+            far: if range == Interval::LINE && !is_heavy { f64::INFINITY } else { FAR },
         })
     }
 
@@ -105,6 +112,7 @@ struct Line {
     /// For each finite end: itself, the way inward from it, and the logarithm of the distance from it.
     ends: Vec<(Expr, i64, Expr)>,
     log_stretch: Expr,
+    is_bent: bool,
 }
 
 impl Line {
@@ -120,12 +128,23 @@ impl Line {
                 (vec![(low.clone(), 1, gap(1)), (high(), -1, gap(-1))], log_width)
             }
         };
-        Self { place: s, log_stretch: ends.iter().map(|(.., gap)| gap.clone()).sum::<Expr>() - log_width, ends }
+        Self {
+            place: s,
+            log_stretch: ends.iter().map(|(.., gap)| gap.clone()).sum::<Expr>() - log_width,
+            ends,
+            is_bent: false,
+        }
+    }
+
+    /// The sinh, onto the whole line.
+    fn bent(place: Name) -> Self {
+        let s = Expr::sym(place);
+        Self { log_stretch: ((s.exp() + (-&s).exp()) / 2).log(), place: s, ends: Vec::new(), is_bent: true }
     }
 
     fn place_of(&self, x: &Expr) -> Expr {
         let logs = self.ends.iter().map(|(end, inward, _)| ((x - end) * *inward).log() * *inward);
-        logs.reduce(|a, b| a + b).unwrap_or_else(|| x.clone())
+        logs.reduce(|a, b| a + b).unwrap_or_else(|| if self.is_bent { x.call(Func::Asinh) } else { x.clone() })
     }
 
     /// With the place on the line for `x`. A distance from an end keeps all its digits.
@@ -135,7 +154,8 @@ impl Line {
             .ends
             .iter()
             .flat_map(|(end, inward, gap)| [(&x - end, gap.exp() * *inward), (end - &x, gap.exp() * -inward)]);
-        let point = self.ends.first().map_or(self.place.clone(), |(end, inward, gap)| gap.exp() * *inward + end);
+        let open = if self.is_bent { (self.place.exp() - (-&self.place).exp()) / 2 } else { self.place.clone() };
+        let point = self.ends.first().map_or(open, |(end, inward, gap)| gap.exp() * *inward + end);
         let rules = gaps.chain([(x.clone(), point)]).collect_vec();
         expr.rewrite(&mut |part| rules.iter().find(|(old, _)| old == part).map(|(_, new)| new.clone()))
     }
@@ -241,7 +261,7 @@ mod tests {
     /// Holds the rule to the plain evaluator at some of the `xs`, where that is sure, and counts the lanes that it takes.
     fn lanes_taken(tail: &Expr, xs: Row, a: f64, b: f64) -> usize {
         let found =
-            Outward::new(tail, &names(), &Values::new()).unwrap().values(&[&xs, &Row::splat(a), &Row::splat(b)]);
+            Outward::new(tail, &names(), &Values::new(), false).unwrap().values(&[&xs, &Row::splat(a), &Row::splat(b)]);
         let wanted = Wanted { share: 1e-6, floor: 0.0, is_thorough: false };
         for lane in (0..LANES).step_by(9).filter(|lane| !found[*lane].is_nan()) {
             let mut plain = Evaluator::new(names().into_iter().zip([xs[lane], a, b]).collect());
@@ -280,7 +300,7 @@ mod tests {
         #[test]
         fn mass_that_lies_below_the_least_number_is_kept(a in 1e-4..0.1f64) {
             let xs = around(Interval::UNIT, -100.0, 18.0);
-            let outward = Outward::new(&tail(BETA, "0", 1.0), &names(), &Values::new()).unwrap();
+            let outward = Outward::new(&tail(BETA, "0", 1.0), &names(), &Values::new(), false).unwrap();
             for (x, found) in xs.iter().zip(outward.values(&[&xs, &Row::splat(a), &Row::splat(1.0)]).0) {
                 prop_assert!((found * a / (x * x.ln()) - 1.0).abs() < 1e-9, "{found} at {x}");
             }
@@ -303,6 +323,18 @@ mod tests {
             }
             // One term whose logarithm has two wells, of which the far one holds all of the integral above it.
             lanes_taken(&on_line("(2 * t - b) * exp(-(t * (t - b) / b)^2)"), xs, a, b);
+        }
+    }
+
+    /// From mpmath, which differentiated the distribution function in the degrees of freedom.
+    #[test]
+    fn a_tail_that_reaches_past_the_largest_number_is_kept() {
+        let heavy = Outward::new(&tail(STUDENT, "-inf", f64::INFINITY), &names(), &Values::new(), true).unwrap();
+        for (x, df, right) in
+            [(0.003, 0.09, 1.479037241890e-02), (-2.5, 0.01, -8.518572499550e+02), (4e7, 0.001, 8.460237306277e+11)]
+        {
+            let found = heavy.values(&[&Row::splat(x), &Row::splat(df), &Row::ZERO])[0];
+            approx::assert_relative_eq!(found, right, max_relative = 1e-9);
         }
     }
 

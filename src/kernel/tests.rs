@@ -185,3 +185,39 @@ fn special_functions_and_their_slopes_hold_in_far_tails() {
         }
     }
 }
+
+#[test]
+fn integrals_taken_abreast_miss_no_peak_that_moves_with_their_argument() {
+    let root = std::f64::consts::TAU.sqrt();
+    let xs = Row::from_fn(|lane| 0.31 * lane as f64 - 3.0);
+    let cases: [(&str, &dyn Fn(f64) -> f64); 5] = [
+        ("integral(exp(-t^2 / 2 + t * x / 4), t, -inf, inf)", &|x| root * (x * x / 32.0).exp()),
+        ("integral(exp(-t^2 / 2) + 1000 * exp(-(t - x)^2 * 5e5), t, -inf, inf)", &|_| 2.0 * root),
+        ("integral(exp(-t^2 / 2) + exp(-(t - x^4)^2 * 5e5) / 100, t, -inf, inf)", &|_| 1.00001 * root),
+        ("integral(exp(-(t - x^5)^2 / 2), t, -inf, inf)", &|_| root),
+        ("integral(t^(exp(x / 4) - 1), t, 0, 4 + x)", &|x| (4.0 + x).powf((x / 4.0).exp()) / (x / 4.0).exp()),
+    ];
+    for (text, right) in cases {
+        let mut machine = Program::of_names(&["x".into()], &[formula(text)], &Values::new()).machine();
+        for (x, found) in xs.iter().zip(machine.call(&[xs]).output(0).0) {
+            assert!((found / right(*x) - 1.0).abs() < 1e-9, "{text} at {x}: {found}");
+        }
+    }
+}
+
+#[test]
+fn an_integral_within_an_integral_has_its_known_value_within_its_error() {
+    let pi = std::f64::consts::PI;
+    for (text, right) in [
+        ("integral(integral(1 / (1 - s * t), t, 0, 1), s, 0, 1)", pi * pi / 6.0),
+        ("integral(exp(-s) * integral(exp(-t * (1 + s^2)) * (1 + s^2), t, 0, inf), s, 0, inf)", 1.0),
+        (
+            "integral(exp(-s^2 / 2) * integral(exp(-t^2 / 2 + 0.99 * s * t), t, -inf, inf), s, -inf, inf)",
+            2.0 * pi / 0.0199f64.sqrt(),
+        ),
+    ] {
+        let wanted = Wanted { share: 1e-6, floor: 0.0, is_thorough: false };
+        let found = Evaluator::new(Values::new()).estimate(&formula(text), wanted).unwrap();
+        assert!((found.value - right).abs() <= found.error + 1e-14, "{text}: {found:?}");
+    }
+}

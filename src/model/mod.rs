@@ -14,6 +14,7 @@ mod interest;
 mod jacobian;
 mod laws;
 mod outcomes;
+mod quantiles;
 mod reader;
 mod sampler;
 mod slopes;

@@ -9,11 +9,12 @@ use rand_distr::{
 };
 
 use super::draw::{Draw, Family};
+use super::quantiles::{LOGITS, Quantiles};
 use super::{Conditional, Equation};
-use crate::expr::{Binder, Expr, Name, Table, Values};
-use crate::kernel::{Hint, Machine, Program, Typical};
+use crate::expr::{Expr, Name, Table, Values};
+use crate::kernel::{Machine, Program};
 use crate::numeric::lanes::log_row;
-use crate::numeric::{Axis, Interpolant, Interval, LANES, Row, Tails};
+use crate::numeric::{Interpolant, LANES, Row, Tails};
 
 pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -36,8 +37,8 @@ enum Source {
     Named(Family, Machine),
     /// The quantile, as a function of the logit of its level.
     Tabulated(Arc<Interpolant>),
-    /// The quantile, from the earlier draws and then the level, of a density that depends on one of them.
-    Inverted(Machine),
+    /// A density that depends on one earlier draw, which is the input with this index.
+    Inverted(Quantiles, usize),
     /// A density that differs from lane to lane.
     Conditional(Conditional),
 }
@@ -66,7 +67,8 @@ impl Sampler {
                             && draws.iter().all(|other| !only.has(other.name))
                             && !only.is_discrete() =>
                     {
-                        Source::Inverted(inverse_distribution(draw, only, earlier, known))
+                        let input = earlier.iter().position(|name| *name == only.name).expect("it is earlier");
+                        Source::Inverted(Quantiles::new(draw, only, known), input)
                     }
                     _ => Source::Conditional(Conditional::new(draw, earlier, known)),
                 };
@@ -75,8 +77,7 @@ impl Sampler {
             let quantile = move |score: &f64| {
                 profile.as_ref().map_or(f64::NAN, |profile| profile.quantile(0, Tails::of_logit(*score)))
             };
-            let axis = Axis { range: Interval::LINE, centre: 0.0, scale: 2.0 };
-            Source::Tabulated(Arc::new(Interpolant::new(axis, 0.0, move |scores| {
+            Source::Tabulated(Arc::new(Interpolant::new(LOGITS, 0.0, move |scores| {
                 scores.iter().map(&quantile).collect()
             })))
         };
@@ -118,10 +119,7 @@ impl Sampler {
                     fill(row, *family, shapes.call(&earlier[..shapes.inputs()]), generator)
                 }
                 Source::Tabulated(quantiles) => *row = quantiles.at(&logistic(generator)),
-                Source::Inverted(quantile) => {
-                    quantile.input(earlier.len()).set(|_| generator.sample(Open01));
-                    *row = *quantile.call(earlier).output(0);
-                }
+                Source::Inverted(quantiles, given) => *row = quantiles.at(&logistic(generator), &earlier[*given]),
                 Source::Conditional(law) => {
                     let mut last = (Vec::new(), None);
                     for lane in 0..LANES {
@@ -142,7 +140,7 @@ impl Sampler {
     pub fn work(&self) -> f64 {
         let work = |source: &Source| match source {
             Source::Named(..) | Source::Tabulated(_) => 1.0,
-            Source::Inverted(_) => 20.0,
+            Source::Inverted(..) => 5.0,
             Source::Conditional(_) => 2000.0,
         };
         self.sources.iter().map(work).fold(1.0, f64::max)
@@ -152,23 +150,6 @@ impl Sampler {
     pub fn transform(&mut self) -> &Machine {
         self.columns.call(&self.inputs)
     }
-}
-
-fn inverse_distribution(draw: &Draw, given: &Draw, earlier: &[Name], known: &Values) -> Machine {
-    let (level, inner, [low, high]) = (Name::from("@level"), Name::from("@inner"), draw.ends());
-    let distribution = draw.density().with(draw.name, &inner.into()).integral(inner, &low, &draw.name.into());
-    let [from, to] = given.ends().map(|end| end.value(known));
-    let hints = [
-        (level, Hint::Column(Typical::new(Interval::UNIT, &[0.1, 0.2, 0.5, 0.8, 0.9]))),
-        (given.name, Hint::Parameter(Interval::new(from, to))),
-    ];
-    Program::hot(
-        &[earlier, &[level]].concat(),
-        &[(distribution - level).bind(Binder::Root, draw.name, &low, &high)],
-        known,
-        &hints,
-    )
-    .machine()
 }
 
 fn logistic(generator: &mut Generator) -> Row {

@@ -39,6 +39,7 @@ pub fn dot(a: &Samples, b: &Samples) -> f64 {
 
 impl Rule {
     /// The polynomial through the samples, at one point, by the barycentric formula.
+    #[inline(always)]
     pub fn interpolate(&self, samples: &Samples, u: f64) -> f64 {
         let weight = |j: usize| {
             (if j.is_multiple_of(2) { 1.0 } else { -1.0 }) * if j == 0 || j == POINTS - 1 { 0.5 } else { 1.0 }

@@ -224,13 +224,17 @@ impl Mul for Interval {
             product if (TINY..f64::MAX).contains(&product.abs()) => Self::rounded(product, a.mul_add(b, -product)),
             product => Self::near(product),
         };
-        if [self, other] == [Self::at(0.0), Self::LINE] || [other, self] == [Self::at(0.0), Self::LINE] {
-            // It may be 0/0.
-            return Self::LINE;
-        } else if self.low >= 0.0 && other.low >= 0.0 {
-            return Self::new(product(self.low, other.low).low, product(self.high, other.high).high);
+        let ends = |(a, b): (f64, f64), (c, d): (f64, f64)| Self::new(product(a, b).low, product(c, d).high);
+        let (Self { low: a, high: b }, Self { low: c, high: d }) = (self, other);
+        // It may be 0/0.
+        let is_open = |zero: Self, any: Self| zero == Self::at(0.0) && any == Self::LINE;
+        match (a >= 0.0, b <= 0.0, c >= 0.0, d <= 0.0) {
+            _ if is_open(self, other) || is_open(other, self) => Self::LINE,
+            (true, _, true, _) => ends((a, c), (b, d)),
+            (true, _, _, true) => ends((b, c), (a, d)),
+            (_, true, true, _) => ends((a, d), (b, c)),
+            (_, true, _, true) => ends((b, d), (a, c)),
+            _ => product(a, c).hull(product(a, d)).hull(product(b, c)).hull(product(b, d)),
         }
-        let by = |a: f64| product(a, other.low).hull(product(a, other.high));
-        by(self.low).hull(by(self.high))
     }
 }

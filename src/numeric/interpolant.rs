@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::chebyshev::{POINTS, Polynomial, RULE, Samples, dot, powers};
+use super::lanes::vectorized;
 use super::{Axis, Row, tolerance};
 
 /// The first pieces are one unit of the axis wide, and reach this far on either side.
@@ -57,15 +58,14 @@ impl Interpolant {
 
     /// The values of a function of one output.
     pub fn at(&self, x: &Row) -> Row {
-        let v = self.axis.coordinates(x);
-        Row::from_fn(|lane| self.value(x[lane], v[lane]))
+        values(self, x, &self.axis.coordinates(x))
     }
 
     pub fn at_one(&self, x: f64) -> f64 {
         self.value(x, self.axis.coordinate(x))
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, x: f64, v: f64) -> f64 {
         match self.piece(v) {
             Some((piece, u)) => dot(piece.coefficients.first_chunk().expect("one output"), &powers(u)),
@@ -75,7 +75,7 @@ impl Interpolant {
     }
 
     /// The piece that holds the coordinate `v`, and the place in it from −1 to 1. None where the function is too rough.
-    #[inline]
+    #[inline(always)]
     pub fn piece(&self, v: f64) -> Option<(&Piece, f64)> {
         let position = Some(v + REACH as f64).filter(|position| *position >= 0.0)?;
         let (mut slot, mut share) = (self.cells.get(position as usize)?, position - position as usize as f64);
@@ -118,5 +118,15 @@ impl Interpolant {
             }
         }
         Cell::Whole(Piece { index: self.pieces.fetch_add(1, Ordering::Relaxed), points, coefficients })
+    }
+}
+
+vectorized! {
+    fn values(interpolant: &Interpolant, x: &Row, v: &Row) -> Row {
+        let mut values = Row::ZERO;
+        for (value, x, v) in itertools::izip!(&mut values.0, x.0, v.0) {
+            *value = interpolant.value(x, v);
+        }
+        values
     }
 }

@@ -15,19 +15,23 @@ pub mod peaks;
 mod profile;
 pub mod roots;
 mod score_map;
+mod sheet;
 pub mod special;
 pub mod surrogate;
 mod survey;
 pub mod symmetric;
+mod trapezoid;
 
 pub use estimate::Estimate;
 pub use interpolant::{Interpolant, Piece};
 pub use interval::Interval;
 pub use lanes::{LANES, Row};
-pub use mesh::{Mesh, Quadrature, Trouble};
+pub use mesh::{Mesh, Quadrature, Sums, Trouble};
 pub use profile::{Profile, Tails};
 pub use score_map::ScoreMap;
+pub use sheet::Sheet;
 pub use survey::{Axis, Survey, lay_out, on_line};
+pub use trapezoid::{settled, trapezoid};
 
 /// Every relative accuracy that the product asks for.
 pub mod tolerance {
