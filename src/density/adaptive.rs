@@ -15,6 +15,9 @@ use crate::numeric::{LANES, Profile, Quadrature, Row, Survey, Trouble, on_line, 
 /// The relative error of a Jacobian that is continued as a straight line from where its noise is 1e-7.
 const CONTINUED: f64 = 3e-5;
 
+/// Where the log-likelihood has fallen this far, a study does not miss a Jacobian that holds integrals.
+pub(super) const NOT_MISSED: f64 = 35.0;
+
 /// The error allowed in H.
 #[derive(Clone, Copy)]
 pub struct Accuracy {
@@ -74,6 +77,11 @@ impl Fiducial {
             needs_mle: targets.iter().any(Target::needs_mle),
             noise: 4.0 * f64::EPSILON * plan.known.get(&crate::model::size_name()).unwrap_or(&1.0),
         }
+    }
+
+    /// Whether a Jacobian holds integrals.
+    pub(super) fn is_costly(&self) -> bool {
+        (0..self.kinked.len()).any(|output| !self.jacobians.formulas.is_closed_form(output))
     }
 
     /// Puts the MLE among the features, if a Jacobian needs it.
@@ -167,10 +175,14 @@ impl Fiducial {
         } else {
             accuracy.smooth
         };
+        let spares = self.is_costly() && !likelihood.findings.is_intricate;
         let mut densities = |v: &Row, rows: &mut [Row]| {
-            let (theta, slope) = axis.points(v);
+            let (mut theta, slope) = axis.points(v);
             let logs = likelihood.value.at(&loaded, &theta)[0];
-            let weights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
+            let mut weights = exp_row(&Row::from_fn(|lane| logs[lane] - offset));
+            for lane in (0..LANES).filter(|lane| spares && logs[*lane] < offset - NOT_MISSED) {
+                (theta[lane], weights[lane]) = (centre, 0.0);
+            }
             for (row, jacobian) in rows.iter_mut().zip(self.jacobians.at(&jacobians, &theta)) {
                 row.set(|lane| {
                     let value = weights[lane] * jacobian[lane] * (slope[lane] / stretch);

@@ -76,8 +76,4 @@ impl<'a> PieceMoments<'a> {
         }
         true
     }
-
-    pub fn clear(&mut self) {
-        self.used.drain(..).for_each(|(piece, _)| self.places[piece.index] = 0);
-    }
 }

@@ -8,8 +8,7 @@ use super::plan::Data;
 use crate::numeric::{Axis, Interval, LANES, Row};
 
 const MAX_PANELS: f64 = 64.0;
-/// A flagged data set costs this many others on the finer grid. Where many are flagged, more of them go on to adaptive quadrature.
-const RETRY: f64 = 3.0;
+/// Where many data sets are flagged, more of them go on to adaptive quadrature.
 const CROWDING: f64 = 20.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,12 +29,28 @@ impl Stage {
 pub trait Source {
     /// An axis that is centred on θ0 and scaled to a standard error, and further edges on its line. None if no grid will do.
     fn guess(&self) -> Option<(Axis, Vec<f64>)>;
+    /// The part of that line that a grid may cover.
+    fn span(&self) -> Interval {
+        Interval::LINE
+    }
     /// One for each candidate.
     fn guards(&self, stage: Stage) -> Vec<Guard>;
     /// Readies itself for a grid's nodes. False if it has no use for this stage.
     fn prepare(&mut self, grid: &Grid, stage: Stage) -> bool;
     /// Fills and closes the grid's panels. Returns a bit for each lane whose densities it doubts.
     fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64;
+    /// Whether a second try is made on finer panels, or only in another way.
+    fn retries_finer(&self) -> bool {
+        true
+    }
+    /// How many data sets on the usual grid one on the finer grid costs.
+    fn retry(&self) -> f64 {
+        3.0
+    }
+    /// Fewer flagged data sets than this are sooner answered alone than on the finer grid.
+    fn fewest_retried(&self) -> usize {
+        0
+    }
     /// Takes places on the axis to values of the interest.
     fn restore(&self, _: &mut Row) {}
     /// For one data set, by adaptive quadrature.
@@ -76,7 +91,7 @@ impl<S: Source> Engine<S> {
     fn tune(&mut self, guess: Axis, cover: &[f64], pilot: &mut [Data<Row>]) {
         const STRETCH: f64 = 6.0;
         let axis = Axis { scale: STRETCH * guess.scale, ..guess };
-        let limits = axis.limits();
+        let limits = self.source.span().monotone(|t| ((t - axis.centre) / axis.scale).asinh()).within(axis.limits());
         let tidy = |edges: Vec<f64>| {
             edges
                 .into_iter()
@@ -109,7 +124,7 @@ impl<S: Source> Engine<S> {
                 blamed.extend(lanes(flags).map(|lane| grid.blame(lane)).filter(|place| *place <= edges.len()));
             }
             let flagged = blamed.len() as f64 / (pilot.len() * LANES) as f64;
-            let cost = (edges.len() - 1) as f64 * (1.0 + flagged * (RETRY + CROWDING * flagged));
+            let cost = (edges.len() - 1) as f64 * (1.0 + flagged * (self.source.retry() + CROWDING * flagged));
             if cost < best.0 {
                 best = (cost, edges.clone());
             }
@@ -137,6 +152,7 @@ impl<S: Source> Engine<S> {
                 .iter()
                 .zip(&edges[1..])
                 .map(|(low, high)| (low + high) / 2.0)
+                .filter(|_| self.source.retries_finer())
                 .chain(ends)
                 .chain(edges.clone())
                 .collect(),
@@ -177,7 +193,8 @@ impl<S: Source> Engine<S> {
         let (places, mut retried) = (std::mem::take(&mut self.places), self.answers());
         places.iter().enumerate().for_each(|(own, (batch, lane))| retried.copy_maps(own, &answers[*batch], *lane));
         let mut waiting = std::mem::replace(&mut self.waiting, Data::empty());
-        let flags = self.solve(Stage::Finer, &mut waiting, &mut retried);
+        let is_few = places.len() < self.source.fewest_retried();
+        let flags = if is_few { u64::MAX } else { self.solve(Stage::Finer, &mut waiting, &mut retried) };
         self.waiting = waiting;
         for (own, (batch, lane)) in places.into_iter().enumerate() {
             if flags >> own & 1 == 1 {

@@ -8,8 +8,8 @@ use super::plan::{Data, Lane, Plan};
 use super::sum::Sum;
 use crate::expr::{Expr, Func, Name, Slots, hoist};
 use crate::kernel::{Machine, Program};
-use crate::numeric::Row;
 use crate::numeric::lanes::{Operand, log_row, vectorized};
+use crate::numeric::{LANES, Row};
 
 #[derive(Clone)]
 pub struct Function {
@@ -50,6 +50,8 @@ enum Parts<T> {
 
 /// From this many observations, one data set's sums are condensed.
 const MANY: usize = 300;
+/// As many lanes as stay in registers through a sum.
+const HALF: usize = LANES / 2;
 
 impl Function {
     pub(super) fn new(plan: &Plan, outputs: &[Expr], sums: &Slots, features: &[Name]) -> Self {
@@ -230,12 +232,16 @@ vectorized! {
     pub(super) fn fill_forms<'a, A: Operand, C: Operand + 'a>(combine: &mut Machine, forms: &[Vec<(usize, usize)>], a: &[A], c: impl Fn(usize) -> &'a C) {
         let first = combine.inputs() - forms.len();
         for (index, form) in forms.iter().enumerate() {
-            let mut sum = Row::ZERO;
-            for (i, j) in form {
-                let (a, c) = (&a[*i], c(*j));
-                sum.update(|lane, sum| a.at(lane).mul_add(c.at(lane), sum));
+            for (half, sums) in combine.input(first + index).as_chunks_mut::<HALF>().0.iter_mut().enumerate() {
+                let mut sum = [0.0; HALF];
+                for (i, j) in form {
+                    let (a, c) = (&a[*i], c(*j));
+                    for (lane, sum) in (half * HALF..).zip(&mut sum) {
+                        *sum = a.at(lane).mul_add(c.at(lane), *sum);
+                    }
+                }
+                *sums = sum;
             }
-            *combine.input(first + index) = sum;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use itertools::{Itertools, izip};
 
+use super::adaptive::NOT_MISSED;
 use super::enclosure::{Enclosure, Scope};
 use super::function::{Function, Loaded};
 use super::likelihood::Likelihood;
@@ -80,6 +81,8 @@ pub struct Landscape<'a> {
     ends_undefined: bool,
     /// The highest sound log-likelihood so far.
     best: f64,
+    /// How far below that a Jacobian is still missed.
+    reach: f64,
 }
 
 impl<'a> Landscape<'a> {
@@ -120,9 +123,15 @@ impl<'a> Landscape<'a> {
             is_blocked: !likelihood.value.is_separable() && likelihood.value.size > blocks,
             ends_undefined: likelihood.support.is_some() && !formulas.is_closed_form(0),
             best: f64::NEG_INFINITY,
+            reach: OUT_OF_REACH,
             likelihood: Part { function: &mut likelihood.value, loaded, enclosure },
             jacobians,
         }
+    }
+
+    /// For a study, which spares itself integrals where the likelihood has died away.
+    pub fn sparing(self) -> Self {
+        Self { reach: NOT_MISSED, ..self }
     }
 
     pub fn layers(&self) -> usize {
@@ -141,9 +150,9 @@ impl<'a> Landscape<'a> {
 
     /// The Jacobians' logarithms, beside these log-likelihoods.
     fn jacobians_at(&mut self, theta: &Row, logs: &Row) -> Vec<Row> {
-        let (is_costly, floor) = (self.is_costly(), self.best - OUT_OF_REACH);
+        let (is_costly, floor) = (self.is_costly(), self.best - self.reach);
         let Some(Part { function, loaded, .. }) = &mut self.jacobians else { return vec![Row::ZERO] };
-        let is_lost = |lane: usize| logs[lane] < floor || logs[lane] == f64::NEG_INFINITY;
+        let is_lost = |lane: usize| logs[lane] < floor || !logs[lane].is_finite() && (is_costly || logs[lane] < 0.0);
         let Some(mut last) = (0..LANES).find(|lane| !is_costly || !is_lost(*lane)) else {
             return vec![Row::splat(f64::NEG_INFINITY); self.is_closed.len()];
         };

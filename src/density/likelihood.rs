@@ -78,6 +78,22 @@ impl Likelihood {
         self.guess.scale = if self.support.is_none() && width.is_normal() { width.min(widest) } else { 1.0 };
     }
 
+    /// On the range's line, where it has yet to fall this far from θ0 in some of these data sets.
+    pub(super) fn bulk(&mut self, pilot: &Data<Row>, fall: f64) -> Interval {
+        let (Axis { range, centre, scale }, loaded) = (self.guess, self.value.load(pilot));
+        let mut heights = |t: f64| self.value.at(&loaded, &Row::splat(range.point(t).0))[0];
+        let middle = heights(centre);
+        let [low, high] = [-1.0, 1.0].map(|side: f64| {
+            let mut has_fallen = |t: f64| heights(t).iter().zip(middle.0).all(|(own, middle)| *own < middle - fall);
+            let far = (1..20).map(|step| centre + side * scale * f64::from(step)).find(|t| has_fallen(*t));
+            let nearer = |far: f64, step: f64| if has_fallen(far - step) { far - step } else { far };
+            far.map_or(side * f64::INFINITY, |far| {
+                [0.5, 0.25, 0.125, 0.0625].map(|step| side * scale * step).into_iter().fold(far, nearer)
+            })
+        });
+        Interval::new(low, high)
+    }
+
     /// The guess, on the range that the data allow. None if they allow no θ.
     pub fn allowed(&mut self, data: &Data<f64>) -> Option<Axis> {
         let Some(support) = &mut self.support else { return Some(self.guess) };

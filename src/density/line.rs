@@ -1,22 +1,29 @@
 //! The engine's source where there is one parameter: sweeps on the grid, then a scan, and then bounds.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
-use super::adaptive::{Accuracy, Fiducial};
+use super::adaptive::{Accuracy, Fiducial, NOT_MISSED};
 use super::answers::Answers;
 use super::engine::{Engine, Source, Stage, lanes};
+use super::function::Function;
 use super::grid::{Grid, Guard};
 use super::likelihood::{Likelihood, inside};
 use super::marginal::Marginals;
 use super::plan::Data;
 use super::sweep::{PANEL, Sweep};
 use crate::numeric::lanes::{rough_exp, vectorized};
-use crate::numeric::{Axis, LANES, Row, Tails, Trouble, tolerance};
+use crate::numeric::surrogate::{Lattice, growth, still_falls};
+use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 
 /// With more panels than this over far peaks, a grid is no faster than adaptive quadrature.
 const MAX_COVER: usize = 3000;
 /// The grid's exponential is too coarse for errors below this.
 const FINEST: f64 = 1e-9;
+/// Sums that cost more than this at each node are worth a polynomial, through at most this many values.
+const WORTH_REPLACING: usize = 1500;
+const MAX_VALUES: f64 = 22.0;
 
 #[derive(Clone)]
 pub struct Line {
@@ -30,6 +37,10 @@ pub struct Line {
     needs_bounds: bool,
     /// For each candidate, whether the pilot has shown it to be improper where a scan fails.
     is_improper: Vec<bool>,
+    /// For the likelihood and for the Jacobians, where polynomials in θ stand in for their sums.
+    lattices: [Option<Arc<Lattice>>; 2],
+    /// On the range's line. A grid stays within it.
+    span: Interval,
 }
 
 #[derive(Clone)]
@@ -38,6 +49,8 @@ struct Sweeps {
     jacobians: Sweep,
     /// For each node and candidate, the factors in θ alone.
     scales: Vec<f64>,
+    /// With polynomials, each node's weight, and that times the growth of their errors there.
+    exposures: Vec<[f64; 2]>,
 }
 
 impl Engine<Line> {
@@ -51,8 +64,23 @@ impl Engine<Line> {
         pilot: &mut [Data<Row>],
     ) -> Self {
         let (is_improper, accuracy) = (vec![false; fiducial.kinked.len()], accuracy.for_levels(levels));
-        let line =
-            Line { likelihood, fiducial, accuracy, truth, sweeps: [None, None], needs_bounds: false, is_improper };
+        let mut line = Line {
+            likelihood,
+            fiducial,
+            accuracy,
+            truth,
+            sweeps: [None, None],
+            needs_bounds: false,
+            is_improper,
+            lattices: [None, None],
+            span: Interval::LINE,
+        };
+        if line.guess().is_some() && !line.likelihood.findings.is_intricate {
+            line.lattices = [true, false].map(|is_likelihood| line.coarsest(is_likelihood, &pilot[0]));
+            if line.fiducial.is_costly() {
+                line.span = line.likelihood.bulk(&pilot[0], NOT_MISSED);
+            }
+        }
         let mut engine = Self::new(line, levels, pilot);
         engine.find_improper(&mut pilot[0]);
         if engine.source.likelihood.findings.is_intricate {
@@ -125,6 +153,40 @@ impl Engine<Line> {
 }
 
 impl Line {
+    /// The errors of the polynomials in the likelihood's sweep or in the Jacobians', as shares of what is allowed.
+    /// What they miss changes sign, and mostly cancels in H.
+    fn doubts(&self, sweep: &mut Sweep, is_likelihood: bool, node: usize) -> Row {
+        let (Accuracy { smooth, kinked }, mut worst) = (self.accuracy, Row::ZERO);
+        for (output, [doubt, value]) in sweep.doubts(node).into_iter().enumerate() {
+            let is_kinked = if is_likelihood { self.likelihood.has_kinks } else { self.fiducial.kinked[output] };
+            let size = |lane: usize| if is_likelihood { sweep.scale(node, 0).recip() } else { value[lane] }.abs();
+            let share = |lane: usize| doubt[lane] / (size(lane) * 10.0 * if is_kinked { kinked } else { smooth });
+            worst.update(|lane, worst| if share(lane).is_nan() { f64::INFINITY } else { worst.max(share(lane)) });
+        }
+        worst
+    }
+
+    /// The coarsest lattice that serves nearly all of the pilot.
+    fn coarsest(&self, is_likelihood: bool, pilot: &Data<Row>) -> Option<Arc<Lattice>> {
+        let function = if is_likelihood { &self.likelihood.value } else { &self.fiducial.jacobians };
+        let is_worth = !function.is_separable() && (is_likelihood || !self.fiducial.needs_mle);
+        let (thetas, mut errors) = ([self.truth; PANEL], Vec::new());
+        let plain = is_worth.then(|| Sweep::new(function, &thetas, is_likelihood))?;
+        (plain.direct_cost() > WORTH_REPLACING).then_some(())?;
+        for lattice in Lattice::all(1, MAX_VALUES) {
+            let mut sweep = plain.clone().through(&lattice, self.likelihood.guess, &thetas);
+            sweep.load(pilot);
+            let error =
+                self.doubts(&mut sweep, is_likelihood, 0).into_iter().sorted_by(f64::total_cmp).nth(LANES - 2)?;
+            if error <= if is_likelihood { 0.1 } else { 0.4 } {
+                return Some(lattice);
+            }
+            errors.push(error);
+            still_falls(&errors).then_some(())?;
+        }
+        None
+    }
+
     pub fn marginals(&mut self, data: &mut Data<f64>, levels: &[f64]) -> Option<Marginals> {
         let least = levels.iter().map(|level| level.min(1.0 - level)).fold(0.5, f64::min);
         self.fiducial.marginals(&mut self.likelihood, data, self.accuracy.smooth, least)
@@ -136,6 +198,15 @@ impl Source for Line {
         let cover = self.likelihood.findings.cover();
         let has_grid = self.likelihood.support.is_none() && self.accuracy.smooth >= FINEST && cover.len() <= MAX_COVER;
         has_grid.then_some((self.likelihood.guess, cover))
+    }
+
+    fn span(&self) -> Interval {
+        self.span
+    }
+
+    fn fewest_retried(&self) -> usize {
+        let sweeps = self.sweeps[Stage::Finer.grid()].iter().flat_map(|own| [&own.likelihood, &own.jacobians]);
+        if sweeps.map(Sweep::direct_cost).sum::<usize>() > 4 * WORTH_REPLACING { 10 } else { 0 }
     }
 
     fn guards(&self, _: Stage) -> Vec<Guard> {
@@ -150,24 +221,42 @@ impl Source for Line {
 
     fn prepare(&mut self, grid: &Grid, stage: Stage) -> bool {
         let (thetas, widths): (Vec<f64>, Vec<f64>) = grid.nodes().into_iter().unzip();
-        let jacobians = Sweep::new(&self.fiducial.jacobians, &thetas, false);
+        let guess = self.likelihood.guess;
+        let lattices = self.lattices.clone().map(|lattice| lattice.filter(|_| stage != Stage::Finer));
+        let sweep = |function: &Function, is_likelihood: bool| {
+            let own = lattices[usize::from(!is_likelihood)].iter();
+            own.fold(Sweep::new(function, &thetas, is_likelihood), |plain, own| plain.through(own, guess, &thetas))
+        };
+        let (likelihood, jacobians) = (sweep(&self.likelihood.value, true), sweep(&self.fiducial.jacobians, false));
+        let exposure = |(theta, width): (&f64, &f64)| {
+            let weight = width / guess.range.log_stretch(*theta).exp();
+            [weight, weight * growth((guess.range.to_line(*theta) - guess.centre) / guess.scale)]
+        };
+        let exposures =
+            thetas.iter().zip(&widths).filter(|_| lattices.iter().any(Option::is_some)).map(exposure).collect();
         let scales = itertools::iproduct!(0..thetas.len(), 0..self.is_improper.len())
             .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))
             .collect();
-        let likelihood = Sweep::new(&self.likelihood.value, &thetas, true);
-        self.sweeps[stage.grid()] = Some(Sweeps { likelihood, jacobians, scales });
+        self.sweeps[stage.grid()] = Some(Sweeps { likelihood, jacobians, scales, exposures });
         true
     }
 
     fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64 {
-        let sweeps = self.sweeps[stage.grid()].as_mut().expect("the grid was prepared");
+        let mut sweeps = self.sweeps[stage.grid()].take().expect("the grid was prepared");
         sweeps.likelihood.load(data);
         if !sweeps.jacobians.load(data) && self.fiducial.needs_mle {
             data.features[0] = inside(self.likelihood.guess, &self.likelihood.maxima(data));
             sweeps.jacobians.load_features(data);
         }
-        sweep(sweeps, self.is_improper.len(), grid);
-        0
+        let (growths, mut flags) = (sweep(&mut sweeps, self.is_improper.len(), grid), 0);
+        if !sweeps.exposures.is_empty() {
+            let doubts = [(&mut sweeps.likelihood, true), (&mut sweeps.jacobians, false)]
+                .map(|(sweep, is_likelihood)| self.doubts(sweep, is_likelihood, grid.middle()));
+            let is_served = |lane: usize| doubts.iter().all(|doubt| doubt[lane] * growths[lane] < 4.0);
+            flags = (0..LANES).fold(0, |flags, lane| flags | u64::from(!is_served(lane)) << lane);
+        }
+        self.sweeps[stage.grid()] = Some(sweeps);
+        flags
     }
 
     /// From a scan, and with bounds for the candidates that it fails.
@@ -203,17 +292,21 @@ impl Source for Line {
 }
 
 vectorized! {
-    fn sweep(sweeps: &mut Sweeps, candidates: usize, grid: &mut Grid) {
+    /// Returns the mean growth of the polynomials' errors over each likelihood.
+    fn sweep(sweeps: &mut Sweeps, candidates: usize, grid: &mut Grid) -> Row {
         // The density is taken relative to its value next to θ0.
         let middle = grid.middle();
         let (scale, mut reference) = (sweeps.likelihood.scale(middle, 0), *sweeps.likelihood.at(middle).output(0));
         reference.update(|_, value| -scale * value);
-        let mut weight = Row::ZERO;
+        let (mut weight, mut exposed) = (Row::ZERO, [Row::ZERO; 2]);
         for panel in 0..grid.edges.len() - 1 {
             for step in 0..PANEL {
                 let node = panel * PANEL + step;
                 let (scale, logs) = (sweeps.likelihood.scale(node, 0), sweeps.likelihood.at(node).output(0));
                 weight.set(|lane| rough_exp(logs[lane].mul_add(scale, reference[lane])));
+                for (sum, share) in exposed.iter_mut().zip(sweeps.exposures.get(node).into_iter().flatten()) {
+                    sum.update(|lane, sum| weight[lane].mul_add(*share, sum));
+                }
                 let jacobians = sweeps.jacobians.at(node);
                 for candidate in 0..candidates {
                     // Where the likelihood is next to nothing, a Jacobian that overflows does no harm.
@@ -223,5 +316,6 @@ vectorized! {
             }
             grid.close(panel);
         }
+        Row::from_fn(|lane| exposed[1][lane] / exposed[0][lane])
     }
 }

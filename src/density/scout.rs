@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::adaptive::Fiducial;
-use super::landscape::Landscape;
+use super::landscape::{Landscape, Reading};
 use super::likelihood::{Likelihood, inside};
 use super::plan::Data;
-use super::search::{Cell, Fate, Goal, search};
+use super::search::{Cell, Goal, search};
 use crate::numeric::peaks::{Peak, Scan, climb_all, tops};
 use crate::numeric::{Interval, LANES, Row};
 
@@ -108,7 +108,8 @@ impl Likelihood {
     /// Whether bounds show one stretch of mass, with nothing in it much narrower than the likelihood.
     fn is_plain(&mut self, fiducial: Option<&mut Fiducial>, data: &Data<f64>) -> bool {
         let Some(guess) = self.allowed(data) else { return true };
-        let mut landscape = Landscape::sketch(self, fiducial.map(|fiducial| &mut fiducial.jacobians), data);
+        let mut jacobians = fiducial.map(|fiducial| &mut fiducial.jacobians);
+        let mut landscape = Landscape::sketch(self, jacobians.as_deref_mut(), data);
         // What lies nearer to an end is a tail, which the guard watches.
         let (reach, far) = (guess.range.reach(), if guess.range == Interval::LINE { 1e12 * guess.scale } else { 25.0 });
         let [low, high] = [(guess.centre - far).max(reach.low + 8.0), (guess.centre + far).min(reach.high - 8.0)]
@@ -122,21 +123,25 @@ impl Likelihood {
         };
         let cells = &cells[first..=last];
         let width = |side: Interval| guess.range.to_line(side.high) - guess.range.to_line(side.low);
-        // Loose bounds also make gaps and narrow cells, so the values have the last word.
+        // Loose bounds also make gaps, narrow cells and poles, as where a formula is 0/0, so the values have the last word.
         let narrow = cells.iter().filter(|cell| cell.is_live() && width(cell.side) < 0.1 * guess.scale).collect_vec();
         let triples =
             narrow.iter().flat_map(|cell| [cell.side.low, cell.side.low.midpoint(cell.side.high), cell.side.high]);
-        let readings = landscape.outline(&cells.iter().map(|cell| cell.side.middle()).chain(triples).collect_vec());
-        let is_smooth = |layer: usize| {
-            let values = readings.iter().map(|at| at[layer].sound()).collect_vec();
-            let (middles, triples) = values.split_at(cells.len());
-            let bends = triples
-                .chunks(3)
-                .zip(&narrow)
-                .map(|(at, cell)| (at[0] - 2.0 * at[1] + at[2]).abs() * (guess.scale / width(cell.side)).powi(2));
-            deepest_valley(middles) < VALLEY && bends.fold(0.0, f64::max) < 50.0
+        let places = cells.iter().map(|cell| cell.side.middle()).chain(triples).collect_vec();
+        let is_sharp = |(at, cell): (&[Vec<Reading>], &&Cell)| {
+            itertools::izip!(&at[0], &at[1], &at[2]).any(|(low, own, high)| {
+                let bend = (low.sound() - 2.0 * own.sound() + high.sound()).abs();
+                (bend - low.noise - 2.0 * own.noise - high.noise) * (guess.scale / width(cell.side)).powi(2) >= 50.0
+            })
         };
-        (0..readings[0].len()).all(is_smooth) && cells.iter().all(|cell| cell.fate != Fate::Pole)
+        let is_smooth = |readings: Vec<Vec<Reading>>| {
+            let (middles, triples) = readings.split_at(cells.len());
+            let valley = |layer: usize| deepest_valley(&middles.iter().map(|at| at[layer].sound()).collect_vec());
+            (0..middles[0].len()).all(|layer| valley(layer) < VALLEY) && !triples.chunks(3).zip(&narrow).any(is_sharp)
+        };
+        // A sketch leaves factors and their rounding out, which can make a valley or a pole where there is none.
+        is_smooth(landscape.outline(&places))
+            || is_smooth(Landscape::new(self, jacobians, data).sparing().read(&places))
     }
 
     fn misses_maxima(&mut self, pilot: &Data<Row>) -> bool {

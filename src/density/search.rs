@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::landscape::{Landscape, Span};
 use crate::numeric::Interval;
@@ -70,8 +71,8 @@ pub fn search(landscape: &mut Landscape, ranges: &[Interval], goal: Goal) -> Opt
         if cells.len() + sides.len() > MAX_CELLS {
             return None;
         }
-        let round =
-            sides.drain(..).map(|side| Cell { side, fate: Fate::Open, spans: landscape.spans(side) }).collect_vec();
+        let bounded = |side: Interval| Cell { side, fate: Fate::Open, spans: landscape.spans(side) };
+        let round: Vec<Cell> = sides.par_drain(..).with_min_len(8).map(bounded).collect();
         round.iter().for_each(|cell| floors.raise(cell));
         let mut runs: Vec<Vec<Cell>> = Vec::new();
         for mut cell in round {

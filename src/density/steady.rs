@@ -5,7 +5,7 @@
 use super::Plan;
 use crate::expr::{Expr, Func, Name};
 use crate::kernel::{Evaluator, Hint, Program};
-use crate::numeric::{LANES, Row};
+use crate::numeric::{LANES, Row, tolerance};
 
 /// An end is approached by this factor at each step.
 const RATIO: f64 = 0.23;
@@ -17,12 +17,20 @@ const UNEVEN: f64 = 1.618;
 /// A formula's value and noise at each step.
 type Approach<'a> = &'a [(f64, f64)];
 
+/// Where θ is held.
+struct Hold {
+    step: usize,
+    /// The power of the distance there, and how far the formula still is from following it.
+    power: f64,
+    drift: f64,
+}
+
 impl Plan {
     /// For a log-likelihood, which must have levelled off, and goes on as a constant.
     pub fn steadied_logarithm(&self, expr: &Expr) -> Expr {
         self.steadied(expr, false, |steps| {
             let last = last_sound(steps, |value| 1e-9 * (1.0 + value.abs()))?;
-            ((steps[last].0 - steps[last - 1].0).abs() < 1e-3).then_some((last, 0.0))
+            ((steps[last].0 - steps[last - 1].0).abs() < 1e-3).then_some(Hold { step: last, power: 0.0, drift: 0.0 })
         })
     }
 
@@ -32,14 +40,13 @@ impl Plan {
             let last = last_sound(steps, |value| 1e-7 * value.abs())?;
             let powers = [last - 1, last].map(|step| (steps[step].0 / steps[step - 1].0).ln() / RATIO.ln());
             let power = (4.0 * powers[1]).round() / 4.0;
-            ((powers[0] - power).abs() < 0.1 && (powers[1] - power).abs() < 0.02).then_some((last, power))
+            let [before, drift] = powers.map(|own| (own - power).abs());
+            let is_settling = drift < 0.02 || drift < 0.4 * before;
+            (before < 0.1 && is_settling).then_some(Hold { step: last, power, drift })
         })
     }
 
-    /// `read` gives the step at which to hold θ, and the power of the distance there.
-    fn steadied(&self, expr: &Expr, is_factor: bool, read: impl Fn(Approach) -> Option<(usize, f64)>) -> Expr {
-        // A straight line through two held values is closer than one value, where the second is cheap.
-        let is_sloped = is_factor && (expr.is_closed_form() || !self.interpolates);
+    fn steadied(&self, expr: &Expr, is_factor: bool, read: impl Fn(Approach) -> Option<Hold>) -> Expr {
         let one_observation = expr.rewrite(&mut |part| {
             part.argument_of(Func::Mean).cloned().or(part.argument_of(Func::Sd).map(|_| 1.into()))
         });
@@ -76,22 +83,43 @@ impl Plan {
                 let mut resolved = (0..LANES / 3).take_while(|step| offset(*step).abs() > 1e-6 * origin.abs());
                 let mut steps = Vec::new();
                 let found = resolved.find_map(|step| {
+                    steps
+                        .last()
+                        .is_none_or(|(_, noise): &(f64, f64)| !(is_costly && noise.is_infinite()))
+                        .then_some(())?;
                     let at =
                         [0, 1, 2].map(|own| compiled.map_or_else(|| alone(3 * step + own), |row| row[3 * step + own]));
-                    steps.push((at[0], (at[1] - at[0] + (at[2] - at[0]) / UNEVEN).abs()));
+                    let noise = (at[1] - at[0] + (at[2] - at[0]) / UNEVEN).abs();
+                    // An integral that is lost in noise has no value.
+                    steps.push(if is_costly && noise.is_nan() { (0.0, f64::INFINITY) } else { (at[0], noise) });
                     read(&steps)
                 });
-                found.map(|(step, power)| (offset(step), power))
+                found.map(|hold| (offset(hold.step), hold))
             };
             // One data set's anchor may itself be near the end, so its approach is also tried from farther back.
-            let backs = if self.interpolates || !expr.is_closed_form() { &[0][..] } else { &[0, 2, 4] };
-            let Some((last, power)) = backs.iter().find_map(|back| hold_from(*back)) else { return expr };
+            // So is that of an integral, which is soon lost in noise.
+            let backs: &[i32] = if is_costly {
+                &[0, 2]
+            } else if self.interpolates || !expr.is_closed_form() {
+                &[0]
+            } else {
+                &[0, 2, 4]
+            };
+            let Some((last, Hold { power, drift, .. })) = backs.iter().find_map(|back| hold_from(*back)) else {
+                return expr;
+            };
+            // A straight line through two held values is closer than one value. A study spares itself the second
+            // where the drift, over the share of the way from the anchor that is left, cannot show in H.
+            let share = (last / (self.anchor()[0] - origin)).powi(direction);
+            let is_sloped = is_factor && (!self.interpolates || 0.25 * drift * share > tolerance::SIMULATION / 3.0);
             has_cancelled.set(true);
             let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(last), i64::from(direction));
             let distance = ((Expr::sym(self.theta()) - &origin) / &last).pow(direction);
             let held = (distance.pow(4) + 1).sqrt().sqrt();
             let from = |held: &Expr| {
-                expr.with(self.theta(), &(held.pow(direction) * &last + &origin))
+                // It is never below 1. Saying so keeps it whole, and the integrals are interpolated in it.
+                let whole = if is_costly && self.interpolates { held.max(&1.into()) } else { held.clone() };
+                expr.with(self.theta(), &(whole.pow(direction) * &last + &origin))
                     * (&distance / held).pow(Expr::decimal(power))
             };
             if is_sloped { from(&held) * 2 - from(&(&held * 2 - &distance)) } else { from(&held) }

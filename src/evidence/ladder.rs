@@ -144,11 +144,19 @@ pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measureme
     // Where no sample gets clear of the edge, the cheapest ladder shows that as well as any.
     let is_cut_off = edge.clearance * (MAX_SUMMED as f64).sqrt() < 3.0;
     let (mut from, mut spent) = (goal.from.max(if is_cut_off { LEAST_SIZE } else { first }), (0, 0.0));
+    let mut can_deepen = true;
     loop {
         let mut climb = Climb::new(contest, truth, goal, from, &controls);
         (climb.is_cut_off, (climb.spent, climb.work)) = (is_cut_off, spent);
-        climb.open()?;
-        let deeper = climb.wants_deeper().then(|| controls.deeper(contest, &pilot, goal.order)).flatten();
+        let mut deeper = None;
+        // The dearest rungs are spared where the first ones already show too much noise.
+        while climb.rungs.len() < climb.sizes.len() && deeper.is_none() {
+            climb.add_rung(climb.sizes[climb.rungs.len()])?;
+            if can_deepen && climb.wants_deeper() {
+                deeper = controls.deeper(contest, &pilot, goal.order);
+                can_deepen = deeper.is_some();
+            }
+        }
         let Some(deeper) = deeper else {
             let readings = climb.run()?;
             let Climb { spent: replicates, was_held, .. } = climb;
@@ -292,10 +300,6 @@ impl<'a> Climb<'a> {
         Ok(())
     }
 
-    fn open(&mut self) -> Result<()> {
-        self.sizes.clone().into_iter().try_for_each(|n| self.add_rung(n))
-    }
-
     fn readings(&self) -> Vec<Reading> {
         let reading =
             |recipe| Reading::new(&self.sizes, self.goal, |rung, response| self.rungs[rung].mean(recipe, response));
@@ -320,8 +324,11 @@ impl<'a> Climb<'a> {
         let terms = itertools::iproduct!(0..self.contest.recipes.len(), 0..2 * self.goal.order - 2);
         let most = terms.map(|(recipe, response)| self.effort(&self.spreads(recipe, response))).fold(0.0, f64::max);
         let (needed, (replicates, work)) = ((most / self.goal.precision).powi(2), self.left());
-        let has_room = replicates > 4.0 * self.spent as f64 && work > 2.0 * self.work;
-        !self.is_cut_off && has_room && needed > (5.0 * self.work).max(SMALL_WORK)
+        // The rungs that are yet to open count as work, and can only add to what is needed.
+        let unopened = self.sizes[self.rungs.len()..].iter().map(|n| self.cost(self.opening(self.cost(1, *n)), *n));
+        let opened = self.work + unopened.sum::<f64>();
+        let has_room = replicates > 4.0 * self.spent as f64 && work > 2.0 * opened;
+        !self.is_cut_off && has_room && needed > (5.0 * opened).max(SMALL_WORK)
     }
 
     fn run(&mut self) -> Result<Vec<Reading>> {

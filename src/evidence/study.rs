@@ -45,7 +45,13 @@ pub struct Share {
 impl Study<'_> {
     /// Small enough to be done in a fraction of a second.
     fn chunk_size(&self, n: usize) -> u64 {
-        let batches = if self.cells[0].0.len() > 1 { 1 } else { (2048 / self.contest.rows(n)).clamp(1, 64) };
+        // With several parameters a replicate may be slow, so only a long study has long chunks.
+        let most = match self.cells[0].0.len() {
+            1 => 64,
+            _ if self.contest.recipes.iter().all(|recipe| recipe.target().is_none()) => 1,
+            _ => (self.replicates as usize >> 12).clamp(1, 64),
+        };
+        let batches = (2048 / self.contest.rows(n)).clamp(1, most);
         (batches * LANES) as u64
     }
 

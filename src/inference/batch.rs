@@ -108,7 +108,7 @@ impl Batch {
             )));
         }
         let mut reader = plan.reader();
-        let mut pilot = vec![Data::empty(); if rows <= 1000 && !frame.is_several() { 4 } else { 1 }];
+        let mut pilot = vec![Data::empty(); if rows <= 1000 && !frame.is_several() || rows <= 100 { 4 } else { 1 }];
         pilot.iter_mut().for_each(|data| reader.draw(data, sampler, generator));
 
         let mut second = has_second.then(|| new_plan().in_numbers());
@@ -125,7 +125,7 @@ impl Batch {
             Box::new(Profiled::new(plan, equation, frame, (&Interest::of_parameter(frame, 0), truth), &[]))
         });
         let mut second = second.map(|plan| plan.reader());
-        let own = second.as_mut().map(|reader| Row::read(reader, &pilot[0].raw));
+        let own = second.as_mut().map(|reader| pilot.iter().map(|data| Row::read(reader, &data.raw)).collect_vec());
         let searches = groups.iter().any(|group| matches!(group.way, Way::Joint | Way::Ridge));
         let search = |lane: usize| {
             let found = summits(Observed { equation, raw: &pilot[0].lane(lane).raw, n }, frame);
@@ -151,10 +151,11 @@ impl Batch {
                     Solver::Line(Box::new(OneParameter::new(lineup, group, setting, &mut pilot)))
                 }
                 (_, (Some(joint), _)) => {
-                    let own = own.clone().expect("it has a second plan");
+                    let mut own = own.clone().expect("it has a second plan");
                     let stream = Stream::new(joint, truth, setting.accuracy.for_levels(levels), &own, &peaks);
                     resolve(stream.resolution())?;
-                    Solver::Joint(Box::new(Engine::new(stream, levels, &mut [own])))
+                    own.truncate(stream.pilot_batches());
+                    Solver::Joint(Box::new(Engine::new(stream, levels, &mut own)))
                 }
                 (_, (_, Some(profiled))) => {
                     let request = Request::of_many(group.interest.at(frame, truth), levels);
@@ -197,7 +198,9 @@ impl Batch {
         if let Some((rank, places, lacking)) =
             self.rank.as_mut().filter(|own| !own.1.is_empty() && !data.raw.is_empty())
         {
-            let (full, short): (Vec<_>, Vec<_>) = (0..count).partition(|lane| rank.is_full(&data.lane(*lane).raw));
+            let plain = rank.plainly_full(&data.raw);
+            let (full, short): (Vec<_>, Vec<_>) =
+                (0..count).partition(|lane| plain[*lane] || rank.is_full(&data.lane(*lane).raw));
             // Such a density is slow to give up on, so another lane stands in for it unless a prior wants it.
             let joints = self.solvers.iter().filter(|(solver, _)| matches!(solver, Solver::Joint(_)));
             if let (Some(own), Some(other), [_, ..]) = (&second, full.first(), &short[..])
@@ -242,8 +245,10 @@ impl Batch {
     pub fn finish(&mut self, batches: usize, all: &mut Vec<Answers>) {
         for (solver, answers) in &mut self.solvers {
             answers.truncate(batches);
-            if let Solver::Line(own) = solver {
-                own.engine.iter_mut().for_each(|engine| engine.finish(answers));
+            match solver {
+                Solver::Line(own) => own.engine.iter_mut().for_each(|engine| engine.finish(answers)),
+                Solver::Joint(engine) => engine.finish(answers),
+                _ => {}
             }
             answers.iter_mut().for_each(Answers::calibrate);
             if let Solver::Line(own) = solver {

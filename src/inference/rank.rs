@@ -5,6 +5,8 @@ use nalgebra::DMatrix;
 use crate::density::{Lane, Observed, summits};
 use crate::kernel::{Machine, Program};
 use crate::model::{Equation, Frame};
+use crate::numeric::symmetric::{determinant, triangle};
+use crate::numeric::{LANES, Row};
 
 #[derive(Clone)]
 pub struct Rank {
@@ -29,6 +31,21 @@ impl Rank {
             slopes: Program::of_names(&equation.columns, &equation.slopes.concat(), &frame.values_at(point)).machine(),
             parameters: point.len(),
         })
+    }
+
+    /// For 64 data sets, whether the first few rows leave no doubt.
+    pub fn plainly_full(&mut self, raw: &[Row]) -> [bool; LANES] {
+        let (size, width, mut slopes) = (self.parameters, self.slopes.inputs(), Vec::new());
+        Row::map(&mut self.slopes, &raw[..raw.len().min(4 * size * width)], &mut slopes);
+        let product = |(a, b): (usize, usize)| {
+            slopes.chunks(size).fold(Row::ZERO, |sum, row| Row::from_fn(|lane| sum[lane] + row[a][lane] * row[b][lane]))
+        };
+        let mut gram: Vec<Row> = triangle(size).map(product).collect();
+        let most = (0..size)
+            .map(|own| product((own, own)))
+            .fold(Row::splat(1.0), |all, own| Row::from_fn(|lane| all[lane] * own[lane]));
+        let determinant = determinant(&mut gram, size);
+        std::array::from_fn(|lane| most[lane].is_normal() && determinant[lane] > 1e-8 * most[lane])
     }
 
     /// The first few rows mostly settle it.

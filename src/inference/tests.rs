@@ -76,12 +76,17 @@ fn a_study_has_each_data_set_to_a_millionth() {
              model.law.y = '{law}'\nmodel.censor.y = {{ above = 3 }}\nstudy.at = {{ a = [0], b = [0.5], s = [1] }}"
         )
     };
+    let pooled = "parameter = { mu = [-inf, inf], tau2 = [0, inf] }\ncovariate.v = [0.05, 0.2, 1, 3]\n\
+        model.law.y = 'normal(mu, sqrt(tau2 + v))'\nstudy.at = { mu = [1e4], tau2 = [0.3] }";
     let cases = [
         (line("weibull(s, exp(a + b * x))"), "", &[30, 600][..]),
         (line("normal(a + b * x, s * exp(b * x))"), "norm = 'l2'", &[60]),
         (two("weibull(a, b)", "b * 0.1^(1 / a)"), "", &[4, 30, 400][..]),
         (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
         (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),
+        (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[6, 2000]),
+        (two("normal(a * 1e6, b / 1e3)", "b"), "prior = 'a / b'", &[12]),
+        (pooled.into(), "norm = 'l2'", &[5, 10, 300]),
         (two("cauchy(a, b)", "a"), "", &[8]),
         (two("uniform(a, a + b)", "a + b / 2"), "", &[5]),
         (format!("interest.psi = 'a - b'\n{groups}"), "", &[4, 50]),
@@ -92,6 +97,22 @@ fn a_study_has_each_data_set_to_a_millionth() {
         for n in sizes {
             let (level, quantile) = worst_errors(&model, candidate, *n);
             assert!(level < 3e-6 && quantile < 1e-3, "{model} at n = {n}: {level}, {quantile}");
+        }
+    }
+}
+
+#[test]
+fn polynomials_in_the_parameter_keep_that_accuracy() {
+    let clayton = "parameter.t = [0, inf]\nmodel.law.u = 'uniform(0, 1)'\nmodel.support.v = [0, 1]\nstudy.at.t = [2]\n\
+        model.density.v = '(1 + t) * (u * v)^(-1 - t) * (u^(-t) + v^(-t) - 1)^(-2 - 1 / t)'";
+    let slope =
+        "parameter.t = [-inf, inf]\nmodel.law = { x = 'normal(0, 1)', y = 'cauchy(t * x, 1)' }\nstudy.at.t = [1e5]";
+    for (model, candidate, allowed) in
+        [(clayton, "prior = '1'", 3e-6), (clayton, "", 1e-4), (slope, "norm = 'l2'", 3e-6)]
+    {
+        for n in [40, 500] {
+            let (level, quantile) = worst_errors(model, candidate, n);
+            assert!(level < allowed && quantile < 1e-3, "{model} at n = {n}: {level}, {quantile}");
         }
     }
 }

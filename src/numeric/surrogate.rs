@@ -125,6 +125,11 @@ impl Surrogate {
     }
 }
 
+/// How many times its root mean square a polynomial's error may be, this many widths out.
+pub fn growth(score: f64) -> f64 {
+    (score.abs().min(RADIUS).powi(2) / (4.0 * VARIANCE)).exp()
+}
+
 /// Whether the errors of ever finer lattices still fall. One step may stall, by symmetry.
 pub fn still_falls(errors: &[f64]) -> bool {
     errors

@@ -13,23 +13,39 @@ fn at(row: usize, column: usize) -> usize {
     row * (row + 1) / 2 + column
 }
 
+/// Replaces a matrix by the L and D of L·D·Lᵀ.
+#[inline(always)]
+fn decompose(matrix: &mut [Row], size: usize) {
+    for lead in 0..size {
+        for row in (lead + 1..size).rev() {
+            let share = Row::from_fn(|lane| matrix[at(row, lead)][lane] / matrix[at(lead, lead)][lane]);
+            for column in lead + 1..=row {
+                let [other, entry] = matrix.get_disjoint_mut([at(column, lead), at(row, column)]).expect("they differ");
+                entry.update(|lane, entry| (-share[lane]).mul_add(other[lane], entry));
+            }
+            matrix[at(row, lead)] = share;
+        }
+    }
+}
+
+/// Replaces a matrix by its factors, and returns its determinant.
+#[inline(always)]
+pub fn determinant(matrix: &mut [Row], size: usize) -> Row {
+    decompose(matrix, size);
+    let mut product = matrix[0];
+    for lead in 1..size {
+        product.update(|lane, product| product * matrix[at(lead, lead)][lane]);
+    }
+    product
+}
+
 vectorized! {
-    /// Replaces a matrix by the L and D of L·D·Lᵀ, and returns the logarithm of its determinant.
-    /// That is NaN where the matrix is not positive.
+    /// The same with the determinant's logarithm, which is NaN where the matrix is not positive.
     pub fn factor(matrix: &mut [Row], size: usize) -> Row {
+        decompose(matrix, size);
         let mut logarithm = Row::ZERO;
         for lead in 0..size {
-            let pivot = matrix[at(lead, lead)];
-            logarithm.update(|lane, sum| sum + log(pivot[lane]));
-            for row in (lead + 1..size).rev() {
-                let mut share = matrix[at(row, lead)];
-                share.update(|lane, entry| entry / pivot[lane]);
-                for column in lead + 1..=row {
-                    let other = matrix[at(column, lead)];
-                    matrix[at(row, column)].update(|lane, entry| (-share[lane]).mul_add(other[lane], entry));
-                }
-                matrix[at(row, lead)] = share;
-            }
+            logarithm.update(|lane, sum| sum + log(matrix[at(lead, lead)][lane]));
         }
         logarithm
     }

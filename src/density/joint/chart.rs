@@ -170,6 +170,13 @@ impl Chart {
         stretch
     }
 
+    /// Moves to these positions, one in each lane, and returns the logarithm of the map's Jacobian.
+    pub fn go_to<T: Operand>(&mut self, positions: &[Position], raw: &[T]) -> Row {
+        let row = |level: usize| Row::from_fn(|lane| positions[lane.min(positions.len() - 1)][level]);
+        (0..self.depth()).for_each(|level| self.place(level, &row(level), raw));
+        self.stretch(raw)
+    }
+
     /// Builds a position level by level, from the numbers that `wanted` gives by their index.
     /// One that is not allowed gives way to the position that comes with it.
     pub fn position<T: Operand>(&mut self, raw: &[T], mut wanted: impl FnMut(usize) -> (f64, f64)) -> Position {

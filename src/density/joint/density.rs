@@ -75,11 +75,8 @@ impl<T: Lane> Density<T> {
         self.outside = Row::splat(f64::NEG_INFINITY);
     }
 
-    /// Moves the chart to these positions, one in each lane, and returns the logarithm of its Jacobian.
     pub fn go_to(&mut self, positions: &[Position]) -> Row {
-        let row = |level: usize| Row::from_fn(|lane| positions[lane.min(positions.len() - 1)][level]);
-        (0..self.levels.len()).for_each(|level| self.joint.chart.place(level, &row(level), &self.raw));
-        self.joint.chart.stretch(&self.raw)
+        self.joint.chart.go_to(positions, &self.raw)
     }
 
     /// One part's value where the chart is.

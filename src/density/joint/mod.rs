@@ -7,11 +7,13 @@ mod minors;
 mod nest;
 mod normal;
 mod part;
+mod plane;
 mod probit;
 mod search;
 mod sobol;
 mod spine;
 mod stream;
+mod table;
 mod track;
 
 use std::sync::Arc;

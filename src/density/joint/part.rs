@@ -27,11 +27,17 @@ pub struct Part {
 
 #[derive(Clone)]
 enum Kind {
-    /// A logarithm, and then its derivatives in this many parameters, which are integrated out.
-    Logarithm(Function, usize),
-    /// The means that make up GᵀG, which has this many columns.
-    Gram(Function, usize),
+    Function(Function, Shape),
     Slopes(Box<Slopes>),
+}
+
+/// What a function's outputs are.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    /// A logarithm, and then its derivatives in this many parameters, which are integrated out.
+    Logarithm(usize),
+    /// The means that make up GᵀG, which has this many columns.
+    Gram(usize),
 }
 
 /// A volume that is taken from the slopes of each observation in turn.
@@ -58,7 +64,7 @@ pub enum Kept<T> {
 impl Part {
     fn new(kind: Kind, owner: Option<usize>, is_kinked: bool, plan: &Plan) -> Self {
         let cost = match &kind {
-            Kind::Logarithm(function, _) | Kind::Gram(function, _) => function.cost as f64,
+            Kind::Function(function, _) => function.cost as f64,
             Kind::Slopes(own) => {
                 let (rows, columns) = (plan.size * own.volume.rows.len(), plan.parameters.len());
                 let minors =
@@ -83,11 +89,16 @@ impl Part {
             .into_iter()
             .chain(sums.map(|sum| sum.with_all(&at_anchor)))
             .collect_vec();
-        Self::new(Kind::Logarithm(plan.function(&outputs), block.names.len()), None, is_kinked, plan)
+        Self::new(Kind::Function(plan.function(&outputs), Shape::Logarithm(block.names.len())), None, is_kinked, plan)
     }
 
     pub fn factor(plan: &mut Plan, logarithm: &Expr, owner: usize, is_kinked: bool) -> Self {
-        Self::new(Kind::Logarithm(plan.function(std::slice::from_ref(logarithm)), 0), Some(owner), is_kinked, plan)
+        Self::new(
+            Kind::Function(plan.function(std::slice::from_ref(logarithm)), Shape::Logarithm(0)),
+            Some(owner),
+            is_kinked,
+            plan,
+        )
     }
 
     /// The rows of an `uneven` one may differ in size by more than the digits of their sum.
@@ -95,7 +106,7 @@ impl Part {
         let (entries, size) = (volume.rows.concat(), plan.parameters.len());
         let product = |(a, b): (usize, usize)| volume.rows.iter().map(|row| &row[a] * &row[b]).sum::<Expr>().mean();
         let kind = if volume.norm == Norm::L2 && !is_uneven && entries.iter().all(Expr::is_closed_form) {
-            Kind::Gram(plan.function(&triangle(size).map(product).collect_vec()), size)
+            Kind::Function(plan.function(&triangle(size).map(product).collect_vec()), Shape::Gram(size))
         } else {
             plan.keeps_raw = true;
             let staged =
@@ -113,9 +124,15 @@ impl Part {
         Self::new(kind, Some(owner), is_kinked || volume.norm == Norm::Linf, plan)
     }
 
+    /// Its function, if the data come into that only through a few sums, and it has no kinks.
+    pub fn by_sums(&self) -> Option<(&Function, Shape)> {
+        let Kind::Function(function, shape) = &self.kind else { return None };
+        (function.is_separable() && !self.is_kinked).then_some((function, *shape))
+    }
+
     pub fn load<T: Lane>(&mut self, data: &Data<T>) -> Kept<T> {
         match &mut self.kind {
-            Kind::Logarithm(function, _) | Kind::Gram(function, _) => Kept::Function(function.load(data)),
+            Kind::Function(function, _) => Kept::Function(function.load(data)),
             Kind::Slopes(own) => {
                 let mut parts = Vec::new();
                 T::map(&mut own.staged.parts, &data.raw, &mut parts);
@@ -126,13 +143,15 @@ impl Part {
 
     pub fn at<T: Lane>(&mut self, kept: &mut Kept<T>, point: &[Row]) -> Row {
         match (&mut self.kind, kept) {
-            (Kind::Logarithm(function, 0), Kept::Function(loaded)) => function.at_points(loaded, point)[0],
-            (Kind::Logarithm(function, size), Kept::Function(loaded)) => {
+            (Kind::Function(function, Shape::Logarithm(0)), Kept::Function(loaded)) => {
+                function.at_points(loaded, point)[0]
+            }
+            (Kind::Function(function, Shape::Logarithm(size)), Kept::Function(loaded)) => {
                 let (own, curvature) = function.at_points(loaded, point).split_at_mut(1 + *size);
                 let (determinant, gain) = (factor(curvature, *size), solve(curvature, &mut own[1..]));
                 Row::from_fn(|lane| own[0][lane] + (gain[lane] - determinant[lane]) / 2.0)
             }
-            (Kind::Gram(function, size), Kept::Function(loaded)) => {
+            (Kind::Function(function, Shape::Gram(size)), Kept::Function(loaded)) => {
                 half_log_determinant(function.at_points(loaded, point), *size)
             }
             (Kind::Slopes(own), Kept::Parts(parts)) => {
@@ -149,7 +168,7 @@ impl Part {
 
     /// Where all of these numbers are 0, and before any are integrated out.
     pub fn at_anchor(&mut self, kept: &mut Kept<f64>, numbers: usize) -> f64 {
-        let (Kind::Logarithm(function, _), Kept::Function(loaded)) = (&mut self.kind, kept) else { return f64::NAN };
+        let (Kind::Function(function, _), Kept::Function(loaded)) = (&mut self.kind, kept) else { return f64::NAN };
         function.at_points(loaded, &vec![Row::ZERO; numbers])[0][0]
     }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::density::Density;
 use super::nest::{Masses, Nest};
+use super::plane::Plane;
 use super::sobol::Sample;
 use super::track::Track;
 use super::{Joint, WORTH_REPLACING};
@@ -43,6 +44,8 @@ pub struct Stream {
     plans: Vec<Option<Fitting>>,
     nest: Nest,
     sample: Option<Sample>,
+    /// Where there is one, the nested rules serve only the data sets that it flags.
+    plane: Option<Plane>,
     /// The pilot's masses by position, while the grid is tuned.
     remembered: FxHashMap<u64, (Masses, Vec<Track>)>,
 }
@@ -65,7 +68,8 @@ struct Fitting {
 
 impl Stream {
     /// `peaks` has those of the likelihood for a few of the pilot's data sets.
-    pub fn new(joint: Joint, truth: &[f64], accuracy: Accuracy, pilot: &Data<Row>, peaks: &[Vec<Point>]) -> Self {
+    pub fn new(joint: Joint, truth: &[f64], accuracy: Accuracy, batches: &[Data<Row>], peaks: &[Vec<Point>]) -> Self {
+        let pilot = &batches[0];
         let (mut many, mut one) = (Density::new(joint.clone()), Density::new(joint.clone()));
         let mut starts = vec![truth.to_vec()];
         for (lane, peaks) in peaks.iter().enumerate() {
@@ -96,6 +100,7 @@ impl Stream {
             nest: joint.nest(accuracy),
             sample: joint.is_sampled().then(|| Sample::new(joint.chart.depth(), POINTS, |lane| lane as u32)),
             remembered: FxHashMap::default(),
+            plane: None,
             many,
             one,
             accuracy,
@@ -107,6 +112,7 @@ impl Stream {
         if has_grid {
             stream.choose_surrogates(pilot);
             stream.nest.is_thorough = stream.sample.is_none() && stream.needs_thorough_rules();
+            stream.plane = stream.tested_plane(batches);
         }
         stream
     }
@@ -136,6 +142,32 @@ impl Stream {
         self.nest.is_thorough = true;
         let thorough = self.sweep(&nodes, nodes.len() / 2, Stage::Usual).0;
         matters(&|candidate, node| Row::from_fn(|lane| thorough[candidate][node][lane] - quick[candidate][node][lane]))
+    }
+
+    /// A plane, if it gives nearly all of the pilot what the nested rules give.
+    fn tested_plane(&mut self, pilot: &[Data<Row>]) -> Option<Plane> {
+        let joint = &self.many.joint;
+        (joint.suits_a_plane() && !self.nest.is_thorough).then_some(())?;
+        let (nodes, allowed) = (self.rough_nodes(), (0..joint.candidates).map(|own| self.allowed(own)).collect_vec());
+        let mut plane = Plane::new(joint, &self.many.mode, allowed.clone(), pilot, &nodes);
+        plane.prepare(&nodes);
+        let ((quick, flags), (nested, doubts)) =
+            (plane.sweep(&pilot[0]), self.sweep(&nodes, nodes.len() / 2, Stage::Usual));
+        let below = |own: &[Row], lane: usize| {
+            let sum = |rows: &[Row]| rows.iter().map(|row| row[lane]).sum::<f64>();
+            sum(&own[..own.len() / 2]) / sum(own)
+        };
+        let agrees = |(candidate, lane): (usize, usize)| {
+            (flags | doubts) >> lane & 1 == 1
+                || (below(&quick[candidate], lane) - below(&nested[candidate], lane)).abs() < 3.0 * allowed[candidate]
+        };
+        (flags.count_ones() <= MOST_FLAGGED && itertools::iproduct!(0..allowed.len(), 0..LANES).all(agrees))
+            .then_some(plane)
+    }
+
+    /// How many of the pilot's batches a grid should be tuned on.
+    pub fn pilot_batches(&self) -> usize {
+        if self.plane.is_some() { usize::MAX } else { 1 }
     }
 
     fn allowed(&self, candidate: usize) -> f64 {
@@ -215,6 +247,9 @@ impl Stream {
 
     /// The work of one data set, in additions.
     pub fn cost(&self) -> f64 {
+        if let Some(plane) = &self.plane {
+            return plane.cost();
+        }
         let joint = &self.many.joint;
         let nodes = if self.sample.is_some() { f64::from(POINTS) } else { joint.inner_nodes() }
             * if self.has_grid { 60.0 } else { 400.0 };
@@ -338,25 +373,45 @@ impl Source for Stream {
         let coarse = Accuracy { smooth: SAMPLING_ERROR / 10.0, kinked: SAMPLING_ERROR };
         let (joint, accuracy) = (&self.many.joint, if self.sample.is_some() { coarse } else { self.accuracy });
         // The pilot is small and a flagged data set is dear, so the grid is tuned with room to spare.
-        let room = if stage == Stage::Tuning { 30.0 } else { 1.0 };
+        let room = if stage != Stage::Tuning {
+            1.0
+        } else if self.plane.is_some() {
+            3.0
+        } else {
+            30.0
+        };
         let accuracy = Accuracy { smooth: accuracy.smooth / room, kinked: accuracy.kinked / room.sqrt() };
         (0..joint.candidates).map(|candidate| Guard::new(accuracy, joint.is_kinked(candidate), false)).collect()
     }
 
-    fn prepare(&mut self, _: &Grid, stage: Stage) -> bool {
+    fn prepare(&mut self, grid: &Grid, stage: Stage) -> bool {
         if stage != Stage::Tuning {
             self.remembered = FxHashMap::default();
         }
-        stage != Stage::Finer
+        self.plane.iter_mut().filter(|_| stage != Stage::Finer).for_each(|plane| plane.prepare(&grid.nodes()));
+        stage != Stage::Finer || self.plane.is_some()
     }
 
     fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64 {
-        if stage != Stage::Tuning {
-            self.load(data);
-        }
-        let (densities, flags) = self.sweep(&grid.nodes(), grid.middle(), stage);
+        let (densities, flags) = match self.plane.as_mut().filter(|_| stage != Stage::Finer) {
+            Some(plane) => plane.sweep(data),
+            None => {
+                if stage != Stage::Tuning {
+                    self.load(data);
+                }
+                self.sweep(&grid.nodes(), grid.middle(), stage)
+            }
+        };
         grid.take(&densities);
         flags
+    }
+
+    fn retries_finer(&self) -> bool {
+        false
+    }
+
+    fn retry(&self) -> f64 {
+        if self.plane.is_some() { 30.0 } else { 3.0 }
     }
 
     fn restore(&self, positions: &mut Row) {
