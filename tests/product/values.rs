@@ -81,8 +81,8 @@ fn a_value_out_of_reach_is_null_with_its_reason() {
 
 #[test]
 fn an_absolute_value_keeps_its_point_mass_in_two_dimensions() {
-    for file in ["clayton", "clayton-density"] {
-        let report = open(&format!("tests/hard/{file}.toml"), &[2.0], "simple").derive(2).unwrap();
+    for file in ["clayton", "tests/hard/clayton-density.toml"] {
+        let report = open(file, &[2.0], "simple").derive(2).unwrap();
         assert_abs_diff_eq!(information(&report), 0.130_959, epsilon = 1e-6);
         assert_abs_diff_eq!(deltas(&report, "simple")[..], [0.0367, 0.08], epsilon = 5e-4);
     }
