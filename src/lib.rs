@@ -26,6 +26,8 @@
 #![warn(missing_docs)]
 
 mod algebra;
+#[doc(hidden)]
+pub mod cli;
 mod commands;
 mod density;
 mod error;

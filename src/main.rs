@@ -1,7 +1,5 @@
 //! The `fidcheck` command.
 
-mod cli;
-
 fn main() -> std::process::ExitCode {
-    cli::main()
+    fidcheck::cli::main()
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::{CheckOptions, Decimal, Measure, Settings, SimulateOptions};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use fidcheck::{CheckOptions, Decimal, Measure, Settings, SimulateOptions};
 
 const STATUS: &str = "Example:\n  fidcheck check correlation\n\nExit status:\n  0  done, and nothing refuted\n  1  a formula is refuted or differs, or no solution exists\n  2  bad input\n  3  inconclusive";
 

@@ -8,10 +8,10 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-use fidcheck::{
+use crate::{
     CheckOptions, Derivation, Error, FitOptions, Progress, Report, Result, Sample, Settings, SimulateOptions, Status,
 };
+use clap::{CommandFactory, Parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
@@ -118,7 +118,7 @@ fn run(cli: &Cli) -> Result<Status> {
             check_outputs(&[output.output.as_deref()], against.as_deref().as_slice())?;
             output.show(&against.as_ref().map_or_else(
                 || derivation.derive(*order),
-                |path| derivation.derive_against(*order, &fidcheck::read_report(path)?),
+                |path| derivation.derive_against(*order, &crate::read_report(path)?),
             )?)
         }
         Command::Solve { file, order, write: copy, output } => {
@@ -155,19 +155,17 @@ fn run(cli: &Cli) -> Result<Status> {
         Command::Merge { parts, output } => {
             let parts = with_folders_listed(parts)?;
             check_outputs(&[output.output.as_deref()], &parts.iter().map(AsRef::as_ref).collect_vec())?;
-            output.show(&fidcheck::merge(&parts)?)
+            output.show(&crate::merge(&parts)?)
         }
-        Command::List { name: Some(name), .. } => print(fidcheck::Builtin::named(name)?.text),
-        Command::List { json: true, .. } => print(&fidcheck::builtins_to_json()),
+        Command::List { name: Some(name), .. } => print(crate::Builtin::named(name)?.text),
+        Command::List { json: true, .. } => print(&crate::builtins_to_json()),
         Command::List { .. } => {
-            let width = fidcheck::builtins().map(|builtin| builtin.name.len()).max().unwrap_or(0);
-            print(
-                &fidcheck::builtins().map(|builtin| format!("{:width$}  {}\n", builtin.name, builtin.title())).join(""),
-            )
+            let width = crate::builtins().map(|builtin| builtin.name.len()).max().unwrap_or(0);
+            print(&crate::builtins().map(|builtin| format!("{:width$}  {}\n", builtin.name, builtin.title())).join(""))
         }
         Command::New { name } => new(&format!("{}.toml", name.strip_suffix(".toml").unwrap_or(name))),
-        Command::Schema { of: Subject::Output } => print(&fidcheck::report_schema()),
-        Command::Schema { of: Subject::Derivation } => print(&fidcheck::derivation_schema()),
+        Command::Schema { of: Subject::Output } => print(&crate::report_schema()),
+        Command::Schema { of: Subject::Derivation } => print(&crate::derivation_schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "fidcheck", &mut script);
@@ -177,7 +175,7 @@ fn run(cli: &Cli) -> Result<Status> {
 }
 
 fn new(path: &str) -> Result<Status> {
-    std::fs::File::create_new(path).and_then(|mut file| file.write_all(fidcheck::TEMPLATE.as_bytes())).map_err(
+    std::fs::File::create_new(path).and_then(|mut file| file.write_all(crate::TEMPLATE.as_bytes())).map_err(
         |cause| match cause.kind() {
             ErrorKind::AlreadyExists => {
                 Error::new(format!("{path} already exists, and is left as it is")).help("choose another name")
@@ -237,6 +235,6 @@ fn fit(arguments: &Fit) -> Result<Status> {
         drop_missing: arguments.drop_missing,
     };
     let (report, curves) = Derivation::open(&file.file, &file.settings())?.fit(&sample, &options)?;
-    plot.iter().try_for_each(|path| write(Some(path), &fidcheck::fit_plot(&curves)))?;
+    plot.iter().try_for_each(|path| write(Some(path), &crate::fit_plot(&curves)))?;
     output.show(&report)
 }

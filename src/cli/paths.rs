@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use fidcheck::{Destination, Error, Result, write_atomically};
+use crate::{Destination, Error, Result, write_atomically};
 use itertools::Itertools;
 
 pub fn write(path: Option<&Path>, text: &str) -> Result<()> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::{Error, Report, Result, read_report, write_atomically};
 use clap::ValueEnum;
-use fidcheck::{Error, Report, Result, read_report, write_atomically};
 use itertools::Itertools;
 
 use super::args::{Format, Simulate};
