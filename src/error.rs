@@ -16,6 +16,20 @@ pub struct Error {
     message: String,
     place: Option<Place>,
     help: Option<String>,
+    /// The study's points that it is about, if the others may still have an answer.
+    pub(crate) points: Vec<Vec<f64>>,
+}
+
+/// Where in a file an [`Error`] lies.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Location {
+    /// The file's path, or the name that its text was given.
+    pub file: String,
+    /// From 1.
+    pub line: usize,
+    /// In characters, from 1.
+    pub column: usize,
 }
 
 #[derive(Debug)]
@@ -40,7 +54,7 @@ impl Place {
 impl Error {
     /// An error with this cause.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), place: None, help: None }
+        Self { message: message.into(), place: None, help: None, points: Vec::new() }
     }
 
     /// Sets the place, unless there is one.
@@ -59,9 +73,36 @@ impl Error {
         Self { message, ..self }
     }
 
+    /// Says whose fault it is, such as an option's.
+    pub fn within(self, subject: &str) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+
     /// The cause alone, in one line.
     pub fn message(&self) -> &str {
         &self.message
+    }
+
+    /// What to do about it, if that is known.
+    pub fn remedy(&self) -> Option<&str> {
+        self.help.as_deref()
+    }
+
+    /// Where it starts, if it lies in a file.
+    pub fn location(&self) -> Option<Location> {
+        let Place { source, span } = self.place.as_ref()?;
+        let before = &source.text[..source.text.floor_char_boundary(span.start)];
+        let column = before.chars().rev().take_while(|letter| *letter != '\n').count() + 1;
+        Some(Location { file: source.name.clone(), line: before.matches('\n').count() + 1, column })
+    }
+
+    /// For a caller who has options in place of flags: `--drop-missing` becomes `drop_missing`.
+    pub fn without_flags(self) -> Self {
+        Self { message: without_flags(&self.message), help: self.help.as_deref().map(without_flags), ..self }
+    }
+
+    pub(crate) fn of_points<'a>(self, points: impl IntoIterator<Item = &'a Vec<f64>>) -> Self {
+        Self { points: points.into_iter().cloned().collect(), ..self }
     }
 }
 
@@ -80,6 +121,20 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// A user's own text stands in backquotes or within a word, and is left as it is.
+fn without_flags(text: &str) -> String {
+    let mut is_quoted = false;
+    let reword = |word: &str| {
+        let flag = word.strip_prefix("--").filter(|_| !is_quoted).unwrap_or_default();
+        let (name, rest) =
+            flag.split_at(flag.find(|own: char| !own.is_ascii_lowercase() && own != '-').unwrap_or(flag.len()));
+        is_quoted ^= word.matches('`').count() % 2 == 1;
+        let is_flag = name.starts_with(char::is_lowercase) && ["", ":", ",", ";"].contains(&rest);
+        if is_flag { format!("`{}`{rest}", name.replace('-', "_")) } else { word.into() }
+    };
+    text.split(' ').map(reword).join(" ")
+}
 
 /// The nearest known name, or else all of them.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {

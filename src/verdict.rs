@@ -146,12 +146,12 @@ impl Trial<'_> {
             Err(if is_confirmed {
                 self.delay(reading)
             } else {
-                "the gap is too large for chance, and too small to refute; ask for a finer --precision".into()
+                "the gap is too large for chance, and too small to refute; ask for a finer `precision`".into()
             })
         } else if can_afford {
             return None;
         } else {
-            Err("the gap is too large for chance, and no replicates are left to confirm it; allow more --reps".into())
+            Err("the gap is too large for chance, and no replicates are left to confirm it; allow more `reps`".into())
         };
         let could_hide = (measured.value - claim.value).abs() + CHANCE * self.error(measured, claim);
         Some(Judgement {
@@ -173,24 +173,24 @@ impl Trial<'_> {
             reading.failures.to_string()
         } else if !look.is_reliable() && !is_near_end {
             let least = 2000 * reading.sizes.len();
-            format!("there are too few replicates to trust their errors; allow --reps of {least} at the very least")
+            format!("there are too few replicates to trust their errors; allow `reps` of {least} at the very least")
         } else if claim.error > measured.error() && !is_late {
-            "the formula's own value is not known to this precision; ask for a coarser --precision".into()
+            "the formula's own value is not known to this precision; ask for a coarser `precision`".into()
         } else if is_blurred && self.truth.len() > 5 {
             "H is found by sampling past five dimensions, and that or rounding leaves more error than this precision; \
-             ask for a coarser --precision, or use `simulate`"
+             ask for a coarser `precision`, or use `simulate`"
                 .into()
         } else if is_blurred {
-            "rounding leaves more error than this precision; centre and scale the model, or ask for a coarser --precision".into()
+            "rounding leaves more error than this precision; centre and scale the model, or ask for a coarser `precision`".into()
         } else if is_late || is_near_end || look.onset > reading.top() as f64 {
             self.delay(reading)
         } else if look.route == Route::Exact {
-            "a kink or rounding leaves more noise in the integral than this precision; ask for a coarser --precision"
+            "a kink or rounding leaves more noise in the integral than this precision; ask for a coarser `precision`"
                 .into()
         } else if self.goal.budget.is_some() {
-            "the replicates ran out before this precision; allow more --reps, or ask for a coarser --precision".into()
+            "the replicates ran out before this precision; allow more `reps`, or ask for a coarser `precision`".into()
         } else {
-            "this precision takes more than the default work; ask for a coarser --precision, or set a large --reps"
+            "this precision takes more than the default work; ask for a coarser `precision`, or set a large `reps`"
                 .into()
         }
     }
@@ -202,7 +202,7 @@ impl Trial<'_> {
             let needed = significant((CLEAR / look.edge.clearance).powi(2), 1);
             format!("{} cuts the density off until n is about {needed}; check a point farther from it", look.edge.name)
         } else if look.was_held {
-            "larger samples would take more work than is allowed; set a large --reps".into()
+            "larger samples would take more work than is allowed; set a large `reps`".into()
         } else if look.onset > reading.sizes[0] as f64 {
             let needed = significant(look.onset, 1);
             format!("rare observations rule the likelihood until n is about {needed}; use `simulate` at your own n")
@@ -245,7 +245,7 @@ pub fn uniformity(contest: &Contest, truth: &[f64], n: usize, goal: Goal) -> Res
     } else if failures.outweigh(0.5 / (replicates as f64).sqrt()) {
         (f64::NAN, Err(failures.to_string()))
     } else if replicates < ENOUGH {
-        (p_value, Err(format!("the test of uniformity takes {ENOUGH} replicates; allow that many --reps")))
+        (p_value, Err(format!("the test of uniformity takes {ENOUGH} replicates; allow that many `reps`")))
     } else {
         (p_value, Ok(Verdict::Agree))
     })

@@ -27,6 +27,7 @@ impl Domain {
         let mut hints = Hints::default();
         hints.width = 6;
         while hints.width <= MAX_GENERATORS {
+            crate::workers::stop_if_interrupted();
             match Ring::new(self, &mut hints).tidy(expr) {
                 Ok(tidy) => return Some(tidy),
                 Err(Stop::Retry) => continue,

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use crate::{CheckOptions, Decimal, Measure, Settings, SimulateOptions};
+use crate::{
+    CheckOptions, Decimal, Measure, Result, Settings, SimulateOptions, parse_counts, parse_shares, parse_values,
+};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use itertools::Itertools;
 
-const STATUS: &str = "Example:\n  fidcheck check correlation\n\nExit status:\n  0  done, and nothing refuted\n  1  a formula is refuted or differs, or no solution exists\n  2  bad input\n  3  inconclusive";
+const STATUS: &str = "Example:\n  fidcheck check correlation\n\nExit status:\n  0  done, and nothing refuted\n  1  a formula is refuted or differs, or no solution exists\n  2  bad input\n  3  inconclusive, or some points have no answer";
 
 /// Derive the coverage expansion of generalized fiducial distributions, and check it against measured coverage.
 #[derive(Parser)]
@@ -27,11 +30,16 @@ pub enum Command {
         file: File,
         #[command(flatten)]
         effort: Effort,
+        /// Draw the measured Δs over the derived ones
+        #[arg(long, value_name = "OUT.svg")]
+        plot: Option<PathBuf>,
         #[command(flatten)]
         output: Output,
     },
     /// Show I, m3, and each candidate's J, Δs and order of matching
-    #[command(after_help = "Example:\n  fidcheck derive scaled-normal --set q=3 --at 1.5")]
+    #[command(
+        after_help = "Examples:\n  fidcheck derive scaled-normal --set q=3 --at 1.5\n  fidcheck derive scaled-normal --candidate matched --at 0.5:3:0.25 --set q=1,2,3 --plot terms.svg"
+    )]
     Derive {
         #[command(flatten)]
         file: File,
@@ -41,6 +49,9 @@ pub enum Command {
         /// Compare the formulas, as mathematics, with an earlier --json output
         #[arg(long, value_name = "SAVED.json")]
         against: Option<PathBuf>,
+        /// Draw the Δs
+        #[arg(long, value_name = "OUT.svg")]
+        plot: Option<PathBuf>,
         #[command(flatten)]
         output: Output,
     },
@@ -98,6 +109,9 @@ pub enum Command {
         /// Every shard, in any order. A folder stands for all the .json files in it
         #[arg(required = true, value_name = "PART.json")]
         parts: Vec<PathBuf>,
+        /// Draw the coverage
+        #[arg(long, value_name = "OUT.svg")]
+        plot: Option<PathBuf>,
         #[command(flatten)]
         output: Output,
     },
@@ -158,11 +172,11 @@ pub enum Format {
 pub struct File {
     /// A derivation file, or the name of a built-in
     pub file: String,
-    /// Values of the first parameter, in place of the study's. In `fit`, where to give H of the first interest
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, value_parser = number, value_name = "VALUES")]
-    pub at: Vec<f64>,
-    /// The value of a constant, an unknown or a later parameter; may be repeated
-    #[arg(long, value_parser = pair, value_name = "NAME=VALUE")]
+    /// Values of the first parameter, in place of the study's, such as 0.5,2 or FROM:TO:STEP. In `fit`, where to give H of the first interest
+    #[arg(long, allow_hyphen_values = true, value_name = "VALUES")]
+    pub at: Vec<String>,
+    /// The values of a constant, an unknown or a later parameter, written as for --at; once for each name
+    #[arg(long, value_parser = pair, value_name = "NAME=VALUES")]
     pub set: Vec<(String, String)>,
     /// Only these candidates
     #[arg(long, value_delimiter = ',', value_parser = trimmed, value_name = "NAMES")]
@@ -214,9 +228,9 @@ pub struct Output {
 pub struct Simulate {
     #[command(flatten)]
     pub file: File,
-    /// Sample sizes, in place of the study's
-    #[arg(long, value_delimiter = ',', value_parser = count, value_name = "SIZES")]
-    pub n: Vec<u64>,
+    /// Sample sizes, in place of the study's, such as 5,20 or FROM:TO:STEP
+    #[arg(long, value_name = "SIZES")]
+    pub n: Vec<String>,
     /// One-sided levels; each is also an end of an equal-tailed interval
     #[arg(long, value_delimiter = ',', value_parser = number, default_values_t = SimulateOptions::default().levels)]
     pub levels: Vec<f64>,
@@ -241,6 +255,9 @@ pub struct Simulate {
     /// Run as a Slurm job array of this many shards, and merge them. Run it again to submit the missing ones
     #[arg(long, value_name = "N", conflicts_with_all = ["shard", "checkpoint"])]
     pub slurm: Option<u64>,
+    /// Draw the coverage
+    #[arg(long, value_name = "OUT.svg", conflicts_with = "shard")]
+    pub plot: Option<PathBuf>,
     #[command(flatten)]
     pub output: Output,
     /// Options for sbatch
@@ -285,16 +302,28 @@ fn trimmed(name: &str) -> Result<String, String> {
 }
 
 impl File {
-    pub fn settings(&self) -> Settings {
-        Settings {
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
             design: Vec::new(),
-            at: self.at.clone(),
+            at: list("--at", &self.at, parse_values)?,
             set: self.set.clone(),
             candidates: self.candidate.clone(),
             interests: self.interest.clone(),
             sizes: Vec::new(),
-        }
+        })
     }
+}
+
+impl Simulate {
+    pub fn settings(&self) -> Result<Settings> {
+        let sizes = list("--n", &self.n, parse_counts)?.into_iter().map(|n| n as usize).collect();
+        Ok(Settings { sizes, ..self.file.settings()? })
+    }
+}
+
+/// The values of a flag that may be repeated.
+fn list<T>(flag: &str, texts: &[String], parse: fn(&str) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    if texts.is_empty() { Ok(Vec::new()) } else { parse(&texts.join(",")).map_err(|error| error.within(flag)) }
 }
 
 impl Output {
@@ -306,24 +335,21 @@ impl Output {
     }
 }
 
+fn only<T>(values: Result<Vec<T>>) -> Result<T, String> {
+    let values = values.map_err(|error| error.message().to_string())?;
+    values.into_iter().exactly_one().map_err(|_| "expected one number".into())
+}
+
 fn number(text: &str) -> Result<f64, String> {
-    text.trim()
-        .replace('−', "-")
-        .parse()
-        .ok()
-        .filter(|value: &f64| value.is_finite())
-        .ok_or_else(|| "expected a number such as 0.5".into())
+    only(parse_values(text))
 }
 
-/// Also reads 95%.
 fn share(text: &str) -> Result<f64, String> {
-    text.trim().strip_suffix('%').map_or_else(|| number(text), |percent| Ok(number(percent)? / 100.0))
+    only(parse_shares(text))
 }
 
-/// Also reads 1e6 and 1_000_000.
 fn count(text: &str) -> Result<u64, String> {
-    let whole = number(&text.replace('_', "")).ok().filter(|value| value.fract() == 0.0 && (1.0..1e18).contains(value));
-    whole.map(|value| value as u64).ok_or_else(|| "expected a whole number from 1, such as 100 or 1e6".into())
+    only(parse_counts(text))
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {

@@ -3,31 +3,34 @@
 mod args;
 mod paths;
 mod slurm;
+mod watch;
 
+use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
-use std::path::Path;
-use std::process::ExitCode;
+use std::path::{Path, PathBuf};
 
 use crate::{
     CheckOptions, Derivation, Error, FitOptions, Progress, Report, Result, Sample, Settings, SimulateOptions, Status,
 };
 use clap::{CommandFactory, Parser};
-use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 
+use crate::commands::with_folders_listed;
 use args::{Cli, Command, Effort, File, Fit, Format, Language, Output, Simulate, Subject};
-use paths::{check_outputs, with_folders_listed, write};
+use paths::{check_outputs, write};
+use watch::with_bar;
 
-/// Deep expressions are walked recursively.
-const STACK: usize = 64 << 20;
-
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.threads.unwrap_or(0).into()).stack_size(STACK).build();
-    let outcome = pool
-        .map_err(|cause| Error::new(format!("cannot start the threads: {cause}")))
-        .and_then(|pool| pool.install(|| run(&cli)));
-    ExitCode::from(match outcome {
+/// The whole command, with its exit status. `program` is the words that would start it again, for a Slurm job.
+pub fn main(words: Vec<OsString>, program: Vec<OsString>) -> u8 {
+    let cli = match Cli::try_parse_from([&["fidcheck".into()], &words[..]].concat()) {
+        Ok(cli) => cli,
+        Err(message) => {
+            message.print().ok();
+            return message.exit_code() as u8;
+        }
+    };
+    let (threads, is_check) = (cli.threads.unwrap_or(0).into(), matches!(cli.command, Command::Check { .. }));
+    match watch::run(threads, is_check, move |progress| run(&cli, &words, &program, progress)).flatten() {
         Ok(Status::Done) => 0,
         Ok(Status::Refuted) => 1,
         Ok(Status::Inconclusive) => 3,
@@ -35,7 +38,7 @@ pub fn main() -> ExitCode {
             tell(&error.to_string());
             2
         }
-    })
+    }
 }
 
 /// A message that cannot be shown is no reason to stop.
@@ -58,6 +61,24 @@ impl Output {
         }
         Ok(report.status)
     }
+
+    /// A report with nothing to draw is still a result.
+    fn show_with(
+        &self,
+        report: &Report,
+        plot: &Option<PathBuf>,
+        draw: impl Fn(&Report) -> Result<String>,
+    ) -> Result<Status> {
+        let status = self.show(report)?;
+        match plot.as_ref().map(|path| (path, draw(report))) {
+            Some((path, Ok(svg))) => write(Some(path), &svg)?,
+            Some((path, Err(error))) => {
+                tell(&format!("Note: {}, so {} was not written.", error.message(), path.display()))
+            }
+            None => {}
+        }
+        Ok(status)
+    }
 }
 
 fn tell_notes(report: &Report) {
@@ -66,7 +87,7 @@ fn tell_notes(report: &Report) {
 
 impl File {
     fn open(&self, output: Option<&Path>) -> Result<Derivation> {
-        self.open_with(&self.settings(), &[output])
+        self.open_with(&self.settings()?, &[output])
     }
 
     fn open_with(&self, settings: &Settings, outputs: &[Option<&Path>]) -> Result<Derivation> {
@@ -88,42 +109,38 @@ impl Effort {
     }
 }
 
-/// Runs `work` under a bar, which shows only on a terminal.
-fn with_progress<T>(work: impl FnOnce(Progress) -> T) -> T {
-    let style =
-        ProgressStyle::with_template("{spinner} {bar:30} {percent}%  {elapsed}").expect("the template is valid");
-    let bar = ProgressBar::no_length().with_style(style);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(std::time::Duration::from_millis(150));
-    }
-    let result = work(&|done, total| {
-        bar.update(|state| {
-            state.set_len(total);
-            state.set_pos(done);
-        })
-    });
-    bar.finish_and_clear();
-    result
-}
-
-fn run(cli: &Cli) -> Result<Status> {
+fn run(cli: &Cli, words: &[OsString], program: &[OsString], progress: Progress) -> Result<Status> {
     let print = |text: &str| write(None, text).map(|()| Status::Done);
     match &cli.command {
-        Command::Check { file, effort, output } => {
-            let derivation = file.open(output.output.as_deref())?;
-            output.show(&with_progress(|progress| derivation.check(&effort.options(progress)))?)
+        Command::Check { file, effort, plot, output } => {
+            let derivation = file.open_with(&file.settings()?, &[output.output.as_deref(), plot.as_deref()])?;
+            let report = with_bar(progress, |progress| derivation.check(&effort.options(progress)))?;
+            let was_interrupted = crate::workers::carry_on();
+            output.show_with(
+                &report,
+                plot,
+                |report| if was_interrupted { report.plot() } else { derivation.plot(report) },
+            )
         }
-        Command::Derive { file, order, against, output } => {
-            let derivation = file.open(output.output.as_deref())?;
-            check_outputs(&[output.output.as_deref()], against.as_deref().as_slice())?;
-            output.show(&against.as_ref().map_or_else(
-                || derivation.derive(*order),
-                |path| derivation.derive_against(*order, &crate::read_report(path)?),
-            )?)
+        Command::Derive { file, order, against, plot, output } => {
+            let outputs = [output.output.as_deref(), plot.as_deref()];
+            let derivation = file.open_with(&file.settings()?, &outputs)?;
+            check_outputs(&outputs, against.as_deref().as_slice())?;
+            let report = match against {
+                Some(path) => derivation.derive_against(*order, &crate::read_report(path)?)?,
+                None => with_bar(progress, |progress| derivation.derive_with(*order, progress))?,
+            };
+            output.show_with(&report, plot, |report| derivation.plot(report))
         }
         Command::Solve { file, order, write: copy, output } => {
             check_outputs(&[copy.as_deref(), output.output.as_deref()], file.design.as_deref().as_slice())?;
-            let (report, text) = file.open(output.output.as_deref())?.solve(*order)?;
+            let derivation = file.open(output.output.as_deref())?;
+            if copy.is_some() && derivation.is_swept() {
+                return Err(Error::new(
+                    "--write takes one value of each constant, since each may have its own solution",
+                ));
+            }
+            let (report, text) = derivation.solve(*order)?;
             if let Some((path, text)) = copy.as_deref().zip(text) {
                 write(Some(path), &text)?;
                 tell(&format!("Wrote {}, with the candidate `{}`.", path.display(), report.candidates[0].candidate));
@@ -132,7 +149,7 @@ fn run(cli: &Cli) -> Result<Status> {
             }
             output.show(&report)
         }
-        Command::Simulate(arguments) => simulate(arguments, cli.threads),
+        Command::Simulate(arguments) => simulate(arguments, cli.threads, program, progress),
         Command::Fit(arguments) => fit(arguments),
         Command::Export { file, to, order, output } => {
             let report = file.open(output.as_deref())?.formulas(*order)?;
@@ -148,14 +165,18 @@ fn run(cli: &Cli) -> Result<Status> {
         }
         Command::Report { file, effort, output } => {
             let derivation = file.open(output.as_deref())?;
-            let page = with_progress(|progress| derivation.page(&effort.options(progress)))?;
-            let words = std::env::args_os().skip(1).map(|word| slurm::quote(&word.to_string_lossy())).join(" ");
+            let page = with_bar(progress, |progress| derivation.page(&effort.options(progress)))?;
+            let words = words.iter().map(|word| slurm::quote(&word.to_string_lossy())).join(" ");
             write(output.as_deref(), &page.to_html(&format!("fidcheck {words}"))).map(|()| page.status())
         }
-        Command::Merge { parts, output } => {
+        Command::Merge { parts, plot, output } => {
             let parts = with_folders_listed(parts)?;
-            check_outputs(&[output.output.as_deref()], &parts.iter().map(AsRef::as_ref).collect_vec())?;
-            output.show(&crate::merge(&parts)?)
+            check_outputs(
+                &[output.output.as_deref(), plot.as_deref()],
+                &parts.iter().map(AsRef::as_ref).collect_vec(),
+            )?;
+            let report = crate::merge(&parts)?;
+            output.show_with(&report, plot, Report::plot)
         }
         Command::List { name: Some(name), .. } => print(crate::Builtin::named(name)?.text),
         Command::List { json: true, .. } => print(&crate::builtins_to_json()),
@@ -187,11 +208,11 @@ fn new(path: &str) -> Result<Status> {
     Ok(Status::Done)
 }
 
-fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
-    let Simulate { file, output, checkpoint, .. } = arguments;
+fn simulate(arguments: &Simulate, threads: Option<u16>, program: &[OsString], progress: Progress) -> Result<Status> {
+    let Simulate { file, output, checkpoint, plot, .. } = arguments;
     checkpoint.iter().try_for_each(|path| paths::require_file(path, "a checkpoint is read back"))?;
-    let settings = Settings { sizes: arguments.n.iter().map(|n| *n as usize).collect(), ..file.settings() };
-    let derivation = file.open_with(&settings, &[output.output.as_deref(), checkpoint.as_deref()])?;
+    let outputs = [output.output.as_deref(), checkpoint.as_deref(), plot.as_deref()];
+    let derivation = file.open_with(&arguments.settings()?, &outputs)?;
     let options = SimulateOptions {
         levels: arguments.levels.clone(),
         measure: arguments.measure.clone(),
@@ -203,15 +224,15 @@ fn simulate(arguments: &Simulate, threads: Option<u16>) -> Result<Status> {
         ..SimulateOptions::default()
     };
     if let Some(shards) = arguments.slurm {
-        return slurm::submit(arguments, &derivation.study(&options)?, shards, threads).map(|()| Status::Done);
+        return slurm::submit(arguments, &derivation.study(&options)?, shards, threads, program).map(|()| Status::Done);
     } else if arguments.shard.is_some() && output.asked().is_some_and(|format| format != Format::Json) {
         return Err(Error::new("a shard is written as JSON").help("choose the format when you merge the shards"));
     }
-    let report = with_progress(|progress| derivation.simulate(&SimulateOptions { progress, ..options }))?;
+    let report = with_bar(progress, |progress| derivation.simulate(&SimulateOptions { progress, ..options }))?;
     if arguments.shard.is_some() {
         write(output.output.as_deref(), &report.to_json()).map(|()| Status::Done)
     } else {
-        output.show(&report)
+        output.show_with(&report, plot, Report::plot)
     }
 }
 
@@ -226,15 +247,16 @@ fn fit(arguments: &Fit) -> Result<Status> {
         Some(path) => Sample::File { path, columns: file.column.clone(), decimal: file.decimal },
         None => Sample::Statistics(arguments.stat.clone(), arguments.n.unwrap_or(0) as usize),
     };
+    let settings = file.settings()?;
     let options = FitOptions {
         levels: arguments.levels.clone(),
         confidence: arguments.confidence.clone(),
-        at: file.at.clone(),
+        at: settings.at.clone(),
         curves: plot.is_some(),
         only: arguments.only.clone(),
         drop_missing: arguments.drop_missing,
     };
-    let (report, curves) = Derivation::open(&file.file, &file.settings())?.fit(&sample, &options)?;
+    let (report, curves) = Derivation::open(&file.file, &settings)?.fit(&sample, &options)?;
     plot.iter().try_for_each(|path| write(Some(path), &crate::fit_plot(&curves)))?;
     output.show(&report)
 }

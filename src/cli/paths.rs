@@ -4,7 +4,6 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use crate::{Destination, Error, Result, write_atomically};
-use itertools::Itertools;
 
 pub fn write(path: Option<&Path>, text: &str) -> Result<()> {
     let mut out = std::io::stdout().lock();
@@ -52,25 +51,4 @@ pub fn require_file(path: &Path, reason: &str) -> Result<()> {
         return Ok(());
     }
     Err(Error::new(format!("{} is a stream or a device, but {reason}", path.display())).help("name a file"))
-}
-
-/// The paths, with each folder's JSON files in its place.
-pub fn with_folders_listed(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let listed = |path: &PathBuf| {
-        if !path.is_dir() {
-            return Ok(vec![path.clone()]);
-        }
-        let is_json = |file: &PathBuf| {
-            file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
-                && file.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
-        };
-        let files: Vec<PathBuf> = (path.read_dir())
-            .and_then(|entries| entries.map_ok(|entry| entry.path()).filter_ok(is_json).collect())
-            .map_err(|cause| Error::new(format!("cannot read {}: {cause}", path.display())))?;
-        if files.is_empty() {
-            return Err(Error::new(format!("the folder {} holds no .json file", path.display())));
-        }
-        Ok(files.into_iter().sorted().collect())
-    };
-    paths.iter().map(listed).flatten_ok().collect()
 }

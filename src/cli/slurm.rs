@@ -1,6 +1,7 @@
 //! Runs a study on Slurm: a job array of the shards that are missing, and a merge that waits for it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -30,14 +31,20 @@ fn word(value: impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
-pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option<u16>) -> Result<()> {
+pub fn submit(
+    arguments: &Simulate,
+    study: &Report,
+    shards: u64,
+    threads: Option<u16>,
+    program: &[OsString],
+) -> Result<()> {
     let failed = |cause: std::io::Error| Error::new(format!("cannot prepare the job: {cause}"));
     let format = arguments.output.asked().unwrap_or(Format::Json);
     let output =
         arguments.output.output.clone().unwrap_or_else(|| {
             format!("study.{}", word(format).replace("latex", "tex").replace("table", "txt")).into()
         });
-    require_file(&output, "the merge runs later, as a job")?;
+    arguments.plot.iter().chain([&output]).try_for_each(|path| require_file(path, "the merge runs later, as a job"))?;
     let folder = std::path::absolute(PathBuf::from([output.as_os_str(), ".shards".as_ref()].join("".as_ref())))
         .map_err(failed)?;
     let part = |shard: u64| folder.join(format!("{shard}.json"));
@@ -63,23 +70,28 @@ pub fn submit(arguments: &Simulate, study: &Report, shards: u64, threads: Option
         missing.extend(saved[0].is_none().then_some(shard));
     }
 
+    let program = program.iter().map(|word| text(word.as_ref())).collect::<Result<Vec<_>>>()?.join(" ");
     let start = format!(
-        "#!/bin/sh\nset -e\ncd {}\nfolder={}\nfidcheck={}\n",
+        "#!/bin/sh\nset -e\ncd {}\nfolder={}\n",
         text(&std::env::current_dir().map_err(failed)?)?,
         text(&folder)?,
-        text(&std::env::current_exe().map_err(failed)?)?
     );
     let (limit, mut tasks) = (task_limit(), BTreeMap::<u64, Vec<u64>>::new());
     missing.iter().for_each(|shard| tasks.entry((shard - 1) % limit + 1).or_default().push(*shard));
     let cases = tasks.iter().map(|(task, own)| format!("{task}) set -- {} ;;\n", own.iter().join(" "))).join("");
     let threads = threads.map_or("\"${SLURM_CPUS_PER_TASK:-1}\"".into(), |threads| threads.to_string());
     let array = format!(
-        "{start}case $SLURM_ARRAY_TASK_ID in\n{cases}esac\nfor shard do\n  \"$fidcheck\" simulate {} --threads {threads} \
+        "{start}case $SLURM_ARRAY_TASK_ID in\n{cases}esac\nfor shard do\n  {program} simulate {} --threads {threads} \
          --shard \"$shard/{shards}\" --checkpoint \"$folder/$shard.checkpoint\" -o \"$folder/$shard.json\"\ndone\n",
         study_words(arguments)
     );
-    let merge =
-        format!("{start}exec \"$fidcheck\" merge --format {} --output={} \"$folder\"\n", word(format), text(&output)?);
+    let plot =
+        arguments.plot.as_deref().map(text).transpose()?.map(|path| format!(" --plot={path}")).unwrap_or_default();
+    let merge = format!(
+        "{start}exec {program} merge --format {} --output={}{plot} \"$folder\"\n",
+        word(format),
+        text(&output)?
+    );
 
     let sbatch = |name: &str, script: &str, options: &[String]| {
         write_atomically(&folder.join(format!("{name}.sh")), script.as_bytes())?;

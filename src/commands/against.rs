@@ -2,24 +2,31 @@
 
 use itertools::Itertools;
 
-use super::Derivation;
 use super::describe::of_model;
+use super::{Derivation, check_order};
 use crate::error::{Error, Result};
 use crate::expr::{self, Expr};
 use crate::format::significant;
 use crate::kernel::{Evaluator, Finding, Grounds, Wanted};
 use crate::model::{Candidate, Interest, Settings};
-use crate::report::{Command, Comparison, Formula, Quantity, Report, Status, owner};
+use crate::report::{Command, Comparison, Formula, Quantity, Report, Status, agree, owner};
 use crate::theory::{self, Theory};
 use crate::verdict::Verdict;
+use crate::workers::enter;
 
 impl Derivation {
     /// Derives, and compares with an earlier result as mathematics. A formula that differs or is gone makes the status `Refuted`.
     pub fn derive_against(&self, order: usize, saved: &Report) -> Result<Report> {
         if saved.formulas.is_empty() || !matches!(saved.command, Command::Derive | Command::Check) {
-            return Err(Error::new("the saved file holds no derived formulas")
-                .help("save one with `fidcheck derive FILE --json -o SAVED.json`"));
+            return Err(
+                Error::new("the saved file holds no derived formulas").help("save the result of `derive` as JSON")
+            );
         }
+        let each = |()| self.each_at_once(&|_, _| {}, |own| own.derived_against(order, saved));
+        enter(|| Ok(check_order(order).and_then(each)?.report()))
+    }
+
+    fn derived_against(&self, order: usize, saved: &Report) -> Result<Report> {
         let model = &self.model;
         let studied = model.studied_interests().iter().map(|own| own.name.to_string()).collect_vec();
         let is_left_out = |old: &Formula| {
@@ -30,14 +37,18 @@ impl Derivation {
         let others = saved.formulas.iter().filter(|old| is_left_out(old)).filter_map(|old| old.parameter.clone());
         if self.settings.interests.is_empty() && others.clone().next().is_some() {
             let interests = studied.iter().cloned().chain(others).unique().collect();
-            return self.with(Settings { interests, ..self.settings.clone() })?.derive_against(order, saved);
+            let mut wider = self.with(Settings { interests, ..self.settings.clone() })?;
+            wider.model.frame.clone_from(&model.frame);
+            return wider.derived_against(order, saved);
         }
-        let (theory, mut report) = (Theory::new(model), self.derive(order.max(saved.inputs.order.unwrap_or(2)))?);
+        let (mut report, theory) = (self.derived(order.max(saved.inputs.order.unwrap_or(2).min(3)))?, self.theory());
+        let constants = report.inputs.set.clone();
         let is_wanted = |name: &String| model.chosen.is_empty() || model.chosen.contains(name);
         for old in saved.formulas.iter().filter(|old| {
             !matches!(old.quantity, Quantity::Condition | Quantity::WeightRatio | Quantity::Eta)
                 && old.candidate.as_ref().is_none_or(is_wanted)
                 && !is_left_out(old)
+                && agree(&old.point, &constants)
         }) {
             let is_same = |new: &&Formula| {
                 (new.quantity, &new.candidate, &new.name) == (old.quantity, &old.candidate, &old.name)
@@ -50,13 +61,22 @@ impl Derivation {
             };
             let (candidate, parameter) = (old.candidate.clone(), old.parameter.clone());
             let reason = old.name.as_ref().map_or(reason.clone(), |entry| format!("for {entry}, {reason}"));
-            report.compare(Comparison { parameter, candidate, quantity: old.quantity, verdict, reason });
+            report.compare(Comparison {
+                parameter,
+                candidate,
+                quantity: old.quantity,
+                verdict,
+                reason,
+                point: Default::default(),
+            });
         }
         let added = report
             .inputs
             .candidates
             .iter()
-            .filter(|name| saved.formulas.iter().all(|old| old.candidate.as_ref() != Some(name)))
+            .filter(|name| {
+                saved.formulas.iter().all(|old| old.candidate.as_ref() != Some(name) || !agree(&old.point, &constants))
+            })
             .cloned()
             .collect_vec();
         added

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::describe::{Derived, describe, has_no_expansion};
+use super::sweep::INTERRUPTED;
 use super::values::{value_of, values_at};
-use super::{DEFAULT_SEED, Derivation, recipe, study_obstacle};
+use super::{DEFAULT_SEED, Derivation, check_order, recipe, study_obstacle};
 use crate::error::{Error, Result, quoted};
 use crate::evidence::{Contest, Goal, Progress, Route, Testimony, Witness, ladder_obstacle};
 use crate::format::significant;
@@ -18,6 +19,7 @@ use crate::numeric::tolerance;
 use crate::report::{Command, Comparison, Quantity, Record, Report, Status, finite};
 use crate::theory::{Order, Term, Theory};
 use crate::verdict::{Claim, Verdict, judge, uniformity};
+use crate::workers::{enter, regardless, unless_interrupted};
 
 /// How hard `check` looks.
 #[derive(Clone, Copy)]
@@ -60,11 +62,22 @@ struct Job<'a> {
 
 impl Derivation {
     /// Derives the Δs for every candidate, measures them from coverage, and compares the two.
+    ///
+    /// If its [`Task`](crate::Task) is interrupted, it returns what is finished, and the rest is inconclusive.
     pub fn check(&self, options: &CheckOptions) -> Result<Report> {
-        if !(1e-7..=1e3).contains(&options.precision) || options.reps == Some(0) {
-            return Err(Error::new("--precision must be from 1e-7 to 1000, and --reps at least 1"));
-        }
-        let (model, theory) = (&self.model, Theory::new(&self.model));
+        enter(|| {
+            if !(1e-7..=1e3).contains(&options.precision) || options.reps == Some(0) {
+                return Err(Error::new("--precision must be from 1e-7 to 1000, and --reps at least 1"));
+            }
+            check_order(options.order)?;
+            let each = |own: &Self, progress: Progress| own.checked(&CheckOptions { progress, ..*options });
+            Ok(self.each_in_turn(options.progress, each)?.report())
+        })
+    }
+
+    /// At one value of each constant.
+    fn checked(&self, options: &CheckOptions) -> Result<Report> {
+        let (model, theory) = (&self.model, self.theory());
         let mut report = Report::new(Command::Check, model);
         model.frame.design.require()?;
         let obstacle =
@@ -95,13 +108,31 @@ impl Derivation {
         let done = AtomicU64::new(0);
         (options.progress)(0, jobs.len() as u64);
         let run = |job: &Job| {
-            job.run(goal).inspect(|_| (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64))
+            let rows = unless_interrupted(|| job.run(goal))?;
+            (options.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, jobs.len() as u64);
+            Some(rows)
         };
-        let (rows, testimonies) = rayon::join(
-            || jobs.par_iter().map(run).collect::<Result<Vec<_>>>(),
-            || model.points().par_iter().flat_map_iter(|point| witness(model, point, &jobs)).collect(),
+        // The witness goes first, so that an interruption seldom leaves a verdict without it.
+        let (testimonies, outcomes): (Vec<_>, Vec<_>) = rayon::join(
+            || model.points().par_iter().map(|point| unless_interrupted(|| witness(model, point, &jobs))).collect(),
+            || jobs.par_iter().map(run).collect(),
         );
-        report.results.extend(rows?.concat());
+        if let Some(Some(Err(error))) = outcomes.first()
+            && report.results.is_empty()
+            && outcomes.iter().all(|own| matches!(own, Some(Err(_))))
+        {
+            return Err(error.clone());
+        }
+        let rows = |(job, outcome): (&Job, Option<Result<_>>)| {
+            let rows = outcome.unwrap_or_else(|| Err(Error::new(INTERRUPTED)));
+            rows.unwrap_or_else(|error| job.unmeasured(error.without_flags().message()))
+        };
+        regardless(|| report.results.extend(jobs.iter().zip(outcomes).flat_map(rows)));
+        if testimonies.iter().any(Option::is_none) {
+            report.note("the run was interrupted before each Jacobian had its independent witness".into());
+            report.status = report.status.max(Status::Inconclusive);
+        }
+        let testimonies = testimonies.into_iter().flatten().flatten().collect();
         report.add_testimonies(&model.frame, testimonies);
         let place = |row: &Record| {
             (
@@ -145,6 +176,7 @@ impl Report {
                         parameter: None,
                         verdict: Verdict::Disagree,
                         reason,
+                        point: Default::default(),
                     });
                     self.status = Status::Refuted;
                 }
@@ -238,6 +270,21 @@ impl<'a> Job<'a> {
             uniform_at: None,
         }));
         jobs
+    }
+
+    /// Its rows, with the reason in place of a measurement.
+    fn unmeasured(&self, reason: &str) -> Vec<Record> {
+        let rows = self.entries.iter().flat_map(|Entry { candidate, claims }| {
+            let claims = claims.iter().map(|(quantity, _, derived, _)| (*quantity, finite(*derived)));
+            claims.chain(self.uniform_at.map(|_| (Quantity::Uniformity, None))).map(|(quantity, derived)| Record {
+                n: self.uniform_at,
+                derived,
+                verdict: Some(Verdict::Inconclusive),
+                reason: Some(reason.into()),
+                ..Record::at(quantity, Some(&candidate.name), self.contest.model, self.contest.interests[0], self.point)
+            })
+        });
+        rows.collect()
     }
 
     fn run(&self, goal: Goal) -> Result<Vec<Record>> {

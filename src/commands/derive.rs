@@ -2,18 +2,30 @@
 
 use itertools::Itertools;
 
-use super::Derivation;
 use super::describe::{describe, has_no_expansion, of_model};
 use super::values::{value_of, values_at};
+use super::{Derivation, check_order};
 use crate::error::Result;
+use crate::evidence::Progress;
 use crate::kernel::Evaluator;
 use crate::report::{Command, Quantity, Record, Report, finite};
-use crate::theory::{Order, Term, Theory, size_needed};
+use crate::theory::{Order, Term, size_needed};
+use crate::workers::enter;
 
 impl Derivation {
     /// The information, and each candidate's J, Δs and order of matching for each interest. The `order` is 2 or 3.
     pub fn derive(&self, order: usize) -> Result<Report> {
-        let (model, theory) = (&self.model, Theory::new(&self.model));
+        self.derive_with(order, &|_, _| {})
+    }
+
+    /// The same, telling how many of a sweep's combinations are done.
+    pub fn derive_with(&self, order: usize, progress: Progress) -> Result<Report> {
+        enter(|| Ok(check_order(order).and_then(|()| self.each_at_once(progress, |own| own.derived(order)))?.report()))
+    }
+
+    /// At one value of each constant.
+    pub(super) fn derived(&self, order: usize) -> Result<Report> {
+        let (model, theory) = (&self.model, self.theory());
         let mut report = Report::new(Command::Derive, model);
         let candidates = model.select(&mut report.notes, has_no_expansion)?;
         let (derived, shared) = (describe(&theory, &candidates, order, &mut report)?, of_model(&theory));
@@ -50,7 +62,12 @@ impl Derivation {
     /// What `export` writes: the same, with the matching class of each candidate that has sufficient statistics.
     /// With several parameters it has the matching equation instead.
     pub fn formulas(&self, order: usize) -> Result<Report> {
-        let (theory, mut report) = (Theory::new(&self.model), self.derive(order)?);
+        let each = |()| self.each_at_once(&|_, _| {}, |own| own.exported(order));
+        enter(|| Ok(check_order(order).and_then(each)?.report()))
+    }
+
+    fn exported(&self, order: usize) -> Result<Report> {
+        let (mut report, theory) = (self.derived(order)?, self.theory());
         if self.model.frame.is_several() && theory.irregularity().is_none() {
             report.add_equations(&theory, &self.model.studied_interests());
         }

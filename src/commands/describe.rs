@@ -3,7 +3,8 @@
 use itertools::{Itertools, iproduct};
 
 use super::against::compared;
-use super::{check_order, names};
+use super::cache::Session;
+use super::names;
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::model::{Candidate, Interest, Model};
@@ -78,14 +79,13 @@ pub(super) fn of_model(theory: &Theory) -> Vec<Shared> {
 
 /// Adds them all, and returns what was derived: by candidate, and within that by interest.
 pub(super) fn describe<'a>(
-    theory: &Theory<'a>,
+    theory: &Session<'a>,
     candidates: &[&'a Candidate],
     order: usize,
     report: &mut Report,
 ) -> Result<Vec<Derived<'a>>> {
     let (model, interests) = (theory.model, theory.model.studied_interests());
     model.frame.design.require()?;
-    check_order(order)?;
     theory.check_order(order)?;
     (report.inputs.order, report.inputs.candidates) = (Some(order), names(candidates));
     of_model(theory).into_iter().for_each(|own| report.add_formula(own.quantity, own.topic, &own.expr));
@@ -94,8 +94,7 @@ pub(super) fn describe<'a>(
     }
     let mut derived = Vec::new();
     for (candidate, (index, interest)) in iproduct!(candidates, interests.iter().enumerate()) {
-        let (expansion, matching) =
-            (theory.expansion_to(candidate, interest, order)?, theory.matching(candidate, interest)?);
+        let (expansion, matching) = theory.terms(candidate, interest, order)?;
         let expansion = theory.with_null_terms(expansion, matching.order);
         let (name, parameter) = (&candidate.name, model.label(interest));
         report.candidates.push(Standing {
@@ -103,6 +102,7 @@ pub(super) fn describe<'a>(
             candidate: name.clone(),
             matching: matching.order,
             reason: matching.reason,
+            point: Default::default(),
         });
         if let Some(jacobian) = expansion.jacobian.as_ref().filter(|_| index == 0) {
             report.add_formula(Quantity::Jacobian, Topic::of(name, None), jacobian);
@@ -127,7 +127,7 @@ pub(super) fn describe<'a>(
                 compared(theory, Some(candidate), interest, [derived, expected, &1.into()], "expected formula")
             });
             let (candidate, parameter) = (Some(name.clone()), parameter.clone());
-            report.compare(Comparison { parameter, candidate, quantity, verdict, reason });
+            report.compare(Comparison { parameter, candidate, quantity, verdict, reason, point: Default::default() });
         }
         derived.push(Derived { candidate, interest, expansion, matching: matching.order, expected });
     }

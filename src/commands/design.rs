@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::Derivation;
+use super::{Derivation, Sample};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Name};
 use crate::format::significant;
@@ -12,16 +12,26 @@ use crate::kernel::Bounds;
 use crate::model::{Family, Model, Settings};
 use crate::numeric::Interval;
 use crate::spec::data::{Dataset, Decimal, Request};
+use crate::workers::enter;
 
 impl Derivation {
     /// The same derivation with its covariates read from a data file, and notes on how that file was read.
-    /// `columns` and `decimal` are as in [`Sample::File`](super::Sample::File).
+    /// `columns` and `decimal` are as in [`Sample::File`].
     pub fn with_design(
         &self,
         path: &Path,
         columns: &[(String, String)],
         decimal: Option<Decimal>,
     ) -> Result<(Self, Vec<String>)> {
+        self.with_design_of(&Sample::File { path: path.into(), columns: columns.into(), decimal })
+    }
+
+    /// The same for rows of any kind.
+    pub fn with_design_of(&self, rows: &Sample) -> Result<(Self, Vec<String>)> {
+        enter(|| self.read_design(rows).and_then(|rows| Ok((self.with(self.settings_with(&rows))?, rows.notes))))
+    }
+
+    fn read_design(&self, rows: &Sample) -> Result<Dataset> {
         let design = &self.model.frame.design;
         if design.is_empty() {
             return Err(Error::new(format!("--design: {} has no covariates", self.model.source.name))
@@ -31,10 +41,8 @@ impl Derivation {
         let is_needed = |name: &Name| design.table.names.is_empty() || design.table.names.contains(name);
         let (wanted, optional): (Vec<Name>, Vec<Name>) = design.names.iter().copied().partition(is_needed);
         let (wanted, optional) = (as_text(&wanted), as_text(&optional));
-        let request = Request { wanted: &wanted, optional: &optional, renamed: columns, decimal, ..Request::default() };
-        let rows = Dataset::read(path, &request)?;
-        check_covariates(&self.model, &rows)?;
-        Ok((self.with(self.settings_with(&rows))?, rows.notes))
+        let rows = rows.read(&Request { wanted: &wanted, optional: &optional, ..Request::default() })?;
+        check_covariates(&self.model, &rows).map(|()| rows)
     }
 
     /// With the covariates of these rows for the design.

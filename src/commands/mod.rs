@@ -1,15 +1,18 @@
 //! The commands, as methods of a [`Derivation`].
 
 mod against;
+mod cache;
 mod check;
 mod derive;
 mod describe;
 mod design;
+mod finer;
 mod fit;
 mod page;
 mod shards;
 mod simulate;
 mod solve;
+mod sweep;
 mod values;
 
 use std::sync::Arc;
@@ -17,6 +20,7 @@ use std::sync::Arc;
 pub use check::CheckOptions;
 pub use fit::{Curve, FitOptions, Sample};
 pub use page::{Contour, Graph, Page};
+pub(crate) use shards::with_folders_listed;
 pub use shards::{merge, read_report};
 pub use simulate::SimulateOptions;
 
@@ -25,34 +29,76 @@ use crate::methods::{self, Recipe};
 use crate::model::{Candidate, Kind, Model, Settings, Target};
 use crate::spec::{Method, read_derivation};
 use crate::theory::Theory;
+use crate::workers::enter;
+use cache::{Cache, Recent};
+use sweep::Sweep;
 
 pub const DEFAULT_SEED: u64 = 1;
 pub const DEFAULT_LEVELS: [f64; 5] = [0.025, 0.05, 0.5, 0.95, 0.975];
 
 /// A validated derivation file: a model and its candidates.
+///
+/// It keeps what it has derived, so a later command at the same points and constants starts from there.
 pub struct Derivation {
+    /// In a sweep over constants, at the first of their values that the file allows.
     pub(crate) model: Model,
     settings: Settings,
+    sweep: Sweep,
+    cache: Arc<Cache>,
+    variants: Recent<Settings, Arc<Self>, 8>,
 }
 
 impl Derivation {
     /// Reads a file, or the built-in of that name.
     pub fn open(name: &str, settings: &Settings) -> Result<Self> {
-        Self::new(read_derivation(name)?, settings.clone())
+        enter(|| Self::new(read_derivation(name)?, settings.clone(), Arc::default()))
     }
 
     /// Reads a derivation from its text. The `name` is used in messages.
     pub fn from_text(name: &str, text: &str, settings: &Settings) -> Result<Self> {
-        Self::new(Arc::new(Source { name: name.into(), text: text.into() }), settings.clone())
+        let source = Arc::new(Source { name: name.into(), text: text.into() });
+        enter(|| Self::new(source, settings.clone(), Arc::default()))
     }
 
-    fn new(source: Arc<Source>, settings: Settings) -> Result<Self> {
-        Ok(Self { model: Model::new(source, &settings)?, settings })
+    /// The same file under other settings. The two share what they derive, and the last few are kept.
+    pub fn with_settings(self: &Arc<Self>, settings: Settings) -> Result<Arc<Self>> {
+        if settings == self.settings {
+            return Ok(self.clone());
+        }
+        let made = || enter(|| self.with(settings.clone())).map(Arc::new);
+        let variant = self.variants.take(&settings).map_or_else(made, Ok)?;
+        self.variants.put(settings, variant.clone());
+        Ok(variant)
     }
 
-    /// The same file under other settings.
+    /// The file's title, or else its name.
+    pub fn title(&self) -> &str {
+        &self.model.title
+    }
+
+    /// The file's text.
+    pub fn text(&self) -> &str {
+        &self.model.source.text
+    }
+
+    /// Whether a constant or an unknown is given a list of values.
+    pub fn is_swept(&self) -> bool {
+        !self.sweep.is_empty()
+    }
+
+    fn new(source: Arc<Source>, settings: Settings, cache: Arc<Cache>) -> Result<Self> {
+        let sweep = Sweep::of(&source, &settings)?;
+        let model = sweep.first_model(&source, &settings)?;
+        Ok(Self { model, settings, sweep, cache, variants: Recent::default() })
+    }
+
+    /// For a model that shares nothing with any other.
+    fn of_model(model: Model, settings: Settings) -> Self {
+        Self { model, settings, sweep: Sweep::default(), cache: Arc::default(), variants: Recent::default() }
+    }
+
     fn with(&self, settings: Settings) -> Result<Self> {
-        Self::new(self.model.source.clone(), settings)
+        Self::new(self.model.source.clone(), settings, self.cache.clone())
     }
 
     /// Why the numeric layer cannot serve a candidate, if so.

@@ -7,16 +7,19 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::shards::{FORMAT, resume};
+use super::shards::resume;
+use super::sweep::{Part, Swept};
 use super::{DEFAULT_LEVELS, DEFAULT_SEED, Derivation, checked_levels, names, recipe, study_obstacle};
+use crate::density::Accuracy;
 use crate::error::{Error, Result};
 use crate::evidence::{
-    Contest, Failures, Figure, Figures, Layout, Measure, Progress, Share, Study, exact_figures, exact_obstacle,
+    Cell, Contest, Failures, Figure, Figures, Layout, Measure, Progress, Share, Study, exact_figures, exact_obstacle,
 };
 use crate::methods::Recipe;
+use crate::model::{Model, Point};
 use crate::output::write_atomically;
-use crate::report::{Command, Inputs, Partial, Quantity, Record, Report, Status, finite};
-use crate::theory::Theory;
+use crate::report::{Command, Inputs, Quantity, Record, Report, Status, Substudy, finite};
+use crate::workers::enter;
 
 const MAX_REPLICATES: u64 = 1_000_000_000_000;
 const MAX_SHARDS: u64 = 100_000;
@@ -59,6 +62,55 @@ impl Default for SimulateOptions<'_> {
     }
 }
 
+impl SimulateOptions<'_> {
+    fn check(&self) -> Result<()> {
+        if !(2..=MAX_REPLICATES).contains(&self.reps) {
+            return Err(Error::new(format!("--reps must be from 2 to the limit of {MAX_REPLICATES}")));
+        } else if self.shard.is_some_and(|(shard, shards)| !(1..=shards).contains(&shard) || shards > MAX_SHARDS) {
+            return Err(Error::new(format!("a shard is i/N, with i from 1 to N and N at most {MAX_SHARDS}")));
+        } else if self.exact && (self.shard.is_some() || self.checkpoint.is_some()) {
+            return Err(Error::new("--exact draws no replicates, so it has no shards or checkpoints"));
+        }
+        checked_levels(&self.levels).map(drop)
+    }
+
+    /// Whether other runs must arrive at the same study.
+    fn is_long(&self) -> bool {
+        self.shard.is_some() || self.checkpoint.is_some()
+    }
+}
+
+/// The study at one value of each constant.
+struct Plan {
+    report: Report,
+    recipes: Vec<Recipe>,
+}
+
+impl Plan {
+    fn header(&self) -> Report {
+        self.report.clone()
+    }
+
+    fn study<'a>(&self, model: &'a Model, options: &SimulateOptions) -> Study<'a> {
+        let inputs = &self.report.inputs;
+        Study {
+            contest: Contest::cheapest(model, &self.recipes, &inputs.n),
+            cells: inputs.cells(),
+            layout: inputs.layout(),
+            replicates: options.reps,
+            seed: options.seed,
+        }
+    }
+}
+
+/// The error is that of the first cell that fails, and is about the points of all that fail in the same way.
+fn each_cell<T: Send>(cells: &[(Point, usize)], work: impl Fn(&[f64], usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let outcomes: Vec<_> = cells.par_iter().map(|(point, n)| work(point, *n)).collect();
+    let failed = cells.iter().zip(&outcomes).filter_map(|((point, _), own)| Some((point, own.as_ref().err()?)));
+    let Some((_, first)) = failed.clone().next() else { return outcomes.into_iter().collect() };
+    Err(first.clone().of_points(failed.filter(|(_, own)| own.message() == first.message()).map(|(point, _)| point)))
+}
+
 impl Inputs {
     /// Where every parameter is an interest, their lists are paired up, with the last value of a short one repeated.
     fn all_points(&self) -> Vec<Vec<f64>> {
@@ -88,60 +140,86 @@ impl Inputs {
 impl Derivation {
     /// Measures every candidate at each point and sample size.
     pub fn simulate(&self, options: &SimulateOptions) -> Result<Report> {
-        let (mut report, recipes) = self.plan_simulation(options)?;
-        if options.exact {
-            self.integrate(&recipes, options.progress, &mut report)?;
-            return Ok(report);
-        }
-        let (inputs, (shard, shards)) = (&report.inputs, options.shard.unwrap_or((1, 1)));
-        let contest = Contest::cheapest(&self.model, &recipes, &inputs.n);
-        let study = Study {
-            contest,
-            cells: inputs.cells(),
-            layout: inputs.layout(),
-            replicates: options.reps,
-            seed: options.seed,
-        };
-        let with_share = |share: &Share| Report {
-            partial: Some(Partial { format: FORMAT, share: share.clone() }),
-            ..report.clone()
-        };
-        let save = |share: &Share| {
-            options.checkpoint.map_or(Ok(()), |path| write_atomically(path, with_share(share).to_json().as_bytes()))
-        };
-        let fresh = study.share(shard, shards);
-        let start = options
-            .checkpoint
-            .filter(|path| path.exists())
-            .map_or(Ok(fresh.clone()), |path| resume(path, &with_share(&fresh)))?;
-        save(&start)?;
-        let mut saved_at = Instant::now();
-        let share = study.run(start, |share| {
-            (options.progress)(share.next, share.chunks);
-            if saved_at.elapsed() < Duration::from_millis(700) {
-                return Ok(());
+        enter(|| {
+            self.check_study(options)?;
+            if options.exact {
+                let each = |own: &Self, progress: Progress| own.integrated(options, progress);
+                return Ok(self.each_in_turn(options.progress, each)?.report());
             }
-            saved_at = Instant::now();
-            save(share)
-        })?;
-        save(&share)?;
-        Ok(if options.shard.is_some() { with_share(&share) } else { report.with_tallies(&share) })
+            let plans = self.plans(options, options.is_long())?;
+            // To find the points that cannot be simulated takes time, so a short study first tries them all.
+            self.sample(&plans, options).or_else(|error| match options.is_long() {
+                true => Err(error),
+                false => self.sample(&self.plans(options, true)?, options),
+            })
+        })
     }
 
     /// The report that [`simulate`](Self::simulate) would return, without its results. It identifies the study.
     pub fn study(&self, options: &SimulateOptions) -> Result<Report> {
-        self.plan_simulation(options).map(|(report, _)| report)
+        enter(|| {
+            Ok(self.check_study(options).and_then(|()| self.plans(options, options.is_long()))?.join(Plan::header))
+        })
     }
 
-    fn plan_simulation(&self, options: &SimulateOptions) -> Result<(Report, Vec<Recipe>)> {
-        let (model, theory) = (&self.model, Theory::new(&self.model));
-        if !(2..=MAX_REPLICATES).contains(&options.reps) {
-            return Err(Error::new(format!("--reps must be from 2 to the limit of {MAX_REPLICATES}")));
-        } else if options.shard.is_some_and(|(shard, shards)| !(1..=shards).contains(&shard) || shards > MAX_SHARDS) {
-            return Err(Error::new(format!("a shard is i/N, with i from 1 to N and N at most {MAX_SHARDS}")));
-        } else if options.exact && (options.shard.is_some() || options.checkpoint.is_some()) {
-            return Err(Error::new("--exact draws no replicates, so it has no shards or checkpoints"));
+    fn check_study(&self, options: &SimulateOptions) -> Result<()> {
+        options.check()?;
+        let points = Report::new(Command::Simulate, &self.model).inputs.all_points();
+        self.sweep.check_size(points.len() * self.model.sizes.len(), MAX_CELLS, "cells in the study")
+    }
+
+    /// `tries_cells` leaves out the points at which a cell cannot be prepared.
+    fn plans(&self, options: &SimulateOptions, tries_cells: bool) -> Result<Swept<Plan>> {
+        self.each_in_turn(&|_, _| {}, |own, _| {
+            let plan = own.plan(options)?;
+            if tries_cells {
+                let Study { contest, cells, layout, .. } = plan.study(&own.model, options);
+                each_cell(&cells, |point, n| {
+                    Cell::new(&contest, point, n, Accuracy::SIMULATION, &layout.solved, &[]).map(drop)
+                })?;
+            }
+            Ok(plan)
+        })
+    }
+
+    fn sample(&self, plans: &Swept<Plan>, options: &SimulateOptions) -> Result<Report> {
+        let (header, (shard, shards)) = (plans.join(Plan::header), options.shard.unwrap_or((1, 1)));
+        let (mut studies, mut state) = (Vec::new(), Vec::new());
+        for Part { point, derivation, answer } in &plans.parts {
+            let study = answer.study(&derivation.as_ref().unwrap_or(self).model, options);
+            let Report { inputs, notes, .. } = answer.header();
+            state.push(Substudy { point: point.clone(), inputs, notes, share: study.share(shard, shards) });
+            studies.push(study);
         }
+        if let Some(path) = options.checkpoint.filter(|path| path.exists()) {
+            state = resume(path, &header.with_sums(&state))?;
+        }
+        let save = |state: &[Substudy]| {
+            let write = |path| write_atomically(path, header.with_sums(state).to_json().as_bytes());
+            options.checkpoint.map_or(Ok(()), write)
+        };
+        save(&state)?;
+        let (chunks, mut saved_at) = (state.iter().map(|own| own.share.chunks).sum(), Instant::now());
+        for (index, study) in studies.iter().enumerate() {
+            let before: u64 = state[..index].iter().map(|own| own.share.chunks).sum();
+            if state[index].share.next == state[index].share.chunks {
+                continue;
+            }
+            state[index].share = study.run(state[index].share.clone(), |share| {
+                (options.progress)(before + share.next, chunks);
+                if options.checkpoint.is_none() || saved_at.elapsed() < Duration::from_millis(700) {
+                    return Ok(());
+                }
+                (state[index].share, saved_at) = (share.clone(), Instant::now());
+                save(&state)
+            })?;
+        }
+        save(&state)?;
+        Ok(if options.shard.is_some() { header.with_sums(&state) } else { header.with_results_of(state) })
+    }
+
+    fn plan(&self, options: &SimulateOptions) -> Result<Plan> {
+        let (model, theory) = (&self.model, self.theory());
         model.frame.design.require()?;
         self.check_methods()?;
         let mut report = Report::new(Command::Simulate, model);
@@ -175,26 +253,24 @@ impl Derivation {
             seed: sampled.then_some(options.seed),
             ..report.inputs
         };
-        if report.inputs.cells().len() > MAX_CELLS {
-            return Err(Error::new(format!("the study has more cells than the limit of {MAX_CELLS}")));
-        }
-        Ok((report, recipes))
+        Ok(Plan { report, recipes })
     }
 
-    fn integrate(&self, recipes: &[Recipe], progress: Progress, report: &mut Report) -> Result<()> {
+    fn integrated(&self, options: &SimulateOptions, progress: Progress) -> Result<Report> {
+        let Plan { mut report, recipes } = self.plan(options)?;
         let (model, cells, layout) = (&self.model, report.inputs.cells(), report.inputs.layout());
-        let (groups, interests) = (Contest::by_route(model, recipes), model.studied_interests().len());
+        let (groups, interests) = (Contest::by_route(model, &recipes), model.studied_interests().len());
         let done = AtomicU64::new(0);
-        let one_cell = |(truth, n): &(Vec<f64>, usize)| {
+        let one_cell = |truth: &[f64], n: usize| {
             let mut figures = vec![Figures::default(); recipes.len() * interests];
             for (contest, members) in &groups {
                 let slots = members.iter().flat_map(|member| member * interests..(member + 1) * interests);
-                slots.zip(exact_figures(contest, truth, *n, &layout)?).for_each(|(slot, own)| figures[slot] = own);
+                slots.zip(exact_figures(contest, truth, n, &layout)?).for_each(|(slot, own)| figures[slot] = own);
             }
             progress(done.fetch_add(1, Ordering::Relaxed) + 1, cells.len() as u64);
             Ok(figures)
         };
-        let figures: Vec<_> = cells.par_iter().map(one_cell).collect::<Result<_>>()?;
+        let figures = each_cell(&cells, one_cell)?;
         report.add_figures(
             |cell, slot| figures[cell][slot].failures.clone(),
             |cell, slot, figure| {
@@ -206,7 +282,7 @@ impl Derivation {
                 }
             },
         );
-        Ok(())
+        Ok(report)
     }
 }
 
@@ -221,7 +297,6 @@ impl Report {
                     .filter(|(count, _)| !matches!(figure, Figure::AtBoundary | Figure::Uncalibrated) || *count > 0.0)
             },
         );
-        self.partial = None;
         self
     }
 

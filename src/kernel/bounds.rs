@@ -121,6 +121,7 @@ impl Bounds {
     }
 
     pub fn over(&self, sides: &[Interval]) -> Interval {
+        crate::workers::stop_if_interrupted();
         self.tape.over(sides).next().expect("there is an output")
     }
 

@@ -57,6 +57,7 @@ impl Wanted {
 
 impl Evaluator {
     pub fn estimate(&mut self, expr: &Expr, wanted: Wanted) -> Result<Estimate, Doubt> {
+        crate::workers::stop_if_interrupted();
         self.enclose_averages_of(expr);
         let (value, enclosure) = (self.value(expr), self.enclosure(expr));
         // What cannot be told from 0 is given as 0.

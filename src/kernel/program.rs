@@ -132,6 +132,7 @@ impl Machine {
 
     #[inline(always)]
     pub fn run(&mut self) -> &Self {
+        crate::workers::stop_if_interrupted();
         if !self.steps.is_empty() {
             execute(&self.steps, &mut self.registers);
         }

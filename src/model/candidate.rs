@@ -46,7 +46,7 @@ impl Candidate {
     pub fn lacks_values(&self) -> Option<String> {
         (!self.unknowns.is_empty()).then(|| {
             format!(
-                "it has the unknown {}; find it with `solve`, or give it with --set",
+                "it has the unknown {}; find it with `solve`, or set its value",
                 quoted(self.unknowns.iter().map(|(name, _)| name))
             )
         })

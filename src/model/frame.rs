@@ -5,12 +5,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::reader::Reader;
+use super::space::MAX_POINTS;
 use super::{Design, Settings};
 use crate::algebra::Domain;
 use crate::error::{Error, Place, Result, suggestion};
-use crate::expr::{self, Expr, Name, Values};
+use crate::expr::{Expr, Name, Values};
 use crate::kernel::{Coordinate, Region};
 use crate::numeric::Interval;
+use crate::spec::values::{value_of, values_set};
 use crate::spec::{At, Spec};
 
 const MAX_MARKS: usize = 24;
@@ -62,6 +64,8 @@ pub struct Frame {
     pub conditions: Vec<Expr>,
     /// Where results are wanted: the combinations of the parameters' values that lie in that space.
     pub points: Vec<Point>,
+    /// The points that were asked for and are not among those, each with the reason.
+    pub refused: Vec<(Point, String)>,
     pub constants: Vec<Constant>,
     pub design: Arc<Design>,
     /// The numbers for the constants, and for the unknowns that have been set.
@@ -83,6 +87,7 @@ impl Frame {
             parameters: Vec::new(),
             conditions: Vec::new(),
             points: Vec::new(),
+            refused: Vec::new(),
             constants: Vec::new(),
             design: Arc::default(),
             values: Values::new(),
@@ -104,14 +109,10 @@ impl Frame {
                 return Err(Error::new(format!("--set: `{name}` is not a constant, an unknown or a later parameter"))
                     .help(help));
             }
-            let value = expr::parse(text)
-                .ok()
-                .map(|parsed| parsed.expr)
-                .filter(|value| value.value(&Values::new()).is_finite());
-            frame.fix(
-                Name::from(name),
-                value.ok_or_else(|| Error::new(format!("--set {name}: `{text}` is not a finite number")))?,
-            );
+            if spec.parameter.keys().all(|key| key.value != *name) {
+                // A sweep gives a model one value at a time.
+                frame.fix(Name::from(name), values_set(name, text)?.swap_remove(0));
+            }
         }
         for (key, constant) in &spec.constant {
             let name = reader.declare(key, "a constant")?;
@@ -155,26 +156,33 @@ impl Frame {
                 .error(format!("`{}` is not a parameter", key.value))
                 .help(suggestion(key, spec.parameter.keys().map(|key| key.as_str()))));
         }
+        let mut outside = Vec::new();
         for (key, ends) in &spec.parameter {
             let (name, range) = (reader.declare(key, "the parameter")?, reader.range(ends, &self.values)?);
-            let mut points = Vec::new();
+            let given = match settings.set.iter().find(|(own, _)| *own == key.value) {
+                _ if key == first => settings.at.clone(),
+                Some((own, text)) => values_set(own, text)?.iter().map(value_of).collect(),
+                None => Vec::new(),
+            };
+            let (mut points, beyond): (Vec<f64>, Vec<f64>) = given.iter().partition(|value| range.contains(**value));
+            if let Some(value) = beyond.iter().find(|value| points.is_empty() || !value.is_finite()) {
+                inside(name, *value, range, None)?;
+            }
             for formula in spec.study.at.get(key).into_iter().flatten() {
-                points.push((reader.number(formula)?.value(&Values::new()), Some(reader.place(formula))));
+                let value = value_of(&reader.number(formula)?);
+                if given.is_empty() {
+                    inside(name, value, range, Some(reader.place(formula)))?;
+                    points.push(value);
+                }
             }
-            if key == first && !settings.at.is_empty() {
-                points = settings.at.iter().map(|value| (*value, None)).collect();
-            } else if let Some(value) = self.values.remove(&name) {
-                self.exact.retain(|(other, _)| *other != name);
-                points = vec![(value, None)];
-            }
-            points.iter().try_for_each(|(value, place)| inside(name, *value, range, place.clone()))?;
+            outside.push(beyond);
             self.domain.insert(name, range);
             self.parameters.push(Parameter {
                 name,
                 truth: Name::default(),
                 range,
                 ends: reader.ends(ends, &self.values.keys().copied().collect_vec())?.map(|end| self.settle(&end)),
-                points: points.into_iter().map(|(value, _)| value).collect(),
+                points,
             });
         }
         for (parameter, key) in self.parameters.iter_mut().zip(spec.parameter.keys()) {
@@ -190,7 +198,37 @@ impl Frame {
                 })?;
             self.domain.insert(parameter.truth, parameter.range);
         }
+        self.refuse_outside(outside)
+    }
+
+    /// Every point that has one of these values, which lie outside their parameters' ranges.
+    fn refuse_outside(&mut self, outside: Vec<Vec<f64>>) -> Result<()> {
+        let all = |(own, outside): (&Parameter, Vec<f64>)| [own.points_or_default(), outside].concat();
+        let lists = self.parameters.iter().zip(outside).map(all).collect_vec();
+        if lists.iter().map(Vec::len).fold(1, usize::saturating_mul) > MAX_POINTS {
+            return Err(Error::new(format!("there are more points or sample sizes than the limit of {MAX_POINTS}")));
+        }
+        let refusal = |point: Point| {
+            let (own, _) = self.parameters.iter().zip(&point).find(|(own, value)| !own.range.contains(**value))?;
+            Some((point, format!("{} is outside its open range {}", own.name, own.range)))
+        };
+        self.refused = lists.into_iter().multi_cartesian_product().filter_map(refusal).collect();
         Ok(())
+    }
+
+    /// With these points refused.
+    pub fn without(&self, points: &[Point], reason: &str) -> Self {
+        let (refused, kept): (Vec<_>, Vec<_>) = self.points.iter().cloned().partition(|own| points.contains(own));
+        let mut frame = Self { points: kept, ..self.clone() };
+        frame.refused.extend(refused.into_iter().map(|point| (point, reason.into())));
+        if let [only] = &mut frame.parameters[..] {
+            only.points = frame.points.concat();
+        }
+        frame
+    }
+
+    pub fn coordinates(&self, point: &[f64]) -> indexmap::IndexMap<String, f64> {
+        self.parameters.iter().map(|own| own.name.to_string()).zip(point.iter().copied()).collect()
     }
 
     pub fn fix(&mut self, name: Name, value: Expr) {

@@ -57,11 +57,12 @@ const MAX_INTERESTS: usize = 100;
 pub const MAX_SIZE: usize = 1_000_000;
 
 /// What replaces the defaults of a derivation file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     /// Values of the first parameter, in place of `study.at`.
     pub at: Vec<f64>,
-    /// Names of constants, unknowns or later parameters, each with a number or an expression for one.
+    /// Names of constants, unknowns or later parameters, each with a number, an expression for one, or a
+    /// list of those and of ranges, such as `1,2:4:0.5`.
     pub set: Vec<(String, String)>,
     /// Only these candidates.
     pub candidates: Vec<String>,

@@ -5,7 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::system::System;
 use super::{Frame, Generator, Point};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::expr::Expr;
 use crate::format::significant;
 
@@ -39,9 +39,6 @@ impl Frame {
         self.conditions = conditions.into_iter().unique().collect();
 
         let lists = self.parameters.iter().map(|own| own.points_or_default()).collect_vec();
-        if lists.iter().map(Vec::len).fold(1, usize::saturating_mul) > MAX_POINTS {
-            return Err(Error::new(format!("there are more points or sample sizes than the limit of {MAX_POINTS}")));
-        }
         let combinations = lists.into_iter().multi_cartesian_product();
         self.points = combinations.clone().filter_map(|point| self.completed(point)).collect();
         if !self.points.is_empty() {

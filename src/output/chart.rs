@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
+use super::legend::{Key, Legend};
 use super::one_line;
 use crate::format::significant;
 
@@ -19,12 +21,11 @@ const PALETTE: [(u8, u8, u8); 8] = [
     (0, 0, 0),
     (135, 125, 20),
 ];
-const GAP: RGBColor = RGBColor(140, 140, 140);
-const FONT: &str = "Helvetica, Arial, sans-serif";
+pub const GAP: RGBColor = RGBColor(140, 140, 140);
+pub const FONT: &str = "Helvetica, Arial, sans-serif";
 /// The library rounds to whole units, so a pixel is this many of them.
-const PX: i32 = 8;
+pub const PX: i32 = 8;
 const PANEL: (u32, u32) = (430 * PX as u32, 340 * PX as u32);
-const LEGEND: u32 = 170 * PX as u32;
 const THIN: u32 = PX as u32;
 const THICK: u32 = 7 * THIN / 4;
 
@@ -36,6 +37,8 @@ pub enum Mark {
     Points(usize, Vec<(f64, f64, f64)>),
     /// A grey band from −y to y.
     Band(f64),
+    /// A thin line across the panel at this height.
+    Rule(f64),
     /// A filled outline, and its shade from −1 to 1.
     Region(f64, Vec<(f64, f64)>),
     /// Opposite corners of a box in which there is no value.
@@ -44,10 +47,15 @@ pub enum Mark {
 
 #[derive(Default)]
 pub struct Panel {
+    pub title: String,
     pub x_label: String,
     pub y_label: String,
     /// Whether x is a base-2 logarithm, to be labelled with the number itself.
     pub x_is_log: bool,
+    /// Where to label the x axis, in place of round values.
+    pub x_ticks: Vec<f64>,
+    /// Whether each colour has its own dashes and marker too, for print and for curves that coincide.
+    pub is_patterned: bool,
     /// Without a margin around the marks.
     pub is_tight: bool,
     pub marks: Vec<Mark>,
@@ -55,56 +63,61 @@ pub struct Panel {
     pub in_view: Vec<(f64, f64)>,
 }
 
-pub enum Key {
-    Colour(usize),
-    Shade(f64),
-    Gap,
-}
-
-fn colour(index: usize) -> RGBColor {
+pub fn colour(index: usize) -> RGBColor {
     let (red, green, blue) = PALETTE[index % PALETTE.len()];
     RGBColor(red, green, blue)
 }
 
 /// From blue through white to red.
-fn shade(level: f64) -> RGBColor {
+pub fn shade(level: f64) -> RGBColor {
     let (red, green, blue) = PALETTE[usize::from(level > 0.0)];
     let mix = |channel: u8| (250.0 - (250.0 - f64::from(channel)) * level.abs()) as u8;
     RGBColor(mix(red), mix(green), mix(blue))
 }
 
-type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
+pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-/// Panels two abreast, with one legend.
+/// A line through pixels, in the dashes of this pattern. The first is solid.
+pub fn draw_line(area: &Area, pixels: Vec<(i32, i32)>, pattern: usize, colour: RGBColor) -> Drawn {
+    const DASHES: [(i32, i32); 5] = [(0, 0), (7, 4), (2, 3), (13, 4), (4, 7)];
+    match (DASHES[pattern % DASHES.len()], colour.stroke_width(THICK)) {
+        ((0, _), style) => area.draw(&PathElement::new(pixels, style)),
+        ((on, off), style) => area.draw(&DashedPathElement::new(pixels, on * PX, off * PX, style)),
+    }
+}
+
+/// A disc, a square, a triangle either way up, or a diamond.
+pub fn draw_marker(area: &Area, (x, y): (i32, i32), pattern: usize, colour: RGBColor) -> Drawn {
+    const CORNERS: [&[(i32, i32)]; 5] = [
+        &[],
+        &[(-6, -6), (6, -6), (6, 6), (-6, 6)],
+        &[(0, -9), (8, 5), (-8, 5)],
+        &[(0, -9), (8, 0), (0, 9), (-8, 0)],
+        &[(0, 9), (8, -5), (-8, -5)],
+    ];
+    let corner = |(right, down): &(i32, i32)| (x + right * PX / 2, y + down * PX / 2);
+    match CORNERS[pattern % CORNERS.len()] {
+        [] => area.draw(&Circle::new((x, y), 13 * PX / 4, colour.filled())),
+        corners => area.draw(&Polygon::new(corners.iter().map(corner).collect_vec(), colour.filled())),
+    }
+}
+
+/// Panels two abreast, above one legend.
 pub fn svg(panels: &[Panel], legend: &[(Key, String)]) -> String {
     let (rows, columns) = (panels.len().div_ceil(2).max(1), panels.len().clamp(1, 2));
     let (mut text, width, height) = (String::new(), PANEL.0 * columns as u32, PANEL.1 * rows as u32);
-    let draw = |root: DrawingArea<SVGBackend, Shift>| -> Drawn {
+    let legend = Legend::new(legend, width);
+    let whole = height + legend.height();
+    let draw = |root: Area| -> Drawn {
         root.fill(&WHITE)?;
-        let (plots, side) = root.split_horizontally(width);
+        let (plots, below) = root.split_vertically(height);
         panels.iter().zip(plots.split_evenly((rows, columns))).try_for_each(|(panel, area)| panel.draw(&area))?;
-        let step = (290 / legend.len().max(1) as i32).min(22) * PX;
-        for ((key, label), y) in legend.iter().zip((0..).map(|row| 24 * PX + row * step)) {
-            let swatch =
-                |colour: RGBColor| Rectangle::new([(4 * PX, y - step / 2), (26 * PX, y + step / 2)], colour.filled());
-            match key {
-                Key::Colour(index) => {
-                    side.draw(&PathElement::new([(4 * PX, y), (26 * PX, y)], colour(*index).stroke_width(3 * THIN)))?
-                }
-                Key::Shade(level) => side.draw(&swatch(shade(*level)))?,
-                Key::Gap => side.draw(&swatch(GAP))?,
-            }
-            side.draw(&Text::new(
-                one_line(label).chars().take(22).collect::<String>(),
-                (32 * PX, y),
-                TextStyle::from((FONT, 16 * PX)).pos(Pos::new(HPos::Left, VPos::Center)),
-            ))?;
-        }
-        root.present()
+        legend.draw(&below).and_then(|()| root.present())
     };
-    draw(SVGBackend::with_string(&mut text, (width + LEGEND, height)).into_drawing_area())
+    draw(SVGBackend::with_string(&mut text, (width, whole)).into_drawing_area())
         .expect("drawing to memory cannot fail");
-    let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", (width + LEGEND) / unit, height / unit);
+    let size = |unit: u32| format!("width=\"{}\" height=\"{}\"", width / unit, whole / unit);
     text.replacen(&size(1), &size(THIN), 1)
 }
 
@@ -121,6 +134,7 @@ impl Panel {
             Mark::Points(_, points) => points.iter().flat_map(|(x, y, bar)| [(*x, y - bar), (*x, y + bar)]).collect(),
             Mark::Gap(corners) => corners.to_vec(),
             Mark::Band(y) => vec![(f64::NAN, -y), (f64::NAN, *y)],
+            Mark::Rule(y) => vec![(f64::NAN, *y)],
         })
     }
 
@@ -139,7 +153,7 @@ impl Panel {
         })
     }
 
-    fn draw(&self, area: &DrawingArea<SVGBackend, Shift>) -> Drawn {
+    fn draw(&self, area: &Area) -> Drawn {
         let [xs, ys] = self.ranges();
         // The chart runs over offsets in round units, so that its ticks are round whatever the scale.
         let [(x_origin, x_unit), (y_origin, y_unit)] = [&xs, &ys].map(|range| {
@@ -153,8 +167,9 @@ impl Panel {
         let (low, high) = (place((xs.start, ys.start)), place((xs.end, ys.end)));
         let mut chart = ChartBuilder::on(area)
             .margin(12 * PX)
-            .x_label_area_size(44 * PX)
-            .y_label_area_size(68 * PX)
+            .margin_top(if self.title.is_empty() { 12 } else { 34 } * PX)
+            .x_label_area_size(48 * PX)
+            .y_label_area_size(80 * PX)
             .build_cartesian_2d(low.0..high.0, low.1..high.1)?;
         let x_tick = |x: &f64| {
             if self.x_is_log {
@@ -165,10 +180,16 @@ impl Panel {
         };
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh()
-            .x_labels(if x_origin.abs() > 1e3 * x_unit { 3 } else { 8 })
+            .x_labels(if !self.x_ticks.is_empty() {
+                0
+            } else if x_origin.abs() > 1e3 * x_unit {
+                3
+            } else {
+                8
+            })
             .y_labels(8)
-            .label_style((FONT, 15 * PX))
-            .axis_desc_style((FONT, 17 * PX))
+            .label_style((FONT, 18 * PX))
+            .axis_desc_style((FONT, 20 * PX))
             .axis_style(BLACK.stroke_width(THIN))
             .set_all_tick_mark_size(5 * PX);
         mesh.x_label_formatter(&x_tick)
@@ -176,49 +197,53 @@ impl Panel {
             .x_desc(one_line(&self.x_label))
             .y_desc(one_line(&self.y_label))
             .draw()?;
-        let runs = |points: &[(f64, f64)]| {
-            points
-                .split(|(x, y)| !(x.is_finite() && y.is_finite()))
-                .map(|run| run.iter().copied().map(place).collect_vec())
-                .collect_vec()
+        let corner = area.get_base_pixel();
+        let pixel = |point: (f64, f64)| {
+            let (x, y) = chart.backend_coord(&place(point));
+            (x - corner.0, y - corner.1)
         };
-        for mark in &self.marks {
-            match mark {
-                Mark::Line(index, points) => chart.draw_series(
-                    runs(points).into_iter().map(|run| PathElement::new(run, colour(*index).stroke_width(THICK))),
-                )?,
-                Mark::Dashed(index, points) => {
-                    chart.draw_series(runs(points).into_iter().flat_map(|run| {
-                        DashedLineSeries::new(run, 6 * PX, 4 * PX, colour(*index).stroke_width(THICK))
-                    }))?
-                }
-                Mark::Band(y) => chart.draw_series([Rectangle::new(
-                    [place((xs.start, -y)), place((xs.end, *y))],
-                    BLACK.mix(0.1).filled(),
-                )])?,
-                Mark::Gap(corners) => chart.draw_series([Rectangle::new(corners.map(place), GAP.filled())])?,
-                Mark::Region(level, outline) => {
-                    chart.draw_series(runs(outline).into_iter().map(|run| Polygon::new(run, shade(*level).filled())))?
-                }
-                Mark::Points(index, points) => {
-                    chart.draw_series(points.iter().map(|(x, y, bar)| {
-                        PathElement::new(
-                            [place((*x, y - bar)), place((*x, y + bar))],
-                            colour(*index).stroke_width(THIN),
-                        )
-                    }))?;
-                    chart.draw_series(
-                        points.iter().map(|(x, y, _)| Circle::new(place((*x, *y)), 3 * PX, colour(*index).filled())),
-                    )?
-                }
-            };
+        let segment =
+            |ends: [(i32, i32); 2], colour: RGBAColor| area.draw(&PathElement::new(ends, colour.stroke_width(THIN)));
+        let write = |text: String, at: (i32, i32), side: VPos| {
+            area.draw(&Text::new(text, at, TextStyle::from((FONT, 18 * PX)).pos(Pos::new(HPos::Center, side))))
+        };
+        for tick in &self.x_ticks {
+            let (x, y) = pixel((*tick, ys.start));
+            segment([(x, y), (x, y + 5 * PX)], BLACK.into())?;
+            write(x_tick(&place((*tick, 0.0)).0), (x, y + 10 * PX), VPos::Top)?;
         }
+        if !self.title.is_empty() {
+            let (x, y) = pixel((xs.start.midpoint(xs.end), ys.end));
+            write(one_line(&self.title), (x, y - 6 * PX), VPos::Bottom)?;
+        }
+        let rule = |y: f64| segment([xs.start, xs.end].map(|x| pixel((x, y))), BLACK.mix(0.35));
         if ys.contains(&0.0) && !self.is_tight {
-            chart.draw_series([PathElement::new(
-                [place((xs.start, 0.0)), place((xs.end, 0.0))],
-                BLACK.mix(0.35).stroke_width(THIN),
-            )])?;
+            rule(0.0)?;
         }
-        Ok(())
+        let runs = |points: &[(f64, f64)]| {
+            let runs = points.split(|(x, y)| !(x.is_finite() && y.is_finite())).filter(|run| !run.is_empty());
+            runs.map(|run| run.iter().copied().map(pixel).collect_vec()).collect_vec().into_iter()
+        };
+        let pattern = |index: &usize| if self.is_patterned { *index } else { 0 };
+        self.marks.iter().try_for_each(|mark| match mark {
+            Mark::Line(index, points) => {
+                runs(points).try_for_each(|run| draw_line(area, run, pattern(index), colour(*index)))
+            }
+            Mark::Dashed(index, points) => runs(points).try_for_each(|run| draw_line(area, run, 1, colour(*index))),
+            Mark::Rule(y) => rule(*y),
+            Mark::Band(y) => {
+                area.draw(&Rectangle::new([(xs.start, *y), (xs.end, -y)].map(pixel), BLACK.mix(0.1).filled()))
+            }
+            Mark::Gap([(left, low), (right, high)]) => {
+                area.draw(&Rectangle::new([(*left, *high), (*right, *low)].map(pixel), GAP.filled()))
+            }
+            Mark::Region(level, outline) => {
+                runs(outline).try_for_each(|run| area.draw(&Polygon::new(run, shade(*level).filled())))
+            }
+            Mark::Points(index, points) => points.iter().try_for_each(|(x, y, bar)| {
+                segment([y - bar, y + bar].map(|end| pixel((*x, end))), colour(*index).into())?;
+                draw_marker(area, pixel((*x, *y)), pattern(index), colour(*index))
+            }),
+        })
     }
 }

@@ -6,10 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::expr::{Expr, Func, Name, Node, Slots};
-use crate::report::{Formula, MAX_PRINTED, Quantity, Report};
-
-/// A longer design is not written into a script.
-const MAX_ROWS: usize = 1000;
+use crate::report::{Formula, MAX_PRINTED, MAX_ROWS, Quantity, Report};
 
 /// The formula itself, or in steps if it is too long to write out.
 pub fn shortened(tree: &Expr, steps: &mut Slots) -> Expr {
@@ -115,12 +112,12 @@ impl Report {
     /// Each covariate with its values as text, unless there are too many.
     pub(super) fn exported_design(&self) -> Vec<(Name, String)> {
         let values = |column: usize| self.design.column(column).map(|value| format!("{value:?}")).join(", ");
-        let names = self.design.names.iter().filter(|_| self.design.height() <= MAX_ROWS);
+        let names = self.design.names.iter().filter(|_| (1..=MAX_ROWS).contains(&self.design.height()));
         names.enumerate().map(|(column, name)| (*name, values(column))).collect()
     }
 
     /// For the design, and then for each further independent row: the names in use, each with its covariate.
-    pub(super) fn exported_rows(&self) -> Vec<Vec<(Name, Name)>> {
+    pub(crate) fn exported_rows(&self) -> Vec<Vec<(Name, Name)>> {
         let averages = self.trees().flat_map(|(_, tree)| tree.find(|part| matches!(part.node(), Node::Average(..))));
         let names = |average: Expr| match average.node() {
             Node::Average(rows, _) => rows.names.to_vec(),

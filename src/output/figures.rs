@@ -3,7 +3,8 @@
 use contour::ContourBuilder;
 use itertools::Itertools;
 
-use super::chart::{Key, Mark, Panel, svg};
+use super::chart::{Mark, Panel, svg};
+use super::legend::Key;
 use crate::commands::{Contour, Curve, Graph, Page};
 use crate::expr::as_greek;
 use crate::format::significant;
@@ -14,14 +15,16 @@ fn legend<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<(Key, String)>
     names.into_iter().enumerate().map(|(index, name)| (Key::Colour(index), name.clone())).collect()
 }
 
-fn panel(x_label: &str, y_label: &str, marks: impl Iterator<Item = Mark>) -> Panel {
+pub(super) fn panel(x_label: &str, y_label: &str, marks: impl Iterator<Item = Mark>) -> Panel {
     Panel { x_label: as_greek(x_label), y_label: y_label.into(), marks: marks.collect(), ..Panel::default() }
 }
 
 /// Each candidate's density and confidence curve |1 − 2H|, as an SVG file.
 pub fn fit_plot(curves: &[Curve]) -> String {
+    let candidates = curves.iter().map(|curve| &curve.candidate).unique().collect_vec();
     let of_parameter = |parameter: &String| {
-        let own = || curves.iter().filter(|curve| curve.parameter == *parameter).enumerate();
+        let index = |curve: &Curve| candidates.iter().position(|own| **own == curve.candidate).unwrap_or(0);
+        let own = || curves.iter().filter(|curve| curve.parameter == *parameter).map(|curve| (index(curve), curve));
         let density = |pair: &[(f64, f64)]| {
             (
                 (pair[0].0 + pair[1].0) / 2.0,
@@ -45,16 +48,16 @@ pub fn fit_plot(curves: &[Curve]) -> String {
     };
     svg(
         &curves.iter().map(|curve| &curve.parameter).unique().flat_map(of_parameter).collect_vec(),
-        &legend(curves.iter().map(|curve| &curve.candidate).unique()),
+        &legend(candidates.iter().copied()),
     )
 }
 
-fn axis_label(quantity: Quantity) -> String {
+pub(super) fn axis_label(quantity: Quantity) -> String {
     quantity.label().replace('1', "₁").replace('2', "₂")
 }
 
 /// A row as a point with a bar of two standard errors.
-fn with_bar(x: f64, row: &Record, offset: f64) -> Option<(f64, f64, f64)> {
+pub(super) fn with_bar(x: f64, row: &Record, offset: f64) -> Option<(f64, f64, f64)> {
     Some((x, row.value? - offset, 2.0 * row.error?))
 }
 
@@ -252,7 +255,7 @@ impl Contour {
             (floor, Some(next)) => format!("{floor} to {next}"),
             (floor, None) => format!("above {floor}"),
         };
-        let bands = (0..floors.len()).rev().map(|band| (Key::Shade(shade(band)), label(band).replace('-', "−")));
+        let bands = (0..floors.len()).map(|band| (Key::Shade(shade(band)), label(band).replace('-', "−")));
         let has_gaps = self.surfaces.iter().flat_map(|(_, values)| values).any(|value| !value.is_finite());
         svg(
             &self.surfaces.iter().map(one).collect_vec(),

@@ -2,84 +2,16 @@
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Html, html};
-use pulldown_latex::{Parser, RenderConfig, Storage, push_mathml};
 
 use super::blocks::Block;
 use super::figures::rows;
-use super::latex::{Equation, Typesetter};
+use super::latex::Typesetter;
+use super::markup::{WIDTH, mathml, render};
 use super::sections::order_words;
 use crate::commands::Page;
 use crate::expr::{Latex, as_greek};
-use crate::report::{Formula, Quantity, Report, key_of};
+use crate::report::{Quantity, Report, key_of};
 use crate::theory::Order;
-
-/// A formula of more lines, with those that explain it, is folded away, and one of twenty times as many is left to `export`.
-const FOLDED: usize = 12;
-/// Of a line of a formula, in points of 10-point type.
-const WIDTH: f64 = 480.0;
-
-fn mathml(latex: &str) -> Html {
-    let (storage, mut rendered) = (Storage::new(), String::new());
-    push_mathml(&mut rendered, Parser::new(latex, &storage), RenderConfig::default())
-        .expect("writing to memory cannot fail");
-    html! { div.wide { (Html::from_already_escaped(rendered)) } }
-}
-
-/// A formula, and the statements that explain its names.
-fn explained(equations: &[Equation]) -> Html {
-    html! {
-        @for (number, equation) in equations.iter().enumerate() {
-            @if number == 1 { p { "where" } }
-            @for (index, line) in equation.lines.iter().enumerate() {
-                (mathml(&format!("{} {line}", if index == 0 { &equation.head } else { "\\qquad" })))
-            }
-        }
-    }
-}
-
-fn formula(formula: &Formula, typesetter: &mut Typesetter) -> Html {
-    let mut trial = typesetter.clone();
-    let equations = trial.formula(formula);
-    let lines: usize = equations.iter().map(|equation| equation.lines.len()).sum();
-    if lines > 20 * FOLDED {
-        return html! { p { (formula.label()) " is too long to show; " code { "fidcheck export" } " gives it." } };
-    }
-    *typesetter = trial;
-    html! {
-        @if lines <= FOLDED { (explained(&equations)) }
-        @else { details { summary { (formula.label()) " is long" } (explained(&equations)) } }
-    }
-}
-
-fn render(blocks: Vec<Block>, report: &Report, typesetter: &mut Typesetter) -> Html {
-    let typeset = |cell: &String| {
-        if report.inputs.at.contains_key(cell) {
-            as_greek(cell)
-        } else if cell.contains(|letter: char| letter.is_ascii_digit()) {
-            cell.replace(" -", " −").replacen('-', "−", usize::from(cell.starts_with('-')))
-        } else {
-            cell.clone()
-        }
-    };
-    html! {
-        @for block in blocks {
-            @match block {
-                Block::Heading(text) => h3 { (text) },
-                Block::Text(text) => p { (text) },
-                Block::Formulas(formulas) => @for own in formulas { (formula(own, typesetter)) },
-                Block::Definition(name, value) => (explained(&typesetter.interest(name, value))),
-                Block::Equation { key, latex, .. } => (explained(&[typesetter.vanishing(key, &latex)])),
-                Block::Table(table) => @if !table.rows.is_empty() {
-                    @if table.is_headed { h3 { (table.caption) } }
-                    div.wide { table {
-                        tr { @for (index, cell) in table.header.iter().enumerate() { th.label[index < table.labels] { (typeset(cell)) } } }
-                        @for row in &table.sparse_rows() { tr { @for (index, cell) in row.iter().enumerate() { td.label[index < table.labels] { (typeset(cell)) } } } }
-                    } }
-                },
-            }
-        }
-    }
-}
 
 /// The candidate of the highest order, and among those the one whose next term is smallest at its worst point.
 fn best(check: &Report, interest: &Option<String>) -> Option<String> {
@@ -136,7 +68,7 @@ impl Page {
         }
     }
 
-    /// Each plot on one interest, with its caption.
+    /// Each plot on one interest with its caption, the main one first.
     fn figures(&self, interest: &Option<String>) -> Vec<(String, String)> {
         use Quantity::{Delta1, Delta2, Delta2Published, Delta3a, Delta3b};
         let (about, against, point) = (about(interest), self.abscissae(interest), self.place());
@@ -185,6 +117,12 @@ impl Page {
             .unique();
         let mut typesetter = Typesetter::new(report, Latex::UNICODE, WIDTH);
         let mut render = |blocks: Vec<Block>| render(blocks, report, &mut typesetter);
+        let mut figures = interests.iter().map(|interest| self.figures(interest)).collect_vec();
+        let main = figures.iter_mut().map(|own| own.remove(0)).collect_vec();
+        let mut figures = (1..).zip(main.into_iter().chain(figures.concat())).map(|(number, (svg, caption))| {
+            html! { figure { (Html::from_already_escaped(svg)) figcaption { b { "Figure " (number) ". " } (caption) } } }
+        });
+        let main = html! { @for figure in figures.by_ref().take(interests.len()) { (figure) } };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -200,6 +138,7 @@ impl Page {
                         @if let Some(line) = check.subtitle() { p { (line) } }
                         (render(check.definition_blocks()))
                         div class={ "verdict " (key_of(check.status)) } { p { strong { (check.conclusion()) } } @for interest in &interests { p { (best(check, interest).unwrap_or_default()) } } }
+                        (main)
                         (render(check.verdict_blocks()))
                         (render(check.comparison_blocks()))
                         @if let Some(ranking) = &self.ranking { (render(ranking.ranking_blocks())) }
@@ -215,11 +154,10 @@ impl Page {
                     } @else {
                         (render(report.definition_blocks()))
                         div.verdict { @for interest in &interests { p { strong { (self.best_method(interest)) } } } }
+                        (main)
                     }
                     h2 { "Evidence" }
-                    @for (number, (svg, caption)) in (1..).zip(interests.iter().flat_map(|interest| self.figures(interest))) {
-                        figure { (Html::from_already_escaped(svg)) figcaption { b { "Figure " (number) ". " } (caption) } }
-                    }
+                    @for figure in figures { (figure) }
                     @if let Some(check) = &self.check { details { summary { "The derived and measured values" } (render(check.measurement_blocks())) } }
                     details open[self.check.is_none()] { summary { "Coverage and length at " (self.place()) } (render(self.coverage.simulation_blocks())) }
                     @for note in notes { p { "Note: " (note) "." } }

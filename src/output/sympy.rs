@@ -306,4 +306,12 @@ impl Report {
             if has_evaluate { python.far_ends(&binders) } else { String::new() },
         )
     }
+
+    /// The module of [`to_sympy`](Self::to_sympy) with just this formula, as the only entry of `model`.
+    pub fn formula_to_sympy(&self, formula: &Formula) -> String {
+        let formulas = vec![Formula { candidate: None, parameter: None, ..formula.clone() }];
+        let mut alone = Self { formulas, long_formulas: Vec::new(), definitions: Vec::new(), ..self.clone() };
+        alone.inputs.interests.clear();
+        alone.to_sympy()
+    }
 }

@@ -70,7 +70,7 @@ fn formula_lines(formulas: &[&Formula], shorthand: &mut Shorthand) -> String {
                 short
             }
             _ if fits => (formula.expr.clone(), Vec::new()),
-            _ => (format!("({kind} of {} characters; see --json or `export`)", formula.expr.len()), Vec::new()),
+            _ => (format!("({kind} of {} characters; see the JSON or `export`)", formula.expr.len()), Vec::new()),
         };
         let ratio = formula.ratio_of().map(|[above, below]| format!(", which is weight({above})/weight({below})"));
         let first = format!("  {:width$} {relation} {shown}{}", formula.label(), ratio.unwrap_or_default());

@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{Command, Formula, Inputs, Laws, Quantity, Record, Report, SCHEMA, Status};
+use super::{Command, Formula, Inputs, Laws, Quantity, Record, Refusal, Report, SCHEMA, Status};
 use crate::expr::Expr;
-use crate::model::{Interest, Model};
+use crate::model::{Interest, Model, Point};
 
 pub fn finite(value: f64) -> Option<f64> {
     value.is_finite().then_some(value + 0.0)
@@ -42,10 +42,9 @@ impl Record {
         interest: &Interest,
         point: &[f64],
     ) -> Self {
-        let names = model.frame.parameters.iter().map(|own| own.name.to_string());
         Self {
             parameter: model.label(interest),
-            point: names.zip(point.iter().copied()).collect(),
+            point: model.frame.coordinates(point),
             ..Self::new(quantity, candidate, finite(interest.at(&model.frame, point)), f64::NAN)
         }
     }
@@ -82,6 +81,8 @@ impl Report {
         let truths = |own: &Interest| (own.name.to_string(), points.iter().map(|point| own.at(frame, point)).collect());
         let interests = model.studied_interests().into_iter().filter(|_| !points.is_empty()).map(truths).collect();
         let cells = frame.design.table.cells.iter().flat_map(|cell| cell.to_le_bytes()).collect_vec();
+        let refusal =
+            |(point, reason): &(Point, String)| Refusal { point: frame.coordinates(point), reason: reason.clone() };
         let inputs = Inputs {
             file: model.source.name.clone(),
             digest: format!("{:016x}", xxhash_rust::xxh3::xxh3_64(model.source.text.replace("\r\n", "\n").as_bytes())),
@@ -90,6 +91,7 @@ impl Report {
             at: at.collect(),
             points,
             interests,
+            refused: frame.refused.iter().filter(|_| command != Command::Fit).map(refusal).collect(),
             ..Inputs::default()
         };
         let omission = frame.omission().filter(|_| command != Command::Fit && !model.studies_every_parameter());
@@ -106,6 +108,7 @@ impl Report {
             comparisons: Vec::new(),
             notes: omission.into_iter().collect(),
             partial: None,
+            symbols: None,
             long_formulas: Vec::new(),
             laws: Laws::new(model),
             design: frame.design.table.clone(),
@@ -136,6 +139,7 @@ impl Report {
             name,
             numerator: None,
             denominator: None,
+            point: IndexMap::new(),
             expr: String::new(),
             latex: String::new(),
             closed_form,

@@ -25,6 +25,12 @@ pub struct Inputs {
     pub interests: IndexMap<String, Vec<f64>>,
     /// The values of the constants, and of the unknowns that were set.
     pub set: IndexMap<String, f64>,
+    /// The constants and unknowns that were given lists. `points` and `interests` run through each combination in turn.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub sweep: IndexMap<String, Vec<f64>>,
+    /// The points that were asked for, and have no answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Refusal>,
     /// The candidates that were served.
     pub candidates: Vec<String>,
     /// The sample sizes.
@@ -53,4 +59,13 @@ pub struct Inputs {
     /// Whether its rows with a missing value were left out.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub drop_missing: bool,
+}
+/// A point with no answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The values of the parameters and of the swept names. If it has only the latter, it stands for every point.
+    pub point: IndexMap<String, f64>,
+    /// Why.
+    pub reason: String,
 }

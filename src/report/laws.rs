@@ -23,6 +23,13 @@ pub(crate) struct Laws {
 }
 
 impl Laws {
+    /// So that a swept constant's range holds its other value too.
+    pub fn widen(&mut self, name: Name, other: &Self) {
+        let range = self.all.range(&name.into()).hull(other.all.range(&name.into()));
+        self.parameters.insert(name, range);
+        self.all.insert(name, range);
+    }
+
     pub fn new(model: &Model) -> Self {
         let others = model.candidates.iter().filter_map(|candidate| Some(&candidate.terms()?.equation));
         let equations = [&model.equation].into_iter().chain(others).unique_by(|own| Arc::as_ptr(own)).collect_vec();

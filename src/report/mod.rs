@@ -3,8 +3,11 @@
 mod build;
 mod inputs;
 mod laws;
+mod lookup;
 mod quantity;
 mod rows;
+mod sweep;
+mod symbols;
 
 use std::sync::Arc;
 
@@ -12,10 +15,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use build::{MAX_PRINTED, Topic, finite, owner};
-pub use inputs::Inputs;
+pub use inputs::{Inputs, Refusal};
 use laws::Laws;
 pub use quantity::{Quantity, key_of};
 pub use rows::{Comparison, Formula, Record, Standing};
+pub(crate) use sweep::{agree, describe, describe_all};
+pub(crate) use symbols::MAX_ROWS;
+use symbols::Symbols;
 
 use crate::evidence::Share;
 use crate::expr::{Expr, Name, Table};
@@ -23,6 +29,9 @@ use crate::expr::{Expr, Name, Table};
 pub const SCHEMA: u32 = 1;
 /// How the note begins that stands above the table of a `fit`.
 pub const CONTRADICTION: &str = "the data contradict the model";
+
+/// Values by name: of parameters, and of the constants that are swept.
+pub type Coordinates = indexmap::IndexMap<String, f64>;
 
 /// The result of a command.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +61,9 @@ pub struct Report {
     /// In a shard or a checkpoint: the sums so far.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partial: Option<Partial>,
+    /// What the names in the formulas stand for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) symbols: Option<Symbols>,
     /// The names that are known to be positive.
     #[serde(skip)]
     pub(crate) positive: Vec<Name>,
@@ -100,7 +112,19 @@ pub enum Status {
 pub struct Partial {
     /// The version of the format of shards and checkpoints.
     pub format: u32,
+    /// In a sweep over constants it only counts the chunks, and `parts` has the sums.
     pub(crate) share: Share,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<Substudy>,
+}
+
+/// A shard's state at one combination of the swept constants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Substudy {
+    pub point: Coordinates,
+    pub inputs: Inputs,
+    pub notes: Vec<String>,
+    pub share: Share,
 }
 
 impl Report {

@@ -42,7 +42,7 @@ pub struct Record {
     /// Which interest or parameter it is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameter: Option<String>,
-    /// The true value of every parameter.
+    /// The true value of every parameter, and then the value of every swept name.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub point: IndexMap<String, f64>,
     /// In `solve`: the unknown's name. For `information`: the entry's two parameters, as in `mu,sigma`.
@@ -76,6 +76,9 @@ pub struct Formula {
     /// For `weight_ratio`: the statistic whose weight is below.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub denominator: Option<String>,
+    /// In a sweep over constants: their values, if the formula is not the same for all.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub point: IndexMap<String, f64>,
     /// In the derivation file's syntax.
     pub expr: String,
     /// For math mode, with `amsmath`.
@@ -87,11 +90,16 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// Its key in an export.
-    pub(crate) fn key(&self) -> String {
+    /// Its quantity, with the names that pick one of its kind.
+    pub(crate) fn kind(&self) -> String {
         self.name
             .as_ref()
             .map_or_else(|| self.quantity.key(), |name| format!("{}_{}", self.quantity.key(), name.replace(',', "_")))
+    }
+
+    /// Its key in an export.
+    pub(crate) fn key(&self) -> String {
+        self.point.iter().fold(self.kind(), |key, (name, value)| format!("{key}_at_{name}_{value}"))
     }
 }
 
@@ -103,6 +111,9 @@ pub struct Standing {
     /// Which interest it is about, where there could be several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameter: Option<String>,
+    /// In a sweep over constants: their values.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub point: IndexMap<String, f64>,
     /// Its order.
     pub matching: Order,
     /// Why, and whether that was proved or seen numerically.
@@ -119,6 +130,9 @@ pub struct Comparison {
     /// Which interest it is about, where there could be several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parameter: Option<String>,
+    /// In a sweep over constants: their values.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub point: IndexMap<String, f64>,
     /// Whether the two are the same function.
     pub verdict: Verdict,
     /// How that was found, with the worst counterexample if there is one.

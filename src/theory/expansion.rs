@@ -86,7 +86,8 @@ impl Theory<'_> {
         if let Some(point) = limit.as_ref().ok().and_then(|limit| self.infinite_at(&limit.value)) {
             let message = format!("the Jacobian of `{}` has an infinite expectation at {point}", candidate.name);
             if exactness.is_none() {
-                return Err(candidate.place.error(message).help("use a transformation whose derivative falls faster in the tails; `simulate` and `fit` work as it is"));
+                let points = limit.iter().flat_map(|limit| self.infinite_points(&limit.value));
+                return Err(candidate.place.error(message).of_points(points).help("use a transformation whose derivative falls faster in the tails; `simulate` and `fit` work as it is"));
             }
             limit = Err(message);
         }

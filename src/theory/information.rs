@@ -123,10 +123,14 @@ impl Theory<'_> {
 
     /// The first study point at which an integral in the expression diverges. For values alone, they show it themselves.
     pub(super) fn infinite_at(&self, expr: &Expr) -> Option<String> {
+        self.infinite_points(expr).next().map(|point| self.model.frame.describe(point))
+    }
+
+    pub(super) fn infinite_points(&self, expr: &Expr) -> impl Iterator<Item = &Vec<f64>> {
         let frame = &self.model.frame;
         let diverges =
-            |point: &&Vec<f64>| Evaluator::new(frame.values_at(point)).trouble(expr) == Some(Doubt::Diverges);
-        self.points.iter().filter(|_| self.is_shown).find(diverges).map(|point| frame.describe(point))
+            move |point: &&Vec<f64>| Evaluator::new(frame.values_at(point)).trouble(expr) == Some(Doubt::Diverges);
+        self.points.iter().filter(|_| self.is_shown).filter(diverges)
     }
 
     pub(super) fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
@@ -143,7 +147,9 @@ impl Theory<'_> {
         match self.information().iter().enumerate().find_map(|(j, row)| self.infinite_at(&row[j])) {
             Some(point) if is_jeffreys || self.exact_forms().is_empty() => {
                 let message = format!("the Fisher information is an infinite expectation at {point}");
-                let error = self.model.equation.place.error(message);
+                let diagonal = self.information().into_iter().enumerate().map(|(j, row)| row[j].clone()).collect_vec();
+                let points = diagonal.iter().flat_map(|entry| self.infinite_points(entry));
+                let error = self.model.equation.place.error(message).of_points(points);
                 Err(error.help("the expansion needs it finite; `simulate` and `fit` work without it"))
             }
             _ => Ok(()),

@@ -28,6 +28,7 @@ pub enum Order {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct Matching {
     pub order: Order,
     pub reason: String,

@@ -13,6 +13,7 @@ mod exclusion;
 mod expansion;
 mod expectation;
 mod information;
+mod kept;
 mod limit;
 mod matching;
 mod minors;
@@ -31,7 +32,8 @@ use rustc_hash::FxHashMap;
 pub use class::Class;
 pub use compare::{compare, whole_region, with_tails};
 pub use expansion::{Expansion, Term};
-pub use matching::Order;
+pub use kept::Kept;
+pub use matching::{Matching, Order};
 pub use third::size_needed;
 pub use unknowns::Solution;
 

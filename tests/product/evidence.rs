@@ -86,7 +86,7 @@ fn a_spent_budget_is_inconclusive() {
         .check(&CheckOptions { precision: 1e-5, reps: Some(20_000), ..CheckOptions::default() })
         .unwrap();
     assert_eq!(report.status, Status::Inconclusive);
-    assert!(report.notes.iter().any(|note| note.contains("allow more --reps")), "{report}");
+    assert!(report.notes.iter().any(|note| note.contains("allow more `reps`")), "{report}");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn doubt_of_limit(model: &Model, rows: &Dataset, censor: &Censor) -> Option<Stri
     let covariates = limit.names().into_iter().filter(|name| model.frame.design.names.contains(name)).collect_vec();
     let remedy = match limit.as_name() {
         _ if !covariates.is_empty() => format!("; give the data a column for {}", quoted(covariates)),
-        Some(name) => format!("; if all rows have one limit, give it with --set {name}=VALUE"),
+        Some(name) => format!("; if all rows have one limit, set `{name}` to it"),
         None => String::new(),
     };
     let fault = match there.is_finite() {

@@ -21,9 +21,9 @@ use crate::inference::{Fitted, Replies};
 use crate::methods::Recipe;
 use crate::model::{Candidate, Interest, Kind, Model};
 use crate::numeric::{Estimate, Interval, Trouble};
-use crate::report::{Command, Quantity, Record, Report, Status};
+use crate::report::{Command, Coordinates, Quantity, Record, Report, Status, describe};
 use crate::spec::Method;
-use crate::theory::Theory;
+use crate::workers::enter;
 
 /// What `fit` computes.
 #[derive(Clone, Debug)]
@@ -72,7 +72,7 @@ impl FitOptions {
 /// One candidate's H for one interest.
 #[derive(Clone, Debug)]
 pub struct Curve {
-    /// The candidate's name.
+    /// The candidate's name, followed in a sweep by the constants' values.
     pub candidate: String,
     /// The name of the interest or the parameter.
     pub parameter: String,
@@ -80,25 +80,44 @@ pub struct Curve {
     pub points: Vec<(f64, f64)>,
 }
 
+impl Curve {
+    fn at(&self, point: &Coordinates) -> Self {
+        let place = if point.is_empty() { String::new() } else { format!(", {}", describe(point)) };
+        Self { candidate: self.candidate.clone() + &place, ..self.clone() }
+    }
+}
+
 impl Derivation {
     /// The MLE, and each candidate's quantiles and H, for one data set.
     pub fn fit(&self, sample: &Sample, options: &FitOptions) -> Result<(Report, Vec<Curve>)> {
+        enter(|| {
+            let levels = options.all_levels()?;
+            if !self.sweep.is_empty() && sample.is_stream() {
+                let error =
+                    Error::new("a sweep reads the data once for each value, and a stream can be read only once");
+                return Err(error.help("save the data in a file"));
+            }
+            let swept = self.each_at_once(&|_, _| {}, |own| own.fitted(sample, levels.clone(), options))?;
+            let curves = swept.parts.iter().flat_map(|part| part.answer.1.iter().map(|curve| curve.at(&part.point)));
+            Ok((swept.join(|(report, _)| report.clone()).finished(), curves.collect()))
+        })
+    }
+
+    fn fitted(&self, sample: &Sample, levels: Vec<f64>, options: &FitOptions) -> Result<(Report, Vec<Curve>)> {
         self.check_methods()?;
-        let levels = options.all_levels()?;
         let (mut report, curves) =
             self.with_sample(sample, options, |own, data| own.fit_data(data, levels, options))?;
         (report.inputs.only, report.inputs.drop_missing) = (options.only.clone(), options.drop_missing);
         match sample {
             Sample::File { path, .. } => report.inputs.data = Some(path.display().to_string()),
             Sample::Statistics(given, _) => report.inputs.stat = given.iter().cloned().collect(),
-            Sample::Columns(_) => {}
+            Sample::Columns(_) | Sample::Table { .. } => {}
         }
         Ok((report, curves))
     }
 
     fn fit_data(&self, data: &Data, levels: Vec<f64>, options: &FitOptions) -> Result<(Report, Vec<Curve>)> {
-        let (model, theory, mut report) =
-            (&self.model, Theory::new(&self.model), Report::new(Command::Fit, &self.model));
+        let (model, theory, mut report) = (&self.model, self.theory(), Report::new(Command::Fit, &self.model));
         let (equation, n) = (data.equation, data.n);
         report.notes.extend(data.rows.notes.iter().cloned());
         let diagnosis = Diagnosis::new(model, data);

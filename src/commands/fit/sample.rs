@@ -1,6 +1,7 @@
 //! Reads the data to fit, and refuses what the model cannot produce.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -14,7 +15,7 @@ use crate::expr::{Expr, Name};
 use crate::format::significant;
 use crate::kernel::Program;
 use crate::model::{Equation, Frame, MAX_SIZE, Model, size_name};
-use crate::spec::data::{Dataset, Decimal, Request, Selection};
+use crate::spec::data::{Dataset, Decimal, Request, Selection, Table};
 
 /// The data to fit.
 #[derive(Clone, Debug)]
@@ -32,6 +33,30 @@ pub enum Sample {
     Columns(Vec<(String, Vec<f64>)>),
     /// The values of sufficient statistics, and n.
     Statistics(Vec<(String, f64)>, usize),
+    /// A data frame, whose columns are found as those of a file are.
+    Table {
+        /// The frame.
+        table: Arc<dyn Table>,
+        /// For a column of the model, its name or number in the frame, where the names differ.
+        columns: Vec<(String, String)>,
+    },
+}
+
+impl Sample {
+    pub(super) fn is_stream(&self) -> bool {
+        matches!(self, Self::File { path, .. } if *path == *"-" || (path.exists() && !path.is_file()))
+    }
+
+    pub(in crate::commands) fn read(&self, request: &Request) -> Result<Dataset> {
+        match self {
+            Self::File { path, columns, decimal } => {
+                Dataset::read(path, &Request { renamed: columns, decimal: *decimal, ..*request })
+            }
+            Self::Columns(given) => Dataset::of_table(given, request),
+            Self::Table { table, columns } => Dataset::of_table(&**table, &Request { renamed: columns, ..*request }),
+            Self::Statistics(..) => Err(Error::new("statistics have no rows")),
+        }
+    }
 }
 
 /// The data, in the columns of an equation.
@@ -69,14 +94,11 @@ impl Derivation {
         let request =
             Request { wanted: &as_text(&wanted), optional: &as_text(&optional), selection, ..Request::default() };
         let mut rows = match sample {
-            Sample::File { path, columns, decimal } => {
-                Dataset::read(path, &Request { renamed: columns, decimal: *decimal, ..request })?
-            }
-            Sample::Columns(given) => Dataset::of_columns(given, &request)?,
             Sample::Statistics(..) if !options.only.is_empty() || options.drop_missing => {
                 return Err(Error::new("statistics have no rows to choose from or to drop"));
             }
             Sample::Statistics(given, n) => return work(self, &self.possible(self.read_statistics(given, *n)?)?),
+            _ => sample.read(&request)?,
         };
         if equation.has_like_rows() {
             return work(self, &self.possible(Data { equation, n: rows.rows(), rows, unknown_limit: None })?);
@@ -85,7 +107,7 @@ impl Derivation {
         let unknown_limit = censoring::complete(model, &mut rows);
         check_covariates(model, &rows)?;
         let settings = self.settings_with(&rows);
-        let own = Self { model: Model::for_data(model.source.clone(), &settings)?, settings };
+        let own = Self::of_model(Model::for_data(model.source.clone(), &settings)?, settings);
         work(&own, &own.possible(Data { equation: &own.model.equation, n: rows.rows(), rows, unknown_limit })?)
     }
 
@@ -128,8 +150,7 @@ impl Derivation {
             .ok_or_else(|| Error::new("no candidate states the law of just these statistics").help(help))?;
         equation.check_at(&model.frame.values_with_size(n))?;
         let columns = given.iter().map(|(name, value)| (name.clone(), vec![*value])).collect_vec();
-        let rows =
-            Dataset::of_columns(&columns, &Request { wanted: &as_text(&equation.columns), ..Request::default() })?;
+        let rows = Dataset::of_table(&columns, &Request { wanted: &as_text(&equation.columns), ..Request::default() })?;
         Ok(Data { equation, rows, n, unknown_limit: None })
     }
 

@@ -64,7 +64,7 @@ fn single_trials(rows: &Rows) -> Option<String> {
         let size = &column.draw.as_ref().filter(|draw| draw.family == Family::Binomial)?.shapes[0];
         let (counts, trials) = (rows.values(&[column.name.into()]), size.value(&rows.known));
         (trials > 1.0 && counts.len() > 1 && counts.iter().copied().fold(0.0, f64::max) == 1.0).then(|| {
-            let remedy = size.as_name().map_or("write binomial(1, …)".into(), |name| format!("add --set {name}=1"));
+            let remedy = size.as_name().map_or("write binomial(1, …)".into(), |name| format!("set {name}=1"));
             format!(
                 "every `{}` is 0 or 1, and is read as a count out of {trials}; for single trials, {remedy}",
                 column.name

@@ -3,16 +3,18 @@
 mod terms;
 
 use itertools::Itertools;
+pub(super) use terms::around;
 pub use terms::{Contour, Graph};
 
+use super::sweep::stage;
 use super::{CheckOptions, Derivation, SimulateOptions, recipe, study_obstacle};
 use crate::density::Accuracy;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evidence::{Cell, Contest, Measure};
 use crate::methods::Recipe;
 use crate::model::{Candidate, Point, Settings};
 use crate::report::{Report, Status};
-use crate::theory::Theory;
+use crate::workers::enter;
 
 /// The replicates in a cell with one parameter, and for a step-by-step model.
 const REPLICATES: u64 = 200_000;
@@ -46,11 +48,17 @@ impl Page {
 impl Derivation {
     /// Checks, simulates and tabulates, for [`Page::to_html`].
     pub fn page(&self, options: &CheckOptions) -> Result<Page> {
+        enter(|| self.contents(options))
+    }
+
+    fn contents(&self, options: &CheckOptions) -> Result<Page> {
         let model = &self.model;
+        if !self.sweep.is_empty() {
+            return Err(Error::new("`report` takes one value of each constant").help("to sweep one, use `check`"));
+        }
         model.frame.design.require()?;
         self.check_methods()?;
-        let theory = Theory::new(model);
-        let served = model.select(&mut Vec::new(), |candidate| study_obstacle(&theory, candidate))?;
+        let served = model.select(&mut Vec::new(), |candidate| study_obstacle(&self.theory(), candidate))?;
         let jacobians = served
             .iter()
             .filter(|candidate| candidate.jacobian().is_some())
@@ -59,29 +67,37 @@ impl Derivation {
         let checked = (!jacobians.is_empty())
             .then(|| self.with(Settings { candidates: jacobians, ..self.settings.clone() }))
             .transpose()?;
-        let check = checked.as_ref().map(|checked| checked.check(options)).transpose()?;
+        let check = checked
+            .as_ref()
+            .map(|checked| checked.check(&CheckOptions { progress: &stage(options.progress, 0, 3), ..*options }))
+            .transpose()?;
         let ranking = checked.filter(|_| options.order == 3).map(|checked| checked.derive(3)).transpose()?;
 
-        let point = model.points()[model.points().len() / 2].clone();
+        let is_refused = |point: &&Point| {
+            check.iter().flat_map(|check| &check.inputs.refused).any(|own| own.point.values().eq(*point))
+        };
+        let points = model.points().iter().filter(|point| !is_refused(point)).collect_vec();
+        let point = points[points.len() / 2].clone();
         let mut there = Settings { at: point[..1].to_vec(), ..self.settings.clone() };
         for (name, value) in model.frame.parameter_names().iter().zip(&point).skip(1) {
             there.set.retain(|(other, _)| other != name);
             there.set.push((name.to_string(), format!("{value:e}")));
         }
-        let (sizes, reps) = self.effort(&theory, &served, &point)?;
-        let simulate = |sizes: Vec<usize>, levels: Vec<f64>, measure: Vec<Measure>| {
+        let (sizes, reps) = self.with(there.clone())?.effort(&served)?;
+        let simulate = |index: usize, sizes: Vec<usize>, levels: Vec<f64>, measure: Vec<Measure>| {
             let own = SimulateOptions {
                 levels,
                 measure,
                 reps,
                 seed: options.seed,
-                progress: options.progress,
+                progress: &stage(options.progress, index, 3),
                 ..SimulateOptions::default()
             };
             self.with(Settings { sizes, ..there.clone() })?.simulate(&own)
         };
-        let coverage = simulate(sizes.clone(), vec![0.05, 0.95], vec![Measure::Coverage, Measure::Length])?;
+        let coverage = simulate(1, sizes.clone(), vec![0.05, 0.95], vec![Measure::Coverage, Measure::Length])?;
         let distribution = simulate(
+            2,
             sizes.into_iter().step_by(2).take(2).collect(),
             (1..100).map(|step| f64::from(step) / 100.0).collect(),
             vec![Measure::Coverage],
@@ -93,8 +109,8 @@ impl Derivation {
     }
 
     /// The sample sizes to simulate at, and as many replicates as are affordable there.
-    fn effort(&self, theory: &Theory, served: &[&Candidate], point: &[f64]) -> Result<(Vec<usize>, u64)> {
-        let model = &self.model;
+    fn effort(&self, served: &[&Candidate]) -> Result<(Vec<usize>, u64)> {
+        let (model, point, theory) = (&self.model, &self.model.points()[0], self.theory());
         // The formulas are for whole turns of the design.
         let turn = model.frame.design.table.height();
         let doublings = |least: usize| {
@@ -108,7 +124,8 @@ impl Derivation {
             let reps = if model.frame.is_several() { STEPWISE_REPLICATES } else { REPLICATES };
             return Ok((doublings(8), (reps / turn.div_ceil(128) as u64).max(1_000)));
         }
-        let recipes: Vec<_> = served.iter().map(|candidate| recipe(theory, candidate)).try_collect()?;
+        let recipes: Vec<_> =
+            served.iter().map(|candidate| recipe(&theory, model.candidate(&candidate.name)?)).try_collect()?;
         // A volume is interpolated only under a narrow density, so at a small n it costs far more than is foreseen.
         let has_volume = recipes.iter().any(|own| own.target().is_some_and(|target| target.volume.is_some()));
         let largest = recipes.iter().map(Recipe::largest_size).min().unwrap_or(usize::MAX);

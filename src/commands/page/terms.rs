@@ -41,7 +41,7 @@ pub struct Contour {
 }
 
 /// Points that cover the values and some way around them.
-fn around(values: &[f64], range: Interval, count: usize) -> Vec<f64> {
+pub(in crate::commands) fn around(values: &[f64], range: Interval, count: usize) -> Vec<f64> {
     let (low, high) = values.iter().copied().minmax().into_option().unwrap_or((0.0, 0.0));
     let step = if high > low { 0.1 } else { 1.1 } * if range == Interval::LINE { (high - low).max(1.0) } else { 1.0 };
     let [low, high] = [(low, -step), (high, step)].map(|(end, step)| range.point(range.to_line(end) + step).0);

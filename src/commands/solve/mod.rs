@@ -9,15 +9,17 @@ use itertools::Itertools;
 use text::{Keys, with_candidate};
 
 use super::Derivation;
+use super::cache::Session;
 use crate::error::{Error, Result, quoted};
 use crate::model::{Candidate, Interest, Settings};
 use crate::report::{Command, Quantity, Report, Status};
-use crate::theory::{NoSolution, Order, Theory};
+use crate::theory::{NoSolution, Order};
+use crate::workers::enter;
 
 /// One run of `solve`.
 struct Solver<'a> {
     derivation: &'a Derivation,
-    theory: Theory<'a>,
+    theory: Session<'a>,
     candidate: &'a Candidate,
     interests: Vec<&'a Interest>,
     order: usize,
@@ -29,12 +31,21 @@ impl Derivation {
     /// With several parameters, that is for the chosen interests together, or else for the file's first.
     ///
     /// If there is a solution, also returns the derivation's text with it added as `[candidate.solved]`.
+    /// A sweep over constants has no such text, since each of their values may have its own solution.
     pub fn solve(&self, order: usize) -> Result<(Report, Option<String>)> {
-        let (model, theory) = (&self.model, Theory::new(&self.model));
+        enter(|| {
+            if !(1..=2).contains(&order) {
+                return Err(Error::new(format!("--order must be 1 or 2, not {order}")));
+            }
+            let swept = self.each_at_once(&|_, _| {}, |own| own.solved(order))?;
+            let text = swept.parts[0].answer.1.clone().filter(|_| self.sweep.is_empty());
+            Ok((swept.join(|(report, _)| report.clone()).finished(), text))
+        })
+    }
+
+    fn solved(&self, order: usize) -> Result<(Report, Option<String>)> {
+        let (model, theory) = (&self.model, self.theory());
         model.frame.design.require()?;
-        if !(1..=2).contains(&order) {
-            return Err(Error::new(format!("--order must be 1 or 2, not {order}")));
-        }
         let candidate = self.candidate_to_solve()?;
         if let Some(reason) = theory.irregularity() {
             return Err(candidate.place.error(format!("there is no Δ1 to solve for, since {reason}")));
@@ -125,5 +136,7 @@ impl Report {
         self.formulas.extend(derived.formulas.into_iter().filter(|formula| is_term(formula.quantity)));
         self.results.extend(derived.results.into_iter().filter(|row| is_term(row.quantity)));
         self.candidates = derived.candidates;
+        let more = derived.inputs.refused.into_iter().filter(|own| !self.inputs.refused.contains(own)).collect_vec();
+        self.inputs.refused.extend(more);
     }
 }

@@ -6,7 +6,7 @@ use super::cells::{pivot, text};
 use super::order_words;
 use crate::format::{fixed, significant, with_error};
 use crate::output::blocks::{Block, Table};
-use crate::report::{Quantity, Record, Report, Standing, Status, key_of};
+use crate::report::{Quantity, Record, Report, Standing, Status, agree, key_of};
 use crate::verdict::Verdict;
 
 fn verdict_word(verdict: Verdict, quantity: Quantity) -> String {
@@ -74,11 +74,13 @@ impl Report {
     /// One row for each interest and candidate, with the worst verdict over the points.
     pub(in crate::output) fn verdict_blocks(&self) -> Vec<Block<'_>> {
         let judged = || self.results.iter().filter(|row| row.verdict.is_some());
-        let quantities = judged().map(|row| row.quantity).unique().collect_vec();
+        let (quantities, places) = (judged().map(|row| row.quantity).unique().collect_vec(), self.places());
         let row = |standing: &Standing| {
             let own = || {
                 judged().filter(|row| {
-                    row.candidate.as_ref() == Some(&standing.candidate) && row.parameter == standing.parameter
+                    row.candidate.as_ref() == Some(&standing.candidate)
+                        && row.parameter == standing.parameter
+                        && agree(&standing.point, &row.point)
                 })
             };
             let worst = |quantity: &Quantity| {
@@ -98,19 +100,23 @@ impl Report {
                 own().filter_map(|row| row.route).map(key_of).unique().join(", "),
                 text(hidden.map(|size| significant(size, 1))),
             ];
-            [text(standing.parameter.as_ref()), standing.candidate.clone(), order_words(standing.matching).into()]
+            [text(standing.parameter.as_ref()), standing.candidate.clone()]
                 .into_iter()
+                .chain(places.combination(&standing.point))
+                .chain([order_words(standing.matching).into()])
                 .chain(quantities.iter().map(worst))
                 .chain(last)
                 .collect()
         };
-        let header = ["interest".into(), "candidate".into(), "matching".into()]
+        let header = ["interest", "candidate"]
             .into_iter()
+            .chain(places.swept())
+            .chain(["matching"])
+            .map(String::from)
             .chain(quantities.iter().map(|quantity| quantity.label()))
             .chain(["route".into(), "could hide".into()]);
-        let places = self.places();
         let standings = self.candidates.iter().sorted_by_key(|own| places.order(&own.parameter, Some(&own.candidate)));
-        let table = Table::new(header.collect(), standings.map(row).collect(), 3);
+        let table = Table::new(header.collect(), standings.map(row).collect(), 3 + self.inputs.sweep.len());
         vec![table.captioned("verdicts", "The worst verdict on each term over the points")]
     }
 
@@ -136,6 +142,9 @@ impl Report {
                 "Confirmed: the measured coverage agrees with exactness.".into()
             }
             Status::Done => "Confirmed: every derived Δ agrees with measured coverage.".into(),
+            Status::Inconclusive if with(Verdict::Inconclusive, false).is_empty() => {
+                "The check is inconclusive.".into()
+            }
             Status::Inconclusive => {
                 format!("The check is inconclusive for {}.", with(Verdict::Inconclusive, false).iter().join(", "))
             }

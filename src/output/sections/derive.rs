@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::cells::{pivot, text};
-use super::{TERMS, order_words, with_interest};
+use super::standing::{formula_groups, standing_blocks};
+use super::{TERMS, with_interest};
 use crate::output::blocks::{Block, labelled};
 use crate::report::{Formula, Quantity, Record, Report, Standing};
 
@@ -15,8 +16,9 @@ impl Report {
     /// The model's formulas, and then each candidate's for each interest.
     pub(in crate::output) fn derivation_blocks(&self) -> Vec<Block<'_>> {
         let is_of_model = |formula: &&Formula| formula.candidate.is_none() && formula.quantity != Quantity::Eta;
-        let of_model = Block::Formulas(self.formulas.iter().filter(is_of_model).collect());
-        let section = |standing: &Standing| {
+        let of_model = formula_groups(self.formulas.iter().filter(is_of_model));
+        let section = |standings: Vec<&Standing>| {
+            let standing = standings[0];
             // What holds for every interest goes with the first.
             let is_first = self.is_first_interest(&standing.parameter);
             let is_own = |formula: &&Formula| {
@@ -24,13 +26,10 @@ impl Report {
                     && (formula.parameter == standing.parameter || (formula.parameter.is_none() && is_first))
             };
             let owner = with_interest(&standing.candidate, &standing.parameter);
-            [
-                Block::Heading(format!("{owner}: {}", order_words(standing.matching))),
-                Block::Text(standing.reason.clone()),
-                Block::Formulas(self.formulas.iter().filter(is_own).collect()),
-            ]
+            standing_blocks(&owner, &standings).into_iter().chain(formula_groups(self.formulas.iter().filter(is_own)))
         };
-        [of_model].into_iter().chain(self.equation_blocks()).chain(self.candidates.iter().flat_map(section)).collect()
+        let sections = self.standings().into_iter().flat_map(section);
+        of_model.into_iter().chain(self.equation_blocks()).chain(sections).collect()
     }
 
     pub(super) fn value_blocks(&self) -> Vec<Block<'_>> {

@@ -15,20 +15,26 @@ fn shown(value: f64, digits: usize) -> String {
     if value.is_nan() { "–".into() } else { significant(value, digits) }
 }
 
+/// Whether two rows are about one interest, at the same constants.
+fn are_akin(row: &Record, other: &Record) -> bool {
+    row.point.values().eq(other.point.values()) && row.parameter == other.parameter
+}
+
 impl Report {
     /// With several parameters or interests, their maxima are a column of the table.
     pub(super) fn fit_blocks(&self) -> Vec<Block<'_>> {
         let maxima = self.of(|quantity| quantity == Quantity::Mle).collect_vec();
-        let is_several = maxima.len() > 1;
-        let position = |row: &Record| maxima.iter().position(|top| top.parameter == row.parameter);
+        let (is_several, places) = (maxima.len() > 1 || !self.inputs.sweep.is_empty(), self.places());
+        let position = |row: &Record| maxima.iter().position(|top| are_akin(top, row));
         let is_median = |row: &Record| row.quantity == Quantity::Quantile && row.level == Some(0.5);
-        let medians = |row: &Record| {
-            self.results.iter().filter(|other| is_median(other) && other.parameter == row.parameter).collect_vec()
-        };
+        let medians =
+            |row: &Record| self.results.iter().filter(|other| is_median(other) && are_akin(other, row)).collect_vec();
         let labels = |row: &Record| {
             let digits = medians(row).into_iter().map(|median| self.digits(median)).max().unwrap_or(0).max(6);
             let top = position(row).filter(|_| is_several).map(|index| maxima[index].value.unwrap_or(f64::NAN));
-            vec![text(row.parameter.as_ref()), text(top.map(|top| shown(top, digits))), text(row.candidate.as_ref())]
+            let own =
+                [text(row.parameter.as_ref()), text(top.map(|top| shown(top, digits))), text(row.candidate.as_ref())];
+            [places.combination(&row.point), own.into()].concat()
         };
         let cells = |row: &Record| match row.quantity {
             Quantity::Mle => Vec::new(),
@@ -39,11 +45,11 @@ impl Report {
             Quantity::Mle => is_several && medians(row).is_empty(),
             quantity => quantity == Quantity::Cdf || is_median(row),
         };
-        let rows = self.results.iter().filter(is_shown).sorted_by_key(|row| position(row));
+        let rows = self.results.iter().filter(is_shown).sorted_by_cached_key(|row| position(row));
         let lone = maxima.first().filter(|_| !is_several).map(|top| {
             Block::Text(format!("MLE: {} = {}", text(top.parameter.as_ref()), shown(top.value.unwrap_or(f64::NAN), 10)))
         });
-        let table = pivot(&["parameter", "MLE", "candidate"], rows, labels, cells)
+        let table = pivot(&places.swept().chain(["parameter", "MLE", "candidate"]).collect_vec(), rows, labels, cells)
             .captioned("intervals", "Medians and intervals");
         let contradictions = self.notes.iter().filter(|note| note.starts_with(CONTRADICTION));
         let warnings = contradictions.map(|note| Block::Text(format!("Warning: {note}.")));
@@ -57,25 +63,27 @@ impl Report {
     }
 
     fn forecast_blocks(&self, is_several: bool) -> Vec<Block<'_>> {
-        let order = |row: &&Record| self.of(|own| own == Quantity::Mle).position(|top| top.parameter == row.parameter);
-        let rows = self.of(|quantity| quantity == Quantity::PredictedError).sorted_by_key(order).collect_vec();
-        let labels =
-            |row: &Record| vec![text(row.parameter.as_ref().filter(|_| is_several)), text(row.candidate.as_ref())];
+        let order = |row: &&Record| self.of(|own| own == Quantity::Mle).position(|top| are_akin(top, row));
+        let places = self.places();
+        let names = places.swept().chain(["parameter", "candidate"]).collect_vec();
+        let rows = self.of(|quantity| quantity == Quantity::PredictedError).sorted_by_cached_key(order).collect_vec();
+        let labels = |row: &Record| {
+            let own = vec![text(row.parameter.as_ref().filter(|_| is_several)), text(row.candidate.as_ref())];
+            [places.combination(&row.point), own].concat()
+        };
         let cells =
             |row: &Record| vec![(text(row.level.map(percent)), text(row.value.map(|own| fixed(100.0 * own, 2))))];
         let heading =
             "Coverage of each upper bound less its level, in points, as the expansion predicts at this n and MLE";
         match rows.is_empty() {
             true => Vec::new(),
-            false => vec![
-                pivot(&["parameter", "candidate"], rows.into_iter(), labels, cells).headed("predicted_error", heading),
-            ],
+            false => vec![pivot(&names, rows.into_iter(), labels, cells).headed("predicted_error", heading)],
         }
     }
 
     /// The rows of the distribution that has this median.
     fn quantiles<'a>(&'a self, median: &'a Record) -> impl Iterator<Item = &'a Record> {
-        self.rows(Quantity::Quantile, median.candidate.as_deref()).filter(|row| row.parameter == median.parameter)
+        self.rows(Quantity::Quantile, median.candidate.as_deref()).filter(|row| are_akin(row, median))
     }
 
     /// Each level with its ends, from the widest.

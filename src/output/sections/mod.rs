@@ -7,13 +7,14 @@ mod fit;
 mod place;
 mod simulate;
 mod solve;
+mod standing;
 
 use cells::text;
 use itertools::Itertools;
 
 use super::blocks::Block;
 use crate::error::quoted;
-use crate::report::{CONTRADICTION, Command, Comparison, Quantity, Record, Report};
+use crate::report::{CONTRADICTION, Command, Comparison, Quantity, Record, Report, describe};
 use crate::theory::Order;
 use crate::verdict::Verdict;
 
@@ -45,6 +46,7 @@ impl Comparison {
     pub(super) fn sentence(&self) -> String {
         let outcome = ["holds", "cannot be checked", "DIFFERS"][self.verdict as usize];
         let owner = with_interest(self.candidate.as_deref().unwrap_or("model"), &self.parameter);
+        let owner = if self.point.is_empty() { owner } else { format!("{owner}, at {}", describe(&self.point)) };
         format!("{owner}: {} {outcome}: {}.", self.quantity.key(), self.reason)
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::cells::text;
 use crate::format::significant;
-use crate::report::{Record, Report};
+use crate::report::{Coordinates, Record, Report};
 
 pub struct Places<'a> {
     report: &'a Report,
@@ -15,7 +15,9 @@ pub struct Places<'a> {
 impl Report {
     pub(super) fn places(&self) -> Places<'_> {
         let has_one_point = self.results.iter().map(|row| &row.point).all_equal();
-        let is_plain = self.inputs.interests.is_empty() && (self.inputs.at.len() < 2 || has_one_point);
+        let is_plain = self.inputs.interests.is_empty()
+            && self.inputs.sweep.is_empty()
+            && (self.inputs.at.len() < 2 || has_one_point);
         Places { report: self, is_plain }
     }
 }
@@ -25,8 +27,18 @@ impl Places<'_> {
         self.is_plain
     }
 
+    /// The swept constants, and then the parameters.
     pub fn parameters(&self) -> Vec<&str> {
-        self.report.inputs.at.keys().map(String::as_str).collect()
+        self.swept().chain(self.report.inputs.at.keys().map(String::as_str)).collect()
+    }
+
+    pub fn swept(&self) -> impl Iterator<Item = &str> {
+        self.report.inputs.sweep.keys().map(String::as_str)
+    }
+
+    /// The values of the `swept` names.
+    pub fn combination(&self, point: &Coordinates) -> Vec<String> {
+        self.swept().map(|name| text(point.get(name))).collect()
     }
 
     /// The values of the `parameters`.

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use super::cells::{pivot, text};
-use super::{order_words, with_interest};
+use super::standing::{formula_groups, standing_blocks};
+use super::with_interest;
 use crate::expr::Latex;
 use crate::output::blocks::{Block, labelled};
-use crate::report::{Formula, Quantity, Report, Standing};
+use crate::report::{Coordinates, Formula, Quantity, Report, Standing, agree, describe};
 
 /// A longer η stands beneath its equation, and not in it.
 const MAX_INLINE: usize = 40;
@@ -15,16 +16,13 @@ impl Report {
     pub(super) fn solution_blocks(&self) -> Vec<Block<'_>> {
         let of = |kinds: &'static [Quantity]| self.formulas.iter().filter(|formula| kinds.contains(&formula.quantity));
         let (places, is_several) = (self.places(), self.inputs.at.len() > 1);
-        let section = |standing: &Standing| {
+        let section = |standings: Vec<&Standing>| {
+            let standing = standings[0];
             let is_member = !self.inputs.candidates.contains(&standing.candidate);
             let owner = with_interest(if is_member { "One member" } else { &standing.candidate }, &standing.parameter);
             let formulas = of(&[Quantity::Weight, Quantity::Delta1, Quantity::Delta2])
                 .filter(|formula| formula.parameter.is_none() || formula.parameter == standing.parameter);
-            [
-                Block::Heading(format!("{owner}: {}", order_words(standing.matching))),
-                Block::Text(standing.reason.clone()),
-                Block::Formulas(formulas.collect()),
-            ]
+            standing_blocks(&owner, &standings).into_iter().chain(formula_groups(formulas))
         };
         let table = pivot(
             &[vec!["interest"], places.parameters()].concat(),
@@ -37,8 +35,8 @@ impl Report {
             self.equation_blocks(),
             [Block::Heading(format!("Solving {}", self.inputs.candidates.join(", ")))],
             self.notes.iter().map(|note| Block::Text(format!("{note}."))),
-            [Block::Formulas(of(&[Quantity::Condition, Quantity::WeightRatio]).collect())],
-            self.candidates.iter().flat_map(section),
+            formula_groups(of(&[Quantity::Condition, Quantity::WeightRatio])),
+            self.standings().into_iter().flat_map(section),
             [table.captioned("terms", "The terms of the coverage expansion")],
         )
         .collect()
@@ -48,8 +46,13 @@ impl Report {
     pub(super) fn equation_blocks(&self) -> Vec<Block<'_>> {
         let etas = || self.formulas.iter().filter(|formula| formula.quantity == Quantity::Eta);
         let is_long = |eta: &&Formula| eta.expr.len() > MAX_INLINE || !eta.closed_form;
-        let section = |interest: &Option<String>| {
-            let own = |name: &String| etas().find(|eta| eta.parameter == *interest && eta.name.as_ref() == Some(name));
+        let section = |(interest, point): (&Option<String>, &Coordinates)| {
+            let own = |name: &String| {
+                etas().find(|eta| {
+                    eta.parameter == *interest && eta.name.as_ref() == Some(name) && agree(&eta.point, point)
+                })
+            };
+            let place = if point.is_empty() { String::new() } else { format!(" at {}", describe(point)) };
             let term = |name: &String| {
                 let symbol = Latex::PORTABLE.symbol(name);
                 let (text, latex) = match own(name).filter(|eta| !is_long(eta)) {
@@ -63,7 +66,7 @@ impl Report {
             };
             let (text, latex): (Vec<_>, Vec<_>) = self.inputs.at.keys().filter_map(term).unzip();
             [
-                Block::Heading(with_interest("The matching equation", interest)),
+                Block::Heading(with_interest(&format!("The matching equation{place}"), interest)),
                 Block::Text(
                     "Δ1 = 0 where the prior or the limit Jacobian J, with the true values held, satisfies:".into(),
                 ),
@@ -75,6 +78,11 @@ impl Report {
                 Block::Formulas(self.inputs.at.keys().filter_map(own).filter(is_long).collect()),
             ]
         };
-        etas().map(|eta| &eta.parameter).unique().flat_map(section).collect()
+        // If one η varies with the swept constants, each of their values has an equation.
+        let is_whole = |eta: &&Formula| {
+            !eta.point.is_empty() || etas().all(|other| other.parameter != eta.parameter || other.point.is_empty())
+        };
+        let equations = etas().filter(is_whole).map(|eta| (&eta.parameter, &eta.point));
+        equations.unique_by(|(interest, point)| (*interest, describe(point))).flat_map(section).collect()
     }
 }

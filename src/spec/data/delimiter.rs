@@ -27,7 +27,7 @@ pub fn delimiter_of(
         let data = lines.iter().filter(|line| line.cells.iter().any(|cell| is_value(cell))).collect_vec();
         2 * data.iter().filter(|line| line.cells.len() > 1).count() >= data.len().max(1)
     };
-    let Some(delimiter) = [b'\t', b';', b'|', b',', b' '].into_iter().find(splits) else { return Ok(NONE) };
+    let Some(delimiter) = b"\t;|, ".iter().copied().find(splits) else { return Ok(NONE) };
     // Rows like `0,62` or `1 234` are two cells or one number.
     let is_single = |line: &&Line| line.cells.len() == 1 && is_number(&line.cells[0]);
     let Some(first) =

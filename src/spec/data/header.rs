@@ -52,6 +52,16 @@ fn bare(heading: &str) -> String {
     heading.trim_start_matches('#').split(['(', '[']).next().unwrap_or("").trim().to_lowercase()
 }
 
+/// The headings that are this name, or else those that are but for their case or a unit.
+pub fn headed(headings: &[String], name: &str) -> Vec<usize> {
+    let exact = headings.iter().positions(|own| own == name).collect_vec();
+    if exact.is_empty() {
+        headings.iter().positions(|own| !own.is_empty() && bare(own) == name.to_lowercase()).collect()
+    } else {
+        exact
+    }
+}
+
 impl Line {
     fn numeric(&self) -> Vec<usize> {
         self.cells.iter().positions(|cell| is_number_like(cell)).collect()
@@ -77,11 +87,6 @@ impl Line {
 
     /// The cells with this heading: exactly if any is, and else loosely.
     pub fn headed(&self, name: &str) -> Vec<usize> {
-        let exact = self.cells.iter().positions(|cell| cell == name).collect_vec();
-        if exact.is_empty() {
-            self.cells.iter().positions(|cell| !cell.is_empty() && bare(cell) == name.to_lowercase()).collect()
-        } else {
-            exact
-        }
+        headed(&self.cells, name)
     }
 }

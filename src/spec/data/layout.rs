@@ -8,7 +8,7 @@ use super::header::Head;
 use super::number::{is_number, resembles_number};
 use super::rows::Line;
 use super::{Request, UNREADABLE, not_utf8};
-use crate::error::{Error, Result, Source, quoted, suggestion};
+use crate::error::{Error, Result, Source, quoted};
 
 pub struct Layout {
     /// Where the first observation starts.
@@ -27,13 +27,8 @@ pub struct Layout {
 impl Layout {
     pub fn find(lines: &[Line], request: &Request, source: &Arc<Source>, notes: &mut Vec<String>) -> Result<Self> {
         let Request { wanted, optional, renamed, selection, .. } = *request;
-        let known = || wanted.iter().chain(optional).copied();
-        if let Some((name, _)) = renamed.iter().find(|(name, _)| !known().contains(name.as_str())) {
-            return Err(
-                Error::new(format!("--column: the model has no column `{name}`")).help(suggestion(name, known()))
-            );
-        }
-        let other_name = |name: &str| renamed.iter().find(|(own, _)| own == name).map(|(_, other)| other.as_str());
+        request.check_renamed()?;
+        let other_name = |name: &str| request.other_name(name);
         let asked = wanted.iter().map(|name| other_name(name).unwrap_or(name)).collect_vec();
         let head = Head::find(lines, &asked).ok_or_else(|| no_data(lines, source))?;
         let table = Table::new(head, source);

@@ -13,12 +13,13 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use columns::{Column, Table};
 use itertools::Itertools;
 pub use number::Decimal;
 pub use selection::Selection;
 
 use super::read_bytes;
-use crate::error::{Error, Place, Result, Source};
+use crate::error::{Error, Place, Result, Source, suggestion};
 use delimiter::delimiter_of;
 use layout::Layout;
 use number::{Numbers, is_missing, resembles_number, truth};
@@ -38,6 +39,19 @@ pub struct Request<'a> {
     pub renamed: &'a [(String, String)],
     pub decimal: Option<Decimal>,
     pub selection: Selection<'a>,
+}
+
+impl<'a> Request<'a> {
+    fn other_name(&self, name: &str) -> Option<&'a str> {
+        self.renamed.iter().find(|(own, _)| own == name).map(|(_, other)| other.as_str())
+    }
+
+    fn check_renamed(&self) -> Result<()> {
+        let known = || self.wanted.iter().chain(self.optional).copied();
+        self.renamed.iter().find(|(name, _)| !known().contains(name.as_str())).map_or(Ok(()), |(name, _)| {
+            Err(Error::new(format!("--column: the model has no column `{name}`")).help(suggestion(name, known())))
+        })
+    }
 }
 
 pub struct Dataset {
@@ -112,6 +126,7 @@ impl Dataset {
         let mut cells = Cells { request, layout: &layout, numbers, has_truths: vec![false; layout.names.len()] };
         let (mut rows, mut starts, mut last_end, mut blank_lines) = (Rows::new(text, delimiter), Vec::new(), None, 0);
         while let Some(span) = rows.advance() {
+            crate::workers::stop_if_interrupted();
             let (row, is_data) = (&text[span.clone()], span.start >= layout.start);
             check_closed(row, delimiter)
                 .and_then(|()| check_enclosed(row, rows.cells().count(), is_data, delimiter, &layout))
@@ -227,7 +242,7 @@ impl Cells<'_> {
 
 fn missing(name: &str) -> Error {
     Error::new(format!("the value of `{name}` is missing"))
-        .help("fill it in, or remove the row; `fit --drop-missing` leaves out all such rows")
+        .help("fill it in, or remove the row; in `fit`, --drop-missing leaves out all such rows")
 }
 
 fn not_a_number(name: &str, cell: &str) -> Error {

@@ -66,7 +66,7 @@ impl Selection<'_> {
         }
         let notes = [
             (!self.only.is_empty()).then(|| format!("{chosen} of the {all} rows have {}", self.describe())),
-            (*unlabelled > 0).then(|| format!("{unlabelled} of the others lack the value that --where asks about")),
+            (*unlabelled > 0).then(|| format!("{unlabelled} of the others lack the value by which rows are chosen")),
             self.drop_missing.then(|| format!("{} of {chosen} rows are left out for a missing value", chosen - kept)),
         ];
         Ok(notes.into_iter().flatten().collect())
@@ -98,7 +98,7 @@ fn no_match(column: &str, value: &str, cells: &[String]) -> Error {
     let near = Some(suggestion(value, present.iter().copied())).filter(|help| help.ends_with('?'));
     let help = match near {
         _ if present.is_empty() => "that column is empty".into(),
-        _ if value.contains(',') => format!("{listed}; to keep several, repeat --where for each"),
+        _ if value.contains(',') => format!("{listed}; to keep several, give --where each on its own"),
         Some(near) if plain_value(value).is_none() => near,
         _ => listed,
     };
