@@ -9,7 +9,9 @@ trap 'rm -rf "$work"' EXIT
 try() {
   local name=$1
   shift
-  cargo install --quiet --locked --target-dir "$project/target" --root "$work/$name" "$@"
+  # Each copy of the crate is compiled afresh. What is tried is its files, so it need not be fast.
+  cargo install --quiet --locked --config profile.release.package.fidcheck.opt-level=0 \
+    --target-dir "$project/target" --root "$work/$name" "$@"
   mkdir "$work/empty-$name"
   (cd "$work/empty-$name" && "$work/$name/bin/fidcheck" check correlation | tail -n 1)
 }

@@ -30,7 +30,11 @@ pub fn run<T: Send + 'static>(
         match task.wait(GLANCE) {
             Some(Outcome::Done(result)) if !is_interrupted && !is_pressed.load(Ordering::Relaxed) => return Ok(result),
             Some(Outcome::Failed(_)) => std::process::exit(PANICKED),
-            Some(_) => end_by_signal(),
+            Some(Outcome::Done(_)) => end_by_signal(),
+            Some(Outcome::Interrupted) => {
+                tell("Interrupted.");
+                end_by_signal()
+            }
             None if is_pressed.load(Ordering::Relaxed) => {
                 if std::mem::replace(&mut is_interrupted, true) {
                     end_by_signal();

@@ -6,7 +6,6 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::describe::{Derived, describe, has_no_expansion};
-use super::sweep::INTERRUPTED;
 use super::values::{value_of, values_at};
 use super::{DEFAULT_SEED, Derivation, check_order, recipe, study_obstacle};
 use crate::error::{Error, Result, quoted};
@@ -16,7 +15,7 @@ use crate::kernel::Evaluator;
 use crate::methods::Recipe;
 use crate::model::{Candidate, Frame, Model};
 use crate::numeric::tolerance;
-use crate::report::{Command, Comparison, Quantity, Record, Report, Status, finite};
+use crate::report::{Command, Comparison, INTERRUPTED, Quantity, Record, Report, Status, finite};
 use crate::theory::{Order, Term, Theory};
 use crate::verdict::{Claim, Verdict, judge, uniformity};
 use crate::workers::{enter, regardless, unless_interrupted};

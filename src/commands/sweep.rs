@@ -11,12 +11,11 @@ use crate::error::{Error, Result, Source};
 use crate::evidence::Progress;
 use crate::expr::Expr;
 use crate::model::{Model, Settings};
-use crate::report::{Coordinates, Refusal, Report};
+use crate::report::{Coordinates, INTERRUPTED, Refusal, Report};
 use crate::spec::Spec;
 use crate::spec::values::{is_list, value_of, values_set};
 use crate::workers::{stop_if_interrupted, unless_interrupted};
 
-pub(super) const INTERRUPTED: &str = "the run was interrupted before it came to this";
 const MAX_COMBINATIONS: usize = 1000;
 const MAX_POINTS: usize = 10_000;
 

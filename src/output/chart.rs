@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
@@ -128,6 +129,12 @@ impl Panel {
         panels.iter_mut().for_each(|panel| panel.in_view.clone_from(&points));
     }
 
+    /// If nothing in it passes this size, it shows 0, and not the rounding around that.
+    pub fn with_floor(self, size: f64) -> Self {
+        let is_flat = !self.points().any(|(_, y)| y.abs() > size);
+        Self { in_view: if is_flat { vec![(f64::NAN, -0.1), (f64::NAN, 0.1)] } else { Vec::new() }, ..self }
+    }
+
     fn points(&self) -> impl Iterator<Item = (f64, f64)> {
         self.marks.iter().flat_map(|mark| match mark {
             Mark::Line(_, points) | Mark::Dashed(_, points) | Mark::Region(_, points) => points.clone(),
@@ -165,11 +172,13 @@ impl Panel {
             significant(if value.abs() < 1e-6 * unit { 0.0 } else { value }, 13).replace('-', "−")
         };
         let (low, high) = (place((xs.start, ys.start)), place((xs.end, ys.end)));
+        let y_tick = |y: &f64| tick(y_origin + y * y_unit, y_unit);
+        let letters = RangedCoordf64::from(low.1..high.1).key_points(8).iter().map(|y| y_tick(y).chars().count()).max();
         let mut chart = ChartBuilder::on(area)
             .margin(12 * PX)
             .margin_top(if self.title.is_empty() { 12 } else { 34 } * PX)
             .x_label_area_size(48 * PX)
-            .y_label_area_size(80 * PX)
+            .y_label_area_size((38 + 8 * letters.unwrap_or(0).max(5) as i32) * PX)
             .build_cartesian_2d(low.0..high.0, low.1..high.1)?;
         let x_tick = |x: &f64| {
             if self.x_is_log {
@@ -193,7 +202,7 @@ impl Panel {
             .axis_style(BLACK.stroke_width(THIN))
             .set_all_tick_mark_size(5 * PX);
         mesh.x_label_formatter(&x_tick)
-            .y_label_formatter(&|y| tick(y_origin + y * y_unit, y_unit))
+            .y_label_formatter(&y_tick)
             .x_desc(one_line(&self.x_label))
             .y_desc(one_line(&self.y_label))
             .draw()?;

@@ -45,10 +45,12 @@ pub fn fit_plot(curves: &[Curve]) -> String {
                 }),
             ),
         ]
+        .map(|panel| Panel { is_patterned: true, ..panel })
     };
+    let key = |(index, name): (usize, &&String)| (Key::Pattern(index, false), name.to_string());
     svg(
         &curves.iter().map(|curve| &curve.parameter).unique().flat_map(of_parameter).collect_vec(),
-        &legend(candidates.iter().copied()),
+        &candidates.iter().enumerate().map(key).collect_vec(),
     )
 }
 

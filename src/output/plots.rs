@@ -166,11 +166,7 @@ impl<'a> Layout<'a> {
         let quantities = quantities.into_iter().filter(|pair| pair.iter().any(is_drawn)).flatten().collect_vec();
         let one = |((title, series), quantity): (&Facet, Quantity)| {
             let marks = series.iter().enumerate().flat_map(|own| marks(quantity, own)).collect();
-            // Rounding around 0 must not fill a panel.
-            Panel {
-                in_view: vec![(f64::NAN, -1e-4), (f64::NAN, 1e-4)],
-                ..self.panel(title, &axis_label(quantity), marks)
-            }
+            self.panel(title, &axis_label(quantity), marks).with_floor(1e-7)
         };
         self.figure(iproduct!(&facets, quantities).map(one).collect())
     }

@@ -19,7 +19,7 @@ pub use inputs::{Inputs, Refusal};
 use laws::Laws;
 pub use quantity::{Quantity, key_of};
 pub use rows::{Comparison, Formula, Record, Standing};
-pub(crate) use sweep::{agree, describe, describe_all};
+pub(crate) use sweep::{INTERRUPTED, agree, describe, describe_all};
 pub(crate) use symbols::MAX_ROWS;
 use symbols::Symbols;
 

@@ -7,6 +7,8 @@ use super::{Command, Coordinates, Formula, Quantity, Record, Refusal, Report, St
 use crate::format::significant;
 use crate::verdict::Verdict;
 
+/// Constants that an interruption left untried get a note, but no rows.
+pub const INTERRUPTED: &str = "the run was interrupted before it came to this";
 /// A note names at most this many points.
 const LISTED: usize = 6;
 
@@ -123,11 +125,11 @@ impl Report {
         self.results.extend(blanks);
         let inputs = &self.inputs;
         let order = |row: &Record| {
-            let swept =
-                inputs.sweep.iter().map(|(name, all)| all.iter().position(|own| row.point.get(name) == Some(own)));
-            swept.collect_vec()
+            let swept = inputs.sweep.iter().filter_map(|(name, all)| Some((row.point.get(name)?, all)));
+            let places = swept.map(|(value, all)| all.iter().position(|own| own == value));
+            (places.collect_vec(), row.point.values().copied().map(rank).collect_vec())
         };
-        self.results.sort_by(|a, b| order(a).cmp(&order(b)).then_with(|| rising(a, b)));
+        self.results.sort_by_cached_key(order);
         self
     }
 
@@ -151,7 +153,7 @@ impl Report {
         let studied = known.map(parameters).filter(|point| point.is_empty() == is_fit).unique_by(bits).collect_vec();
 
         let mut rows = Vec::new();
-        for Refusal { point, reason } in &self.inputs.refused {
+        for Refusal { point, reason } in self.inputs.refused.iter().filter(|own| own.reason != INTERRUPTED) {
             // A combination of constants stands for every point that is studied with it.
             let whole = |own: &Coordinates| own.clone().into_iter().chain(point.clone()).collect::<Coordinates>();
             let points = studied.iter().filter(|own| agree(own, point)).map(whole);
@@ -174,6 +176,8 @@ impl Report {
     }
 }
 
-fn rising(row: &Record, other: &Record) -> std::cmp::Ordering {
-    row.point.values().partial_cmp(other.point.values()).expect("a point is finite")
+/// An integer that rises with the number.
+fn rank(value: f64) -> i64 {
+    let size = value.abs().to_bits() as i64;
+    if value < 0.0 { -size } else { size }
 }

@@ -92,7 +92,7 @@ fn too_many_rows_for_quadrature_and_a_design_with_no_values_are_refused() {
     let design =
         with_design(&[("stress", (0..3000).map(|row| f64::from(row) / 3e3).collect()), ("stop", vec![2.0; 3000])]);
     assert!(open_with("life-test", &design).derive(2).unwrap_err().to_string().contains("the limit is 2000"));
-    assert!(refusal(&builtin("line").replace("[1, 2, 3, 5, 9]", "[]")).contains("--design"));
+    assert!(refusal(&builtin("line").replace("[1, 2, 3, 5, 9]", "[]")).contains("with `design`"));
 }
 
 #[test]

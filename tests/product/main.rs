@@ -8,6 +8,7 @@ mod counts;
 mod data_files;
 mod design_formulas;
 mod design_studies;
+mod embedding;
 mod evidence;
 mod failures;
 mod fit;
@@ -30,6 +31,7 @@ mod snapshots;
 mod solve;
 mod studies;
 mod suitability;
+mod sweeps;
 mod values;
 mod verdicts;
 

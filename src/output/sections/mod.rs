@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::blocks::Block;
 use crate::error::quoted;
-use crate::report::{CONTRADICTION, Command, Comparison, Quantity, Record, Report, describe};
+use crate::report::{CONTRADICTION, Command, Comparison, Coordinates, Quantity, Record, Report, describe_all};
 use crate::theory::Order;
 use crate::verdict::Verdict;
 
@@ -44,9 +44,13 @@ fn with_interest(owner: &str, interest: &Option<String>) -> String {
 
 impl Comparison {
     pub(super) fn sentence(&self) -> String {
+        self.sentence_at(&[&self.point])
+    }
+
+    fn sentence_at(&self, points: &[&Coordinates]) -> String {
         let outcome = ["holds", "cannot be checked", "DIFFERS"][self.verdict as usize];
         let owner = with_interest(self.candidate.as_deref().unwrap_or("model"), &self.parameter);
-        let owner = if self.point.is_empty() { owner } else { format!("{owner}, at {}", describe(&self.point)) };
+        let owner = if self.point.is_empty() { owner } else { format!("{owner}, at {}", describe_all(points)) };
         format!("{owner}: {} {outcome}: {}.", self.quantity.key(), self.reason)
     }
 }
@@ -130,9 +134,12 @@ impl Report {
             .comparisons
             .iter()
             .partition(|comparison| comparison.verdict != Verdict::Agree || is_expected(comparison.quantity));
-        shown
+        let alike = standing::grouped(shown.into_iter(), |own| {
+            (own.candidate.clone(), own.quantity, own.parameter.clone(), own.reason.clone())
+        });
+        alike
             .into_iter()
-            .map(Comparison::sentence)
+            .map(|alike| alike[0].sentence_at(&alike.iter().map(|own| &own.point).collect_vec()))
             .map(Block::Text)
             .chain((!saved.is_empty()).then(|| Block::Text(format!("{} saved formulas hold.", saved.len()))))
             .collect()

@@ -7,7 +7,7 @@ use super::order_words;
 use crate::output::blocks::Block;
 use crate::report::{Formula, Report, Standing, describe, describe_all};
 
-fn grouped<T, Key: Eq + std::hash::Hash>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> Key) -> Vec<Vec<T>> {
+pub fn grouped<T, Key: Eq + std::hash::Hash>(items: impl Iterator<Item = T>, key: impl Fn(&T) -> Key) -> Vec<Vec<T>> {
     let mut groups = IndexMap::<Key, Vec<T>>::new();
     items.for_each(|item| groups.entry(key(&item)).or_default().push(item));
     groups.into_values().collect()
@@ -38,9 +38,11 @@ pub fn standing_blocks<'a>(owner: &str, standings: &[&Standing]) -> Vec<Block<'a
 /// Those that hold for all the constants' values, and then the others under theirs.
 pub fn formula_groups<'a>(formulas: impl Iterator<Item = &'a Formula>) -> Vec<Block<'a>> {
     let groups = grouped(formulas.sorted_by_key(|own| !own.point.is_empty()), |own| describe(&own.point));
-    let blocks = |group: Vec<&'a Formula>| {
-        let place = (!group[0].point.is_empty()).then(|| Block::Text(format!("At {}:", describe(&group[0].point))));
-        place.into_iter().chain([Block::Formulas(group)])
+    let texts = |group: &Vec<&'a Formula>| group.iter().map(|own| (own.kind(), &own.expr)).collect_vec();
+    let blocks = |mut alike: Vec<Vec<&'a Formula>>| {
+        let points = alike.iter().map(|group| &group[0].point).collect_vec();
+        let place = (!points[0].is_empty()).then(|| Block::Text(format!("At {}:", describe_all(&points))));
+        place.into_iter().chain([Block::Formulas(alike.swap_remove(0))])
     };
-    groups.into_iter().flat_map(blocks).collect()
+    grouped(groups.into_iter(), texts).into_iter().flat_map(blocks).collect()
 }
