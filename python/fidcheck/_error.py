@@ -10,6 +10,10 @@ class Error(ValueError):
         file, line, column: Where it starts, counted from 1. They are None if it does not lie in a file.
     """
 
+    file: str | None
+    line: int | None
+    column: int | None
+
     def __init__(
         self, text: str, message: str | None = None, help: str | None = None, place: tuple[str, int, int] | None = None
     ) -> None:

@@ -99,7 +99,7 @@ mod tests {
     #[test]
     fn an_interruption_stops_only_its_own_task() {
         let (sender, receiver) = mpsc::channel();
-        let endless = Task::start(1, |_| std::iter::repeat(()).for_each(|()| stop_if_interrupted())).unwrap();
+        let endless = Task::start(1, |_| (0..u64::MAX).for_each(|_| stop_if_interrupted())).unwrap();
         let other = Task::start(1, move |_| receiver.recv().inspect(|()| stop_if_interrupted())).unwrap();
         endless.interrupt();
         assert!(matches!(outcome(endless), Outcome::Interrupted));
