@@ -60,13 +60,20 @@ class Derivation:
     ) -> Report:
         """Derives the Δs, measures them from coverage, and gives a verdict on each.
 
+        Ctrl-C prints what is finished, and the `KeyboardInterrupt` has it as `report`.
+
         Args:
             order: 3 adds Δ3a and Δ3b.
             precision: The standard error of every Δ at which to stop. By default 0.01.
             reps: The most replicates to spend at each point. Running out is inconclusive.
             seed: By default 1.
         """
-        return Report(self._native.check(Options(scope, order=order, precision=precision, reps=reps, seed=seed)))
+        try:
+            return Report(self._native.check(Options(scope, order=order, precision=precision, reps=reps, seed=seed)))
+        except KeyboardInterrupt as interruption:
+            if finished := vars(interruption).pop("_finished", None):
+                print(vars(interruption).setdefault("report", Report(finished)))
+            raise
 
     def solve(self, *, order: int = 1, **scope: Unpack[Scope]) -> Report:
         """Solves Δ1 = 0 for one candidate, and with `order=2` also Δ2 = 0. The report's `solved` has a member."""

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fidcheck::{Error, FitOptions, Progress, Result, Settings};
 use pyo3::prelude::*;
 
-use crate::call::{call, call_on, raised};
+use crate::call::{Answer, call, call_on, raised};
 use crate::options::Options;
 use crate::report::Report;
 
@@ -16,7 +16,7 @@ pub struct Derivation(Model);
 
 impl Derivation {
     /// The `work` gets the derivation under the options' settings.
-    fn run<T: Send + 'static>(
+    fn run<T: Answer>(
         &self,
         py: Python,
         options: Options,

@@ -55,7 +55,7 @@ pub fn fit_plot(curves: &[Curve]) -> String {
 }
 
 pub(super) fn axis_label(quantity: Quantity) -> String {
-    quantity.label().replace('1', "₁").replace('2', "₂")
+    quantity.label().replace('1', "₁").replace('2', "₂").replace('3', "₃")
 }
 
 /// A row as a point with a bar of two standard errors.

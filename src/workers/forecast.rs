@@ -43,7 +43,7 @@ impl Forecast {
         let Some([first, last]) = paced else {
             let least = now * self.parts.div_ceil(self.threads as u64).max(1) as f64;
             return (now > PATIENCE)
-                .then(|| format!("No part is finished after {}, so expect at least {}.", span(now), span(least)));
+                .then(|| format!("This should take at least {}, since no part is finished yet.", span(least)));
         };
         let pace = (last.seconds - first.seconds) / (last.share - first.share);
         let (left, idle) = ((1.0 - last.share) * pace, now - last.seconds);
@@ -51,7 +51,11 @@ impl Forecast {
             return Some(format!("This should take about {} more.", span(left)));
         }
         (idle > PATIENCE).then(|| {
-            format!("{:.0}% is finished. The rest is slower, so expect at least {}.", 100.0 * last.share, span(now))
+            format!(
+                "This should take at least {} more: {:.0}% is done, and the rest is slower.",
+                span(idle),
+                100.0 * last.share
+            )
         })
     }
 }
@@ -76,7 +80,7 @@ mod tests {
     fn long_work_is_announced_once_by_its_own_pace() {
         assert_eq!(said(&[(1, 50), (7, 51)], 7), [Some("This should take about 5 minutes more.".into()), None]);
         assert_eq!(said(&[(0, 0), (3, 60)], 3), [None, None]);
-        assert!(said(&[(0, 0)], 24)[0].as_ref().unwrap().ends_with("at least 20 minutes."));
-        assert!(said(&[(0, 0), (1, 90)], 30)[0].as_ref().unwrap().starts_with("90% is finished"));
+        assert!(said(&[(0, 0)], 24)[0].as_ref().unwrap().contains("at least 20 minutes,"));
+        assert!(said(&[(0, 0), (1, 90)], 30)[0].as_ref().unwrap().contains("29 seconds more: 90% is done"));
     }
 }

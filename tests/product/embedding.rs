@@ -11,7 +11,7 @@ const AGES: Duration = Duration::from_secs(600);
 
 #[test]
 fn an_error_has_its_place_and_names_no_flag() {
-    let text = "parameter.θ = [0, inf]\nmodel.law.x = \"normal(θ, sigm)\"\ncandidate.simple = {}";
+    let text = "parameter.'θ' = [0, inf]\nmodel.law.x = \"normal(θ, sigm)\"\ncandidate.simple = {}";
     let error = Derivation::from_text("mine", text, &Settings::default()).err().unwrap();
     let place = error.location().unwrap();
     assert_eq!((place.file.as_str(), place.line, place.column), ("mine", 2, 26));

@@ -99,7 +99,9 @@ impl Shell {
     /// Asserts the exit status, and returns standard output followed by standard error.
     fn run(&self, status: i32, line: &str) -> String {
         let done = assert_cmd::Command::from_std(self.command(line)).assert().code(status);
-        String::from_utf8([&done.get_output().stdout[..], &done.get_output().stderr].concat()).unwrap()
+        let text = String::from_utf8([&done.get_output().stdout[..], &done.get_output().stderr].concat()).unwrap();
+        // Whether a forecast is made depends on the machine.
+        text.split_inclusive('\n').filter(|line| !line.starts_with("This should take")).collect()
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {

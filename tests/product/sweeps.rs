@@ -52,7 +52,10 @@ fn a_sweep_gives_the_rows_of_separate_runs() {
 #[test]
 fn an_order_of_matching_is_for_one_value_of_the_constants() {
     let report = with("scaled-normal", &[0.5], "matched", &[("q", "1:3")]).derive(2).unwrap();
-    assert!(report.to_string().contains("matched: second order at q = 1, 2; first order at q = 3"), "{report}");
+    assert!(
+        report.to_string().contains("matched: second order at q = 1; exact at q = 2; first order at q = 3"),
+        "{report}"
+    );
     assert_eq!(report.candidates.iter().map(|own| own.point["q"]).collect_vec(), [1.0, 2.0, 3.0]);
     assert_eq!(report.formulas.iter().filter(|own| own.quantity == Quantity::Delta2).count(), 1);
 }
@@ -112,7 +115,7 @@ fn zero(value: &mut Value) {
     match value {
         Value::Array(all) => all.iter_mut().for_each(zero),
         Value::Object(all) => all.values_mut().for_each(zero),
-        Value::String(_) => *value = json!("0"),
+        Value::String(_) => *value = json!("0p0"),
         _ => *value = json!(0),
     }
 }

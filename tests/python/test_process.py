@@ -8,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -58,3 +59,12 @@ def test_a_long_check_says_so_and_prints_what_is_finished():
         rows, notes = check.communicate()
     assert check.returncode == -signal.SIGINT and "interrupted" in notes and "panicked" not in notes
     assert ",agree," in rows and ",inconclusive," in rows
+
+
+def test_so_does_one_in_python(capsys, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.setattr(sys, "stderr", SimpleNamespace(write=lambda forecast: signal.raise_signal(signal.SIGINT)))
+    with pytest.raises(KeyboardInterrupt) as caught:
+        fidcheck.load("gamma-shape").check(candidate="simple", at="0.5:100:0.1", precision=0.001)
+    assert {"agree", "inconclusive"} <= set(caught.value.report.results.verdict)
+    assert "interrupted" in capsys.readouterr().out
