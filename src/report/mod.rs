@@ -4,6 +4,7 @@ mod build;
 mod inputs;
 mod laws;
 mod lookup;
+mod parts;
 mod quantity;
 mod rows;
 mod sweep;

@@ -7,7 +7,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Report, owner};
+use super::parts::{Part, Reader, Writer, renamed};
+use super::{Formula, Report, owner};
 use crate::expr::{self, Binder, End, Expr, Func, Name, Node, Rows, Table};
 
 /// A longer design is written neither into the JSON nor into a script.
@@ -33,6 +34,12 @@ pub(crate) struct Symbols {
     /// The integrals that would be 0 if they ran to some end, each with that end.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     tails: IndexMap<String, String>,
+    /// The formulas that are too long for `formulas`. In their `expr`, `part‿7` stands for that entry of `parts`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    long_formulas: Vec<Formula>,
+    /// Counted from 0.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<Part>,
 }
 
 fn names(texts: &[String]) -> Vec<Name> {
@@ -55,7 +62,11 @@ impl Symbols {
         let column = |(index, name): (usize, &Name)| {
             (name.to_string(), design.column(index).take_while(|_| design.height() <= MAX_ROWS).collect())
         };
+        let mut writer = Writer::default();
+        let in_parts = |own: &Formula| Some(Formula { expr: writer.add(own.tree.as_ref()?), ..own.clone() });
         Self {
+            long_formulas: report.long_formulas.iter().filter_map(in_parts).collect(),
+            parts: writer.parts,
             truths: texts(&report.truths),
             positive: texts(&report.positive),
             interests: report.definitions.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
@@ -106,21 +117,25 @@ impl Report {
         self.definitions = symbols.interests.iter().filter_map(definition).collect();
         self.design = Arc::new(symbols.design());
         let rows = Rows::new(self.design.clone());
-        let copy = |own: &Vec<String>| {
-            let mut own = names(own).into_iter();
-            rows.renamed(|name| own.next().unwrap_or(name))
-        };
-        let copies = symbols.rows.iter().map(copy).collect_vec();
+        let copies = symbols.rows.iter().map(|names| renamed(&rows, names)).collect_vec();
         let read = |text: &str| {
             let tree = symbols.with_tails(&expr::parse(text).map_err(|error| error.message)?.expr);
             let lacks_design = copies.is_empty() && !tree.arguments_of(&[Func::Mean]).is_empty();
             if lacks_design { Err("its covariates were not saved".into()) } else { Ok(tree.over_design(&copies)) }
         };
-        let mut faults = Vec::new();
-        for formula in &mut self.formulas {
+        let (reader, mut faults) = (Reader::new(&symbols.parts, &rows), Vec::new());
+        let mut restore = |formula: &mut Formula, tree: Result<Expr, String>| {
             let (what, whose) = (formula.quantity.label(), owner(formula.candidate.as_deref()));
-            let fault = |cause: String| faults.push(format!("the saved {what} of {whose} cannot be exported: {cause}"));
-            formula.tree = read(&formula.expr).map_err(fault).ok();
+            let fault = |cause| faults.push(format!("the saved {what} of {whose} cannot be exported: {cause}"));
+            formula.tree = tree.map_err(fault).ok();
+        };
+        for formula in &mut self.formulas {
+            restore(formula, read(&formula.expr));
+        }
+        self.long_formulas.clone_from(&symbols.long_formulas);
+        for formula in &mut self.long_formulas {
+            let tree = reader.read(&std::mem::take(&mut formula.expr));
+            restore(formula, tree.ok_or("a part of it is damaged".into()));
         }
         faults.into_iter().for_each(|fault| self.note(fault));
         self

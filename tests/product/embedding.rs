@@ -55,7 +55,9 @@ fn what_was_derived_before_changes_no_result() {
 
 #[test]
 fn a_report_that_was_read_back_exports_the_same_formulas() {
-    for name in ["scaled-normal", "lognormal-mean", "meta-analysis", "gamma-shape", "line", "linear-hazard"] {
+    for name in
+        ["scaled-normal", "lognormal-mean", "meta-analysis", "gamma-shape", "line", "linear-hazard", "life-test"]
+    {
         let report = open(name, &[], "").formulas(2).unwrap();
         let back = Report::from_json(&report.to_json()).unwrap();
         assert_eq!(
