@@ -28,7 +28,7 @@ def _cells(column: pd.Series[Any]) -> object:
     """Floats, or else texts for the library to read."""
     kind = column.dtype.kind
     if kind in "fbiu":
-        numbers = column.to_numpy(dtype=float, na_value=float("nan"))
+        numbers = column.to_numpy(dtype=float)
         # Long codes may differ in digits that a float does not keep.
         if kind in "fb" or not (abs(numbers) >= 2**53).any():
             return numbers

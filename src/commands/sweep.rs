@@ -175,7 +175,8 @@ impl Derivation {
             return Err(error);
         }
         let cause = error.clone().without_flags();
-        let reason = cause.message().replace(&format!("at {}", frame.describe(&error.points[0])), "there");
+        let short = cause.message().strip_suffix(&format!("at {}", frame.describe(&error.points[0])));
+        let reason = short.map_or(cause.message().into(), |short| format!("{short}there"));
         let mut narrowed = self.with(self.settings.clone())?;
         narrowed.model.frame = frame.without(&error.points, &reason);
         Ok(narrowed)

@@ -165,3 +165,10 @@ fn the_page_opens_with_its_main_figure() {
     let page = Shell::new().run(0, "report exponential-scale");
     assert!(page.find("Figure 1.").unwrap() < page.find("<table").unwrap());
 }
+
+#[test]
+fn the_sizes_needed_have_a_row_for_each_of_many_points() {
+    let table = Shell::new().run(0, "derive exponential-scale --order 3 --at 1:12");
+    let ranking = table.split("best first").nth(1).unwrap().trim().lines().collect_vec();
+    assert!(ranking.len() == 2 + 12 && ranking[0].ends_with("flat"), "{table}");
+}

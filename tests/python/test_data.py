@@ -25,6 +25,7 @@ X = [1.0, 2.0, 4.0]
         ({"x": np.ma.array([1, 99, 2, 4], mask=[0, 1, 0, 0])}, {"drop_missing": True}),
         (pd.DataFrame({"X (hours)": X, "when": pd.date_range("2020", periods=3), 3: None}), {}),
         (pd.DataFrame({"x": pd.Categorical([1, 2, 4], categories=[4, 2, 1])}), {}),
+        ({"x": pd.array([None, *X], dtype="Float64")}, {"drop_missing": True}),
         (pd.DataFrame({"x": pd.array([1, None, 2, 4], dtype="Int64")}), {"drop_missing": True}),
         (pd.DataFrame({'a, "b"\n': X, "x": 0}), {"column": {"x": 'a, "b"\n'}}),
         (pd.DataFrame(np.c_[[9, 9, 9], X]), {"column": {"x": 1}}),

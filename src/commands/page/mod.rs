@@ -73,11 +73,9 @@ impl Derivation {
             .transpose()?;
         let ranking = checked.filter(|_| options.order == 3).map(|checked| checked.derive(3)).transpose()?;
 
-        let is_refused = |point: &&Point| {
-            check.iter().flat_map(|check| &check.inputs.refused).any(|own| own.point.values().eq(*point))
-        };
-        let points = model.points().iter().filter(|point| !is_refused(point)).collect_vec();
-        let point = points[points.len() / 2].clone();
+        let refused = check.iter().flat_map(|check| &check.inputs.refused);
+        let frame = model.frame.without(&refused.map(|own| own.point.values().copied().collect()).collect_vec(), "");
+        let point = frame.points[frame.points.len() / 2].clone();
         let mut there = Settings { at: point[..1].to_vec(), ..self.settings.clone() };
         for (name, value) in model.frame.parameter_names().iter().zip(&point).skip(1) {
             there.set.retain(|(other, _)| other != name);
@@ -103,8 +101,8 @@ impl Derivation {
             vec![Measure::Coverage],
         )?;
 
-        let graphs = check.as_ref().map_or(Vec::new(), |check| terms::graphs(&model.frame, check, &point));
-        let contour = check.as_ref().and_then(|check| terms::contour(&model.frame, check, &point));
+        let graphs = check.as_ref().map_or(Vec::new(), |check| terms::graphs(&frame, check, &point));
+        let contour = check.as_ref().and_then(|check| terms::contour(&frame, check, &point));
         Ok(Page { check, ranking, point, graphs, coverage, distribution, contour, text: model.source.text.clone() })
     }
 

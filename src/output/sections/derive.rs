@@ -8,6 +8,9 @@ use super::{TERMS, with_interest};
 use crate::output::blocks::{Block, labelled};
 use crate::report::{Formula, Quantity, Record, Report, Standing};
 
+/// More points than this get a row each.
+const MAX_COLUMNS: usize = 8;
+
 impl Report {
     pub(in crate::output) fn formula_blocks(&self) -> Vec<Block<'_>> {
         self.definition_blocks().into_iter().chain(self.derivation_blocks()).collect()
@@ -68,21 +71,23 @@ impl Report {
 
     pub(in crate::output) fn ranking_blocks(&self) -> Vec<Block<'_>> {
         let (places, sizes) = (self.places(), self.of(|quantity| quantity == Quantity::NNeeded).collect_vec());
-        let rank = |row: &&&Record| {
-            let own =
-                sizes.iter().filter(|other| (&other.candidate, &other.parameter) == (&row.candidate, &row.parameter));
-            (places.order(&row.parameter, None), own.map(|other| other.value.unwrap_or(f64::MAX) as u64).max())
-        };
-        let table = pivot(
-            &places.headings()[..2],
-            sizes.iter().sorted_by_cached_key(rank).copied(),
-            |row| places.labels(row)[..2].to_vec(),
-            |row| {
+        let owner = |row: &Record| (row.candidate.clone(), row.parameter.clone());
+        let worst =
+            sizes.iter().map(|row| (owner(row), row.value.unwrap_or(f64::MAX) as u64)).into_grouping_map().max();
+        let rank = |row: &&Record| (places.order(&row.parameter, None), worst[&owner(row)]);
+        let ranked = sizes.iter().copied().sorted_by_cached_key(rank);
+        let size = |row: &Record| row.value.map_or("–".into(), |n| n.to_string());
+        let table = if sizes.len() > MAX_COLUMNS * worst.len() {
+            let labels = |row: &Record| [vec![text(row.parameter.as_ref())], places.point(row)].concat();
+            let cell = |row: &Record| vec![(text(row.candidate.as_ref()), size(row))];
+            pivot(&[vec!["interest"], places.parameters()].concat(), ranked, labels, cell)
+        } else {
+            let cell = |row: &Record| {
                 let point = places.parameters().into_iter().zip(places.point(row));
-                let heading = point.map(|(name, value)| format!("{name} = {value}")).join(", ");
-                vec![(heading, row.value.map_or("–".into(), |n| n.to_string()))]
-            },
-        );
+                vec![(point.map(|(name, value)| format!("{name} = {value}")).join(", "), size(row))]
+            };
+            pivot(&places.headings()[..2], ranked, |row| places.labels(row)[..2].to_vec(), cell)
+        };
         let heading = "The n from which one-sided 95% coverage is predicted within half a point, best first";
         if sizes.is_empty() { Vec::new() } else { vec![table.headed("n_needed", heading)] }
     }
