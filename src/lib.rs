@@ -26,6 +26,8 @@
 #![warn(missing_docs)]
 
 mod algebra;
+#[doc(hidden)]
+pub mod cli;
 mod commands;
 mod density;
 mod error;
@@ -42,14 +44,17 @@ mod report;
 mod spec;
 mod theory;
 mod verdict;
+mod workers;
 
 pub use commands::{CheckOptions, Curve, Derivation, FitOptions, Page, Sample, SimulateOptions, merge, read_report};
-pub use error::{Error, Result};
+pub use error::{Error, Location, Result};
 pub use evidence::{Measure, Progress, Route};
 pub use model::Settings;
 pub use output::{Destination, builtins_to_json, derivation_schema, fit_plot, report_schema, write_atomically};
-pub use report::{Command, Comparison, Formula, Inputs, Partial, Quantity, Record, Report, Standing, Status};
+pub use report::{Command, Comparison, Formula, Inputs, Partial, Quantity, Record, Refusal, Report, Standing, Status};
 pub use spec::builtin::{Builtin, TEMPLATE, builtins};
-pub use spec::data::Decimal;
+pub use spec::data::{Column, Decimal, Table};
+pub use spec::values::{parse_choice, parse_counts, parse_shares, parse_values};
 pub use theory::Order;
 pub use verdict::Verdict;
+pub use workers::{Outcome, Task};

@@ -3,9 +3,13 @@
 use itertools::Itertools;
 
 use super::cells::{pivot, text};
-use super::{TERMS, order_words, with_interest};
+use super::standing::{formula_groups, standing_blocks};
+use super::{TERMS, with_interest};
 use crate::output::blocks::{Block, labelled};
 use crate::report::{Formula, Quantity, Record, Report, Standing};
+
+/// More points than this get a row each.
+const MAX_COLUMNS: usize = 8;
 
 impl Report {
     pub(in crate::output) fn formula_blocks(&self) -> Vec<Block<'_>> {
@@ -15,8 +19,9 @@ impl Report {
     /// The model's formulas, and then each candidate's for each interest.
     pub(in crate::output) fn derivation_blocks(&self) -> Vec<Block<'_>> {
         let is_of_model = |formula: &&Formula| formula.candidate.is_none() && formula.quantity != Quantity::Eta;
-        let of_model = Block::Formulas(self.formulas.iter().filter(is_of_model).collect());
-        let section = |standing: &Standing| {
+        let of_model = formula_groups(self.formulas.iter().filter(is_of_model));
+        let section = |standings: Vec<&Standing>| {
+            let standing = standings[0];
             // What holds for every interest goes with the first.
             let is_first = self.is_first_interest(&standing.parameter);
             let is_own = |formula: &&Formula| {
@@ -24,13 +29,10 @@ impl Report {
                     && (formula.parameter == standing.parameter || (formula.parameter.is_none() && is_first))
             };
             let owner = with_interest(&standing.candidate, &standing.parameter);
-            [
-                Block::Heading(format!("{owner}: {}", order_words(standing.matching))),
-                Block::Text(standing.reason.clone()),
-                Block::Formulas(self.formulas.iter().filter(is_own).collect()),
-            ]
+            standing_blocks(&owner, &standings).into_iter().chain(formula_groups(self.formulas.iter().filter(is_own)))
         };
-        [of_model].into_iter().chain(self.equation_blocks()).chain(self.candidates.iter().flat_map(section)).collect()
+        let sections = self.standings().into_iter().flat_map(section);
+        of_model.into_iter().chain(self.equation_blocks()).chain(sections).collect()
     }
 
     pub(super) fn value_blocks(&self) -> Vec<Block<'_>> {
@@ -69,21 +71,23 @@ impl Report {
 
     pub(in crate::output) fn ranking_blocks(&self) -> Vec<Block<'_>> {
         let (places, sizes) = (self.places(), self.of(|quantity| quantity == Quantity::NNeeded).collect_vec());
-        let rank = |row: &&&Record| {
-            let own =
-                sizes.iter().filter(|other| (&other.candidate, &other.parameter) == (&row.candidate, &row.parameter));
-            (places.order(&row.parameter, None), own.map(|other| other.value.unwrap_or(f64::MAX) as u64).max())
-        };
-        let table = pivot(
-            &places.headings()[..2],
-            sizes.iter().sorted_by_cached_key(rank).copied(),
-            |row| places.labels(row)[..2].to_vec(),
-            |row| {
+        let owner = |row: &Record| (row.candidate.clone(), row.parameter.clone());
+        let worst =
+            sizes.iter().map(|row| (owner(row), row.value.unwrap_or(f64::MAX) as u64)).into_grouping_map().max();
+        let rank = |row: &&Record| (places.order(&row.parameter, None), worst[&owner(row)]);
+        let ranked = sizes.iter().copied().sorted_by_cached_key(rank);
+        let size = |row: &Record| row.value.map_or("–".into(), |n| n.to_string());
+        let table = if sizes.len() > MAX_COLUMNS * worst.len() {
+            let labels = |row: &Record| [vec![text(row.parameter.as_ref())], places.point(row)].concat();
+            let cell = |row: &Record| vec![(text(row.candidate.as_ref()), size(row))];
+            pivot(&[vec!["interest"], places.parameters()].concat(), ranked, labels, cell)
+        } else {
+            let cell = |row: &Record| {
                 let point = places.parameters().into_iter().zip(places.point(row));
-                let heading = point.map(|(name, value)| format!("{name} = {value}")).join(", ");
-                vec![(heading, row.value.map_or("–".into(), |n| n.to_string()))]
-            },
-        );
+                vec![(point.map(|(name, value)| format!("{name} = {value}")).join(", "), size(row))]
+            };
+            pivot(&places.headings()[..2], ranked, |row| places.labels(row)[..2].to_vec(), cell)
+        };
         let heading = "The n from which one-sided 95% coverage is predicted within half a point, best first";
         if sizes.is_empty() { Vec::new() } else { vec![table.headed("n_needed", heading)] }
     }
