@@ -49,7 +49,9 @@ impl Expr {
     /// The a and the c of a sum c·exp(a) − c.
     pub fn as_expm1(&self) -> Option<(Expr, Expr)> {
         let [first, second] = self.terms() else { return None };
-        [(first, second), (second, first)].into_iter().find_map(|(own, other)| {
+        let grows =
+            |(own, _): &(&Expr, &Expr)| own.factors().iter().any(|factor| factor.argument_of(Func::Exp).is_some());
+        [(first, second), (second, first)].into_iter().filter(grows).find_map(|(own, other)| {
             let (growth, factor) = own.split_factors(|factor| factor.argument_of(Func::Exp).is_some());
             Some((growth.argument_of(Func::Exp)?.clone(), factor)).filter(|(_, factor)| -factor == *other)
         })

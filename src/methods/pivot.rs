@@ -1,5 +1,6 @@
 //! Distributions that depend on the data through one sufficient statistic: Fisher's, and p* in an exponential family.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::family::ExponentialFamily;
@@ -8,6 +9,7 @@ use super::request::Question;
 use crate::expr::{Expr, Name, Values};
 use crate::kernel::{Evaluator, Program};
 use crate::model::{Conditional, Draw, Equation, Family, Frame};
+use crate::numeric::incomplete::{log_beta_tail, log_gamma_tail};
 use crate::numeric::{Axis, Interval, Profile, Row, Tails, roots, tolerance};
 use crate::spec::Side;
 
@@ -38,8 +40,11 @@ pub struct Confidence {
     size: f64,
     mean: f64,
     /// The beta law on the logit scale or the gamma law on the log scale, unless it is a point mass at an end.
-    standard: Result<Profile, Tails>,
+    /// Only large shapes need a profile.
+    standard: Result<Option<Profile>, Tails>,
     shapes: Shapes,
+    /// Whether the statistic's law moves up with θ, once that is asked.
+    rises: OnceCell<bool>,
 }
 
 /// A gamma law's shape, or a beta law's two.
@@ -47,6 +52,18 @@ pub struct Confidence {
 struct Shapes(f64, Option<f64>);
 
 impl Shapes {
+    /// Past this sum of the shapes, the logarithms in the incomplete functions cancel too far.
+    const MODEST: f64 = 1000.0;
+
+    fn tails(self, t: f64) -> Tails {
+        let (Tails { below: x, above: rest }, Self(a, b)) = (Tails::of_logit(t), self);
+        let [below, above] = match b {
+            None => [false, true].map(|high| log_gamma_tail(a, t.exp(), high)),
+            Some(b) => [log_beta_tail(a, b, x, rest), log_beta_tail(b, a, rest, x)],
+        };
+        Tails { below: below.exp(), above: above.exp() }
+    }
+
     /// Centred at its mode, so that a large shape costs no digits.
     fn log_density(self, t: &Row) -> Row {
         // The beta law is mirrored if need be, so that the smaller shape leads.
@@ -183,10 +200,20 @@ impl Pivot {
             (0.0, _) => Err(Tails::of_level(1.0)),
             (_, Some(0.0)) => Err(Tails::of_level(0.0)),
             _ if a.is_infinite() => Err(Tails::UNKNOWN),
+            _ if a + b.unwrap_or(0.0) < Shapes::MODEST => Ok(None),
             _ => Profile::new(Interval::LINE, tolerance::INTEGRAL, &mut |t| Shapes(a, b).log_density(t))
+                .map(Some)
                 .map_err(|_| Tails::UNKNOWN),
         };
-        Confidence { pivot: self.clone(), known: known.clone(), size, mean: means[0], standard, shapes: Shapes(a, b) }
+        Confidence {
+            pivot: self.clone(),
+            known: known.clone(),
+            size,
+            mean: means[0],
+            standard,
+            shapes: Shapes(a, b),
+            rises: OnceCell::new(),
+        }
     }
 }
 
@@ -196,15 +223,20 @@ impl Confidence {
     }
 
     fn standard_tails(&self, t: f64) -> Tails {
-        self.standard
-            .as_ref()
-            .map_or_else(|tails| *tails, |profile| profile.far_tails(t, &mut |t| self.shapes.log_density(t)))
+        match &self.standard {
+            Ok(Some(profile)) => profile.far_tails(t, &mut |t| self.shapes.log_density(t)),
+            Ok(None) => self.shapes.tails(t),
+            Err(tails) => *tails,
+        }
     }
 
-    /// Whether an expression rises with θ.
-    fn rises(&self, expr: &Expr) -> bool {
-        let [low, high] = [-0.01, 0.01].map(|step| expr.value(&self.at(self.pivot.range.point(self.start() + step).0)));
-        high > low
+    fn rises(&self) -> bool {
+        let mean = match &self.pivot.law {
+            Law::Count(_, rate, _) => rate,
+            Law::Named(family, _) | Law::Inverted(family, ..) | Law::Saddlepoint(family) => &family.cumulants[0],
+        };
+        let at = |step: f64| mean.value(&self.at(self.pivot.range.point(self.start() + step).0));
+        *self.rises.get_or_init(|| at(0.01) > at(-0.01))
     }
 
     fn start(&self) -> f64 {
@@ -219,8 +251,10 @@ impl Confidence {
                     Family::Poisson => (self.size * rate.clamp(0.0, f64::INFINITY)).ln(),
                     _ => rate.clamp(0.0, f64::INFINITY).ln(),
                 };
-                let falls = !self.rises(rate);
-                let plain = |theta: f64| self.standard_tails(on_line(rate.value(&self.at(theta)))).swapped_if(falls);
+                let falls = !self.rises();
+                let plain = |theta: f64| {
+                    self.standard_tails(on_line(Evaluator::new(self.at(theta)).value(rate))).swapped_if(falls)
+                };
                 if *side != Side::Geometric {
                     return plain(theta);
                 }
@@ -246,11 +280,11 @@ impl Confidence {
                         .swapped_if(third < 0.0),
                     false => Tails::of_score(z),
                 };
-                of_statistic.swapped_if(self.rises(&family.cumulants[0]))
+                of_statistic.swapped_if(self.rises())
             }
-            Law::Inverted(family, ..) => {
+            Law::Inverted(..) => {
                 let law = self.pivot.law_of_mean(&self.at(theta), self.size as usize);
-                law.map_or(Tails::UNKNOWN, |law| law.tails(self.mean).swapped_if(self.rises(&family.cumulants[0])))
+                law.map_or(Tails::UNKNOWN, |law| law.tails(self.mean).swapped_if(self.rises()))
             }
             Law::Saddlepoint(family) => {
                 let ((top, width), name, known) = (self.centre(), self.pivot.theta, self.at(theta));
@@ -271,7 +305,7 @@ impl Confidence {
         let (Law::Named(family, _) | Law::Inverted(family, ..) | Law::Saddlepoint(family)) = &self.pivot.law else {
             return (f64::NAN, f64::NAN);
         };
-        let (range, direction) = (self.pivot.range, if self.rises(&family.cumulants[0]) { 1.0 } else { -1.0 });
+        let (range, direction) = (self.pivot.range, if self.rises() { 1.0 } else { -1.0 });
         let excess = |theta: f64| family.cumulants[0].value(&self.at(theta)) - self.mean;
         let top = range.point(roots::rising_one(self.start(), 1.0, 1e-13, |t| direction * excess(range.point(t).0))).0;
         let [slope, variance] =
