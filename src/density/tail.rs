@@ -57,9 +57,15 @@ impl Approach {
 
     /// Each layer's tail, and its greatest log density per step on the way. Fewer steps do if there is no mass at the end.
     pub fn follow(&self, landscape: &mut Landscape, has_mass: bool) -> Vec<(Result<Tail, Trouble>, f64)> {
+        // A few long steps may land where the density has already overflowed.
+        let is_known = |(tail, _): &(Result<Tail, Trouble>, f64)| !tail.is_ok_and(|tail| tail.doubt.is_infinite());
+        let quick = (!has_mass && landscape.is_blocked).then(|| self.in_steps(landscape, LANES / 8));
+        quick.filter(|tails| tails.iter().all(is_known)).unwrap_or_else(|| self.in_steps(landscape, LANES))
+    }
+
+    fn in_steps(&self, landscape: &mut Landscape, count: usize) -> Vec<(Result<Tail, Trouble>, f64)> {
         // The steps start even and then grow. Integrals fail early, so theirs start shorter.
         let even = if landscape.is_costly() { 4.0 } else { 15.0 };
-        let count = if has_mass || !landscape.is_blocked { LANES } else { LANES / 8 };
         let pace = (self.reach() / even).asinh() / (count - 1) as f64;
         let steps = (0..count).map(|index| self.place(even * (pace * index as f64).sinh()));
         let places = steps.dedup_by(|a, b| a.0 == b.0).collect_vec();
