@@ -81,7 +81,7 @@ impl Abreast<'_> {
                 let (gap, size) = (step * (sums[0][lane] - sums[1][lane]).abs(), step * sums[2][lane]);
                 let allowed = tolerance::INTEGRAL.max(8.0 * self.axis.resolution()).max(noises[lane]) * size;
                 if let Some(error) =
-                    settled(gap, before[lane], allowed).filter(|_| lost[lane] <= allowed && size.is_normal())
+                    settled([before[lane], gap], size, allowed).filter(|_| lost[lane] <= allowed && size.is_normal())
                 {
                     totals.masses[lane] = step * (sums[0][lane] + sums[1][lane]);
                     (totals.sizes[lane], totals.errors[lane]) =

@@ -7,7 +7,7 @@ use super::nested::Nested;
 use super::program::{Machine, Program};
 use super::{Bounds, Landmarks};
 use crate::expr::{Binder, Expr, Func, Name, Node, Values};
-use crate::numeric::chebyshev::POINTS;
+use crate::numeric::chebyshev::{POINTS, RULE};
 use crate::numeric::lanes::{exp_row, log_row};
 use crate::numeric::{
     Axis, Interval, LANES, Mesh, Quadrature, Row, Sums, Survey, Trouble, on_line, tolerance, trapezoid,
@@ -58,6 +58,20 @@ pub struct Integral {
 impl Integral {
     const ZERO: Self =
         Self { mass: 0.0, error: 0.0, size: 0.0, height: 0.0, is_settled: true, axis: None, peaks: Vec::new() };
+
+    /// `noise` is the share of the integrand that is rounding.
+    fn of(Sums { mass, size, error }: Sums, height: f64, noise: f64) -> Self {
+        let error = error + (1e-15 + noise) * size;
+        Self {
+            mass,
+            // An estimate that leaves few digits is itself not to be trusted.
+            error: if error < 1e-3 * size { error } else { error + size },
+            is_settled: error <= (tolerance::STALLED + 30.0 * noise) * size,
+            size,
+            height,
+            ..Self::ZERO
+        }
+    }
 
     fn in_full(&self, part: f64) -> f64 {
         (part.abs().ln() + self.height).exp().copysign(part)
@@ -222,16 +236,28 @@ impl Integrand {
 }
 
 /// Far in a tail, what is not finite comes from overflow or rounding, and is left out.
-/// Returns the largest value right beside such a place, which stands for what that loses.
-fn clear_overflow(values: &mut Row, v: &Row) -> f64 {
-    let is_lost = |lane: usize| !values[lane].is_finite() && v[lane].abs() > 1.5;
-    if values.iter().sum::<f64>().is_finite() {
-        return 0.0;
+/// `kept` narrows to the stretch that has no such place.
+fn clear_overflow(values: &mut Row, v: &Row, kept: &mut Interval) {
+    for (value, v) in values.iter_mut().zip(v.0).filter(|(value, v)| !value.is_finite() && v.abs() > 1.5) {
+        *value = 0.0;
+        *kept =
+            if v < 0.0 { Interval::new(kept.low.max(v), kept.high) } else { Interval::new(kept.low, kept.high.min(v)) };
     }
-    let edges = (1..LANES).filter(|lane| is_lost(lane - 1) != is_lost(*lane) && (v[*lane] - v[lane - 1]).abs() < 1e-3);
-    let cliff = edges.map(|lane| values[if is_lost(lane) { lane - 1 } else { lane }].abs()).fold(0.0, f64::max);
-    *values = Row::from_fn(|lane| if is_lost(lane) { 0.0 } else { values[lane] });
-    cliff
+}
+
+/// The last values before what was left out, which stand for what that loses.
+fn cliff(mesh: &Mesh, kept: Interval) -> f64 {
+    let nodes = mesh.panels.iter().flat_map(|panel| {
+        let place = |u: f64| panel.low + (panel.high - panel.low) * (u + 1.0) / 2.0;
+        RULE.nodes.map(place).into_iter().zip(panel.rows[0].0)
+    });
+    let mut inside = nodes.filter(|(v, value)| kept.contains(*v) && *value != 0.0);
+    let ends = [(kept.low, inside.next()), (kept.high, inside.next_back())];
+    // A value farther off has fallen to 0 by itself.
+    ends.into_iter()
+        .filter_map(|(end, node)| node.filter(|(v, _)| (end - v).abs() < 0.1))
+        .map(|(_, value)| value.abs())
+        .sum()
 }
 
 /// An integrand with its working memory, at one value of each free name.
@@ -414,8 +440,8 @@ impl Run<'_> {
         [0, 2].into_iter().any(|lane| mass(lane) > f64::NEG_INFINITY && mass(lane) >= mass(lane + 1) - 0.01)
     }
 
-    /// By a trapezoid rule, which needs far fewer values of a nested factor than a mesh does. None unless it settles.
-    fn evenly(&mut self, axis: Axis, height: f64, tolerance: f64) -> Option<Sums> {
+    /// By a trapezoid rule, which needs far fewer values of a nested factor than a mesh does.
+    fn evenly(&mut self, axis: Axis, height: f64, tolerance: f64) -> Result<Sums, f64> {
         trapezoid(axis.limits(), tolerance, &mut |v| {
             let ((x, slope), mut rows) = (axis.points(v), [Row::ZERO; 2]);
             self.fill(&x, &slope, height, &mut rows);
@@ -461,47 +487,41 @@ impl Run<'_> {
         // No goal is set below the integrand's own rounding.
         let rounding = self.integrand.noise(&self.arguments, axis, height);
         let noise = rounding.unwrap_or(0.0);
-        let tolerance = tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3));
+        let mut tolerance = tolerance::INTEGRAL.max(8.0 * axis.resolution()).max(noise.min(1e-3));
         let peaks = peaks.into_iter().map(|(position, _)| range.point(position).0).collect_vec();
-        if let Some(noise) =
-            rounding.filter(|_| self.integrand.has_one_bump && switches == 1 && is_nested && !self.keeps_mesh)
-            && let Some(Sums { mass, size, error }) = self.evenly(axis, height, tolerance)
-        {
-            let error = error + (1e-15 + noise) * size;
-            if error <= tolerance::STALLED * size {
-                return Ok(Integral { mass, error, size, height, is_settled: true, axis: Some(axis), peaks });
+        if rounding.is_some() && self.integrand.has_one_bump && is_nested && switches == 1 && !self.keeps_mesh {
+            match self.evenly(axis, height, tolerance) {
+                Ok(sums) => return Ok(Integral { axis: Some(axis), peaks, ..Integral::of(sums, height, noise) }),
+                // Nor is it set below the errors from within.
+                Err(share) => tolerance = tolerance.max(share.clamp(0.0, 1e-3) / 10.0),
             }
         }
         let is_inner = !self.arguments.is_empty() || self.integrand.binder != Binder::Integral;
         let panels = if is_nested || is_inner { 2 * breaks.len() + NESTED_PANELS } else { usize::MAX };
-        let mut cliff = 0.0;
+        let mut kept = Interval::LINE;
         let mesh = Quadrature { outputs: 1, switches, tolerance, floor: 0.0, limits: axis.limits() }.integrate_within(
             &breaks,
             panels,
             &mut |v, rows| {
                 let (x, slope) = axis.points(v);
                 self.fill(&x, &slope, height, rows);
-                cliff = clear_overflow(&mut rows[0], v).max(cliff);
+                clear_overflow(&mut rows[0], v, &mut kept);
             },
         );
-        let sums = mesh.sums(0);
+        let (sums, cliff) = (mesh.sums(0), cliff(&mesh, kept));
         let within = if is_nested { mesh.sums(switches) } else { Default::default() };
-        let error = sums.error + cliff + (1e-15 + noise) * sums.size + within.size + within.error;
+        let error = sums.error + cliff + within.size + within.error;
         match self.mesh.insert(mesh).totals[0] {
             Err(Trouble::Undefined) => Err(Trouble::Undefined),
             Err(Trouble::Diverges) => Err(if self.diverges(range) { Trouble::Diverges } else { Trouble::Unsettled }),
             // The mass may well lie where rounding has left no value.
             _ if cliff > sums.size => Err(Trouble::Unsettled),
-            total => Ok(Integral {
-                mass: total.unwrap_or(sums.mass),
-                // An estimate that leaves few digits is itself not to be trusted.
-                error: if rounding.is_some() && error < 1e-3 * sums.size { error } else { error + sums.size },
-                is_settled: error <= (tolerance::STALLED + 30.0 * noise) * sums.size,
-                size: sums.size,
-                height,
-                axis: Some(axis),
-                peaks,
-            }),
+            total => {
+                let own = Integral::of(Sums { mass: total.unwrap_or(sums.mass), error, ..sums }, height, noise);
+                // Where its rounding is not known, it has a value but no error to speak of.
+                let error = if rounding.is_some() { own.error } else { own.error + own.size };
+                Ok(Integral { error, axis: Some(axis), peaks, ..own })
+            }
         }
     }
 }

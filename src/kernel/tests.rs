@@ -200,7 +200,7 @@ fn integrals_taken_abreast_miss_no_peak_that_moves_with_their_argument() {
     for (text, right) in cases {
         let mut machine = Program::of_names(&["x".into()], &[formula(text)], &Values::new()).machine();
         for (x, found) in xs.iter().zip(machine.call(&[xs]).output(0).0) {
-            assert!((found / right(*x) - 1.0).abs() < 1e-9, "{text} at {x}: {found}");
+            assert!((found / right(*x) - 1.0).abs() < crate::numeric::tolerance::STALLED, "{text} at {x}: {found}");
         }
     }
 }

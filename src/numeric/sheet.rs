@@ -58,7 +58,9 @@ impl Sheet {
 
     #[inline(always)]
     fn value(&self, across: f64, position: f64) -> Option<f64> {
-        for depth in (0..=DEPTH).filter(|_| (0.0..2.0 * REACH as f64).contains(&position)) {
+        // Outer cells are long on the line, and their far parts may be both needless and slow.
+        let first = (((position - REACH as f64).abs() as usize).saturating_sub(1)).min(DEPTH - 1);
+        for depth in (first..=DEPTH).filter(|_| (0.0..2.0 * REACH as f64).contains(&position)) {
             let scaled = position * f64::from(1 << depth);
             let node = ((position as usize) << (DEPTH + 1)) + (1 << depth) + scaled as usize % (1 << depth);
             let (samples, floor) = match self.cells[node].get_or_init(|| self.build(scaled.floor(), depth)) {

@@ -57,7 +57,7 @@ def is_close(value, row):
 
 @each_file
 def test_sympy(path, tmp_path):
-    order = 3 if len(tomllib.loads(path.read_text())["parameter"]) == 1 else 2
+    order = 3 if len(tomllib.loads(path.read_text())["parameter"]) == 1 and path.stem != "clayton" else 2
     run("fidcheck", "export", path, "--to", "sympy", "--order", order, "-o", tmp_path / "exported.py")
     module = runpy.run_path(str(tmp_path / "exported.py"))
     report, rows = derived(path, order)

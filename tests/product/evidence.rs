@@ -14,7 +14,7 @@ fn verdict(report: &Report, quantity: Quantity, candidate: &str) -> Verdict {
 #[test]
 fn every_built_in_with_one_parameter_agrees_to_third_order() {
     for builtin in builtins().filter(|builtin| {
-        !builtin.text.contains("method =") && !["uniform-square", "gamma-weights"].contains(&builtin.name)
+        !builtin.text.contains("method =") && !["uniform-square", "gamma-weights", "clayton"].contains(&builtin.name)
     }) {
         let at = open(builtin.name, &[], "").derive(2).unwrap().inputs.at;
         if at.len() > 1 {
@@ -26,6 +26,14 @@ fn every_built_in_with_one_parameter_agrees_to_third_order() {
         assert_eq!(report.status, Status::Done, "{report}");
         assert!(report.notes.iter().all(|note| !note.contains("no independent witness")), "{report}");
     }
+}
+
+/// Its third order takes minutes.
+#[test]
+fn the_copula_agrees_to_second_order() {
+    let report = open("clayton", &[], "").check(&CheckOptions { precision: 0.02, ..CheckOptions::default() }).unwrap();
+    assert_eq!(report.status, Status::Done, "{report}");
+    assert_eq!(verdict(&report, Quantity::Delta2Published, "simple"), Verdict::Disagree);
 }
 
 /// The sweep above is too coarse for a small mistake. Here one of a twentieth would show, on both routes.

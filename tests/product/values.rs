@@ -88,6 +88,13 @@ fn an_absolute_value_keeps_its_point_mass_in_two_dimensions() {
     }
 }
 
+/// The information is from mpmath.
+#[test]
+fn a_density_that_rounding_ruins_far_out_is_not_refused() {
+    let report = open("tests/hard/frank.toml", &[4.0], "jeffreys").derive(2).unwrap();
+    assert_abs_diff_eq!(information(&report), 0.021_376_300, epsilon = 1e-8);
+}
+
 #[test]
 fn a_slope_that_changes_sign_only_far_in_a_tail_keeps_its_absolute_value() {
     let hidden = "exp(-((x - t) / (1 + t / 4))^2 / 2) / ((1 + t / 4) * sqrt(2 * pi)) * (sin(x)^2 + sin(x + pi / 2)^2)";

@@ -18,7 +18,7 @@ const BEND: f64 = 0.3;
 /// The steps that are tried.
 const STEPS: [f64; 9] = [1.2, 0.95, 0.75, 0.6, 0.48, 0.38, 0.3, 0.22, 0.15];
 /// The share of the error allowed that one standard error of the interest may bring in the pilot.
-const MARGIN: f64 = 0.1;
+const MARGIN: f64 = 0.03;
 
 /// Scores of the nuisance parameter, with their weights.
 type Rule = Vec<(f64, f64)>;
@@ -158,7 +158,7 @@ impl Plane {
             }
         }
         let is_served = |lane: usize| {
-            audits.iter().zip(&self.allowed).all(|([total, error], allowed)| error[lane] < 10.0 * allowed * total[lane])
+            audits.iter().zip(&self.allowed).all(|([total, error], allowed)| error[lane] < 2.0 * allowed * total[lane])
         };
         (densities, (0..LANES).fold(0, |flags, lane| flags | u64::from(!is_served(lane)) << lane))
     }
