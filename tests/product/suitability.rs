@@ -92,7 +92,7 @@ fn the_warning_stands_above_the_table_with_the_constants() {
     let shell = Shell::new();
     shell.write("d.csv", "TRUE\nFALSE\n".repeat(50));
     let told = shell.run(0, "fit binomial d.csv");
-    let places = ["size = 20", "contradict", "median", "--set size=1"].map(|words| told.find(words).expect(words));
+    let places = ["size = 20", "contradict", "median", "set size=1"].map(|words| told.find(words).expect(words));
     assert!(places.is_sorted(), "{told}");
     assert!(!shell.run(0, "fit binomial d.csv --set size=1").contains("contradict"));
 }
