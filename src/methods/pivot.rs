@@ -45,6 +45,7 @@ pub struct Confidence {
     shapes: Shapes,
     /// Whether the statistic's law moves up with θ, once that is asked.
     rises: OnceCell<bool>,
+    multiple: OnceCell<Option<f64>>,
 }
 
 /// A gamma law's shape, or a beta law's two.
@@ -57,11 +58,12 @@ impl Shapes {
 
     fn tails(self, t: f64) -> Tails {
         let (Tails { below: x, above: rest }, Self(a, b)) = (Tails::of_logit(t), self);
-        let [below, above] = match b {
-            None => [false, true].map(|high| log_gamma_tail(a, t.exp(), high)),
-            Some(b) => [log_beta_tail(a, b, x, rest), log_beta_tail(b, a, rest, x)],
+        let (is_high, logarithm) = match b {
+            None => (t > a.ln(), log_gamma_tail(a, t.exp(), t > a.ln())),
+            Some(b) if t > (a / b).ln() => (true, log_beta_tail(b, a, rest, x)),
+            Some(b) => (false, log_beta_tail(a, b, x, rest)),
         };
-        Tails { below: below.exp(), above: above.exp() }
+        Tails { below: logarithm.exp(), above: -logarithm.exp_m1() }.swapped_if(is_high)
     }
 
     /// Centred at its mode, so that a large shape costs no digits.
@@ -213,6 +215,7 @@ impl Pivot {
             standard,
             shapes: Shapes(a, b),
             rises: OnceCell::new(),
+            multiple: OnceCell::new(),
         }
     }
 }
@@ -228,6 +231,15 @@ impl Confidence {
             Ok(None) => self.shapes.tails(t),
             Err(tails) => *tails,
         }
+    }
+
+    /// A rate that is the parameter itself, or a multiple of it, is asked for too often to walk its formula.
+    fn rate(&self, rate: &Expr, theta: f64) -> f64 {
+        let multiple = self.multiple.get_or_init(|| {
+            let (own, others) = rate.split_factors(|factor| factor.has(self.pivot.theta));
+            (own.as_name() == Some(self.pivot.theta)).then(|| others.value(&self.known))
+        });
+        multiple.map_or_else(|| Evaluator::new(self.at(theta)).value(rate), |multiple| multiple * theta)
     }
 
     fn rises(&self) -> bool {
@@ -252,9 +264,7 @@ impl Confidence {
                     _ => rate.clamp(0.0, f64::INFINITY).ln(),
                 };
                 let falls = !self.rises();
-                let plain = |theta: f64| {
-                    self.standard_tails(on_line(Evaluator::new(self.at(theta)).value(rate))).swapped_if(falls)
-                };
+                let plain = |theta: f64| self.standard_tails(on_line(self.rate(rate, theta))).swapped_if(falls);
                 if *side != Side::Geometric {
                     return plain(theta);
                 }

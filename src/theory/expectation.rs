@@ -87,7 +87,12 @@ impl Theory<'_> {
                 let even = (!rest.is_closed_form()).then(|| self.even_part(&body, &draws[last], domain)).flatten();
                 even.map_or(rest, |even| integrate_out(&even, &draws[..=last], domain))
             });
-            if !by_rules.is_closed_form() && draws.iter().zip(&held).any(|(draw, held)| *held && draw.is_off_centre()) {
+            // Multiplied out, an integrand may be many times as long, and cancel where the written one does not.
+            let has_swollen = by_rules.size() > 3 * written.size();
+            let is_off_centre = || draws.iter().zip(&held).any(|(draw, held)| *held && draw.is_off_centre());
+            if !by_rules.is_closed_form()
+                && (has_swollen && held.iter().filter(|held| **held).count() > 1 || is_off_centre())
+            {
                 return by_quadrature(&written, draws, domain);
             }
             let checkable = by_rules.is_closed_form()

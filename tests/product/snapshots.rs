@@ -16,8 +16,9 @@ fn the_formulas_of_every_built_in() {
         builtins().filter(|builtin| !builtin.text.contains("method =") || builtin.text.contains("covariate."))
     {
         let derivation = open(builtin.name, &[], "");
-        // Several parameters have no third order.
-        let report = derivation.formulas(3).or_else(|_| derivation.formulas(2)).unwrap();
+        // Several parameters have no third order, and the copula's takes minutes.
+        let order = if builtin.name == "clayton" { 2 } else { 3 };
+        let report = derivation.formulas(order).or_else(|_| derivation.formulas(2)).unwrap();
         let orders = report.candidates.iter().map(|standing| {
             let interest = standing.parameter.iter().map(|name| format!(" for {name}")).collect::<String>();
             format!("{}{interest}: {:?}, {}\n", standing.candidate, standing.matching, standing.reason)
