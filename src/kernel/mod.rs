@@ -1,6 +1,5 @@
 //! Expressions to numbers: one at a time with its error, 64 at a time as compiled programs, or as bounds over a box.
 
-mod abreast;
 mod average;
 mod bound;
 mod bounds;

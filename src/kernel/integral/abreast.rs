@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::program::Machine;
+use crate::kernel::Machine;
 use crate::numeric::lanes::{exp, log, vectorized};
 use crate::numeric::{Axis, Interval, LANES, Row, settled, tolerance};
 
