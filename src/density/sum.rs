@@ -92,7 +92,7 @@ impl Sum {
     ) {
         let width = self.width();
         self.factors.iter().enumerate().for_each(|(index, factor)| self.term.set(width + index, c(*factor)));
-        add_terms(&mut self.term, parts, width, Some(weights).filter(|_| !self.is_weighted), 1.0 / size as f64, means);
+        add_terms(&mut self.term, parts, width, (!self.is_weighted).then_some(weights), 1.0 / size as f64, means);
     }
 
     /// For one large data set: its observations fill the lanes, so that a θ which repeats the one before costs nothing.

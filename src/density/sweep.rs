@@ -28,7 +28,7 @@ enum Route {
     /// From a table in the one column, for all nodes at once.
     Table(Arc<Interpolant>, Vec<Row>),
     /// Term by term at a few values of θ, and from the polynomial through those.
-    Polynomial(Vec<Row>, Option<Surrogate>),
+    Polynomial(Vec<Row>, Option<Box<Surrogate>>),
 }
 
 #[derive(Clone)]
@@ -129,7 +129,7 @@ impl Sweep {
                     sum.load(&data.raw, parts);
                     let Few { lattice, factors, .. } = self.few.as_ref().expect("it has polynomials");
                     let means = factors.iter().map(|c| direct(sum, parts, self.function.size, c));
-                    *polynomial = Some(Surrogate::through(means, lattice));
+                    *polynomial = Some(Surrogate::through(means, lattice).into());
                 }
                 Route::Fold(parts, _) => narrow(&mut sum.parts, &data.raw, parts),
                 Route::Table(table, means) => {

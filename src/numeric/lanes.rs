@@ -60,6 +60,10 @@ impl Row {
 
     #[inline(always)]
     pub fn update(&mut self, mut change: impl FnMut(usize, f64) -> f64) {
+        #[expect(
+            clippy::needless_range_loop,
+            reason = "an iterator may be compiled apart, without the wide instructions"
+        )]
         for lane in 0..LANES {
             self.0[lane] = change(lane, self.0[lane]);
         }

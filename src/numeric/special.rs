@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn polygamma_at_one_gives_euler_and_zeta_values() {
-        assert_relative_eq!(polygamma(0, 1.0), -0.577_215_664_901_532_9, max_relative = 1e-14);
+        assert_relative_eq!(polygamma(0, 1.0), -std::f64::consts::EULER_GAMMA, max_relative = 1e-14);
         assert_relative_eq!(polygamma(1, 1.0), PI * PI / 6.0, max_relative = 1e-14);
         assert_relative_eq!(polygamma(3, 1.0), PI.powi(4) / 15.0, max_relative = 1e-14);
     }

@@ -27,7 +27,7 @@ pub struct Part {
 
 #[derive(Clone)]
 enum Kind {
-    Function(Function, Shape),
+    Function(Box<Function>, Shape),
     Slopes(Box<Slopes>),
 }
 
@@ -89,12 +89,17 @@ impl Part {
             .into_iter()
             .chain(sums.map(|sum| sum.with_all(&at_anchor)))
             .collect_vec();
-        Self::new(Kind::Function(plan.function(&outputs), Shape::Logarithm(block.names.len())), None, is_kinked, plan)
+        Self::new(
+            Kind::Function(plan.function(&outputs).into(), Shape::Logarithm(block.names.len())),
+            None,
+            is_kinked,
+            plan,
+        )
     }
 
     pub fn factor(plan: &mut Plan, logarithm: &Expr, owner: usize, is_kinked: bool) -> Self {
         Self::new(
-            Kind::Function(plan.function(std::slice::from_ref(logarithm)), Shape::Logarithm(0)),
+            Kind::Function(plan.function(std::slice::from_ref(logarithm)).into(), Shape::Logarithm(0)),
             Some(owner),
             is_kinked,
             plan,
@@ -106,7 +111,7 @@ impl Part {
         let (entries, size) = (volume.rows.concat(), plan.parameters.len());
         let product = |(a, b): (usize, usize)| volume.rows.iter().map(|row| &row[a] * &row[b]).sum::<Expr>().mean();
         let kind = if volume.norm == Norm::L2 && !is_uneven && entries.iter().all(Expr::is_closed_form) {
-            Kind::Function(plan.function(&triangle(size).map(product).collect_vec()), Shape::Gram(size))
+            Kind::Function(plan.function(&triangle(size).map(product).collect_vec()).into(), Shape::Gram(size))
         } else {
             plan.keeps_raw = true;
             let staged =
@@ -127,7 +132,7 @@ impl Part {
     /// Its function, if the data come into that only through a few sums, and it has no kinks.
     pub fn by_sums(&self) -> Option<(&Function, Shape)> {
         let Kind::Function(function, shape) = &self.kind else { return None };
-        (function.is_separable() && !self.is_kinked).then_some((function, *shape))
+        (function.is_separable() && !self.is_kinked).then_some((&**function, *shape))
     }
 
     pub fn load<T: Lane>(&mut self, data: &Data<T>) -> Kept<T> {

@@ -181,7 +181,12 @@ impl<'a> Witness<'a> {
             ))
         } else if used[0].iter().all(|value| value.high < 0.0) {
             Testimony::Differs(format!("at {} the J_n in use is negative", place(0)))
-        } else if ratios.chunks_exact(2 * SETS).all(|of_parameter| of_parameter.iter().filter(sharp).count() >= 2) {
+        } else if ratios
+            .as_chunks::<{ 2 * SETS }>()
+            .0
+            .iter()
+            .all(|of_parameter| of_parameter.iter().filter(sharp).count() >= 2)
+        {
             Testimony::Holds
         } else {
             let is_used_sharp =
