@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 project=$PWD
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+# Installing leaves its own binary in target/release, and a build puts the usual one back.
+trap 'rm -rf "$work"; cargo build --quiet --release --locked' EXIT
 
 try() {
   local name=$1
@@ -13,7 +14,7 @@ try() {
   cargo install --quiet --locked --config profile.release.package.fidcheck.opt-level=0 \
     --target-dir "$project/target" --root "$work/$name" "$@"
   mkdir "$work/empty-$name"
-  (cd "$work/empty-$name" && "$work/$name/bin/fidcheck" check correlation | tail -n 1)
+  (cd "$work/empty-$name" && "$work/$name/bin/fidcheck" check correlation --at 0.5 | tail -n 1)
 }
 
 cargo package --quiet --locked --no-verify --allow-dirty
