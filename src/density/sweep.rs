@@ -28,7 +28,7 @@ enum Route {
     /// From a table in the one column, for all nodes at once.
     Table(Arc<Interpolant>, Vec<Row>),
     /// Term by term at a few values of θ, and from the polynomial through those.
-    Polynomial(Vec<Row>, Option<Surrogate>),
+    Polynomial(Vec<Row>, Option<Box<Surrogate>>),
 }
 
 #[derive(Clone)]
@@ -58,7 +58,9 @@ impl Sweep {
         let mut function = function.clone();
         let route = |sum: &Sum| match &sum.univariate {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
-            Some((_, program)) if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > 1500) => {
+            Some((_, program))
+                if !sum.is_fold && (sum.is_costly() || (!sum.has_kinks && program.cost() * function.size > 1500)) =>
+            {
                 Route::Table(
                     Arc::new(sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate")),
                     vec![Row::ZERO; thetas.len()],
@@ -127,7 +129,7 @@ impl Sweep {
                     sum.load(&data.raw, parts);
                     let Few { lattice, factors, .. } = self.few.as_ref().expect("it has polynomials");
                     let means = factors.iter().map(|c| direct(sum, parts, self.function.size, c));
-                    *polynomial = Some(Surrogate::through(means, lattice));
+                    *polynomial = Some(Surrogate::through(means, lattice).into());
                 }
                 Route::Fold(parts, _) => narrow(&mut sum.parts, &data.raw, parts),
                 Route::Table(table, means) => {
