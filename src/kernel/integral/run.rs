@@ -28,19 +28,16 @@ fn clear_overflow(values: &mut Row, v: &Row, kept: &mut Interval) {
     }
 }
 
-/// The last values before what was left out, which stand for what that loses.
+/// The largest value right beside what was left out, which stands for what that loses.
 fn cliff(mesh: &Mesh, kept: Interval) -> f64 {
     let nodes = mesh.panels.iter().flat_map(|panel| {
         let place = |u: f64| panel.low + (panel.high - panel.low) * (u + 1.0) / 2.0;
         RULE.nodes.map(place).into_iter().zip(panel.rows[0].0)
     });
-    let mut inside = nodes.filter(|(v, value)| kept.contains(*v) && *value != 0.0);
-    let ends = [(kept.low, inside.next()), (kept.high, inside.next_back())];
-    // A value farther off has fallen to 0 by itself.
-    ends.into_iter()
-        .filter_map(|(end, node)| node.filter(|(v, _)| (end - v).abs() < 0.1))
-        .map(|(_, value)| value.abs())
-        .sum()
+    let is_lost =
+        |(v, value): (f64, f64)| value == 0.0 && !Interval::new(kept.low + 1e-9, kept.high - 1e-9).contains(v);
+    let edges = nodes.tuple_windows().filter(|(a, b)| is_lost(*a) != is_lost(*b));
+    edges.map(|(a, b)| (a.1 + b.1).abs()).fold(0.0, f64::max)
 }
 
 /// An integrand with its working memory, at one value of each free name.
@@ -54,6 +51,8 @@ pub struct Run<'a> {
     /// The latest.
     pub mesh: Option<Mesh>,
     pub keeps_mesh: bool,
+    /// The lanes in which the nested factor was last left out, for want of weight.
+    is_skipped: [bool; LANES],
 }
 
 impl Integrand {
@@ -68,6 +67,7 @@ impl Integrand {
             landmarks: self.landmarks.clone(),
             mesh: None,
             keeps_mesh: false,
+            is_skipped: [false; LANES],
         }
     }
 }
@@ -98,12 +98,16 @@ impl Run<'_> {
         lanes.iter().for_each(|lane| landmarks[*lane] = self.landmarks.at(&values(*lane), own_axis(*lane).range));
         let mut rule = Abreast { body: &mut self.body, ends, axis };
         let Totals { masses, sizes, errors, heights } = rule.integrate(&landmarks, |heights| {
-            // The lanes are neighbours, so the rounding of a few is that at their two ends.
+            // The lanes are neighbours, so the rounding of a few is that at their two ends, unless those differ much.
             let mut noises = Row::splat(f64::NAN);
             for group in lanes.chunks(POINTS) {
                 let noise = |lane: usize| self.integrand.noise(&values(lane), own_axis(lane), heights[lane]);
-                let worst = noise(group[0]).zip(noise(group[group.len() - 1])).map(|(a, b)| a.max(b));
-                group.iter().for_each(|lane| noises[*lane] = worst.filter(|own| *own < 1e-4).unwrap_or(f64::NAN));
+                let ends = noise(group[0]).zip(noise(group[group.len() - 1])).map(|(a, b)| (a.min(b), a.max(b)));
+                let shared =
+                    ends.filter(|(least, most)| *most < tolerance::INTEGRAL.max(30.0 * least)).map(|own| own.1);
+                for lane in group {
+                    noises[*lane] = shared.or_else(|| noise(*lane)).filter(|own| *own < 1e-4).unwrap_or(f64::NAN);
+                }
             }
             noises
         });
@@ -204,6 +208,7 @@ impl Run<'_> {
             let sizes = exp_row(&logs);
             return rows[0].update(|lane, rest| sizes[lane].copysign(rest));
         };
+        self.is_skipped = logs.map(|log| log < -300.0 && log > f64::NEG_INFINITY);
         // A lane with no weight repeats the one before, which costs nothing.
         let mut last = x[0];
         machine.input(self.arguments.len()).set(|lane| {
@@ -239,11 +244,18 @@ impl Run<'_> {
         [0, 2].into_iter().any(|lane| mass(lane) > f64::NEG_INFINITY && mass(lane) >= mass(lane + 1) - 0.01)
     }
 
+    /// At places on an axis. A nested factor may outgrow any weight, so a tail has no value where that was left out.
+    fn fill_along(&mut self, axis: Axis, v: &Row, height: f64, rows: &mut [Row]) {
+        let (x, slope) = axis.points(v);
+        self.fill(&x, &slope, height, rows);
+        rows[0].update(|lane, value| if self.is_skipped[lane] && v[lane].abs() > 1.5 { f64::NAN } else { value });
+    }
+
     /// By a trapezoid rule, which needs far fewer values of a nested factor than a mesh does.
     fn evenly(&mut self, axis: Axis, height: f64, tolerance: f64) -> Result<Sums, f64> {
         trapezoid(axis.limits(), tolerance, &mut |v| {
-            let ((x, slope), mut rows) = (axis.points(v), [Row::ZERO; 2]);
-            self.fill(&x, &slope, height, &mut rows);
+            let mut rows = [Row::ZERO; 2];
+            self.fill_along(axis, v, height, &mut rows);
             rows
         })
     }
@@ -302,8 +314,7 @@ impl Run<'_> {
             &breaks,
             panels,
             &mut |v, rows| {
-                let (x, slope) = axis.points(v);
-                self.fill(&x, &slope, height, rows);
+                self.fill_along(axis, v, height, rows);
                 clear_overflow(&mut rows[0], v, &mut kept);
             },
         );
