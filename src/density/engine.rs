@@ -7,6 +7,8 @@ use super::grid::{Grid, Guard};
 use super::plan::Data;
 use crate::numeric::{Axis, Interval, LANES, Row};
 
+/// The quick exponential is too coarse for errors below this.
+pub const FINEST: f64 = 1e-9;
 const MAX_PANELS: f64 = 64.0;
 /// Where many data sets are flagged, more of them go on to adaptive quadrature.
 const CROWDING: f64 = 20.0;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::adaptive::{Accuracy, Fiducial, NOT_MISSED};
 use super::answers::Answers;
-use super::engine::{Engine, Source, Stage, lanes};
+use super::engine::{Engine, FINEST, Source, Stage, lanes};
 use super::function::Function;
 use super::grid::{Grid, Guard};
 use super::likelihood::{Likelihood, inside};
@@ -19,8 +19,6 @@ use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
 
 /// With more panels than this over far peaks, a grid is no faster than adaptive quadrature.
 const MAX_COVER: usize = 3000;
-/// The grid's exponential is too coarse for errors below this.
-const FINEST: f64 = 1e-9;
 /// Sums that cost more than this at each node are worth a polynomial, through at most this many values.
 const WORTH_REPLACING: usize = 1500;
 const MAX_VALUES: f64 = 22.0;

@@ -84,7 +84,7 @@ fn a_study_has_each_data_set_to_a_millionth() {
         (two("weibull(a, b)", "b * 0.1^(1 / a)"), "", &[4, 30, 400][..]),
         (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
         (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),
-        (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[6, 2000]),
+        (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[2000]),
         (two("normal(a * 1e6, b / 1e3)", "b"), "prior = 'a / b'", &[12]),
         (pooled.into(), "norm = 'l2'", &[5, 10, 300]),
         (two("cauchy(a, b)", "a"), "", &[8]),

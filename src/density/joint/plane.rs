@@ -20,6 +20,9 @@ const STEPS: [f64; 9] = [1.2, 0.95, 0.75, 0.6, 0.48, 0.38, 0.3, 0.22, 0.15];
 /// The share of the error allowed that one standard error of the interest may bring in the pilot.
 const MARGIN: f64 = 0.03;
 
+/// A rule whose error is past this share of its sum may have missed its mass altogether.
+const RESOLVED: f64 = 0.3;
+
 /// Scores of the nuisance parameter, with their weights.
 type Rule = Vec<(f64, f64)>;
 
@@ -45,9 +48,9 @@ fn rule(centre: f64, width: f64, step: f64, span: Interval) -> Rule {
     nodes.map(|v| (centre + width * v.sinh() / BEND, width * step * v.cosh())).collect()
 }
 
-/// Coarse, and wide enough to find any mass.
-fn scan() -> Rule {
-    rule(0.0, 0.8, 0.7, Interval::new(-60.0, 60.0))
+/// Coarse and wide.
+fn scan(centre: f64) -> Rule {
+    rule(centre, 0.8, 0.7, Interval::around(centre, 60.0))
 }
 
 impl Plane {
@@ -58,7 +61,7 @@ impl Plane {
             mode: mode.clone(),
             allowed,
             pilot: Arc::default(),
-            rules: nodes.iter().map(|(t, _)| (t.to_bits(), scan())).collect(),
+            rules: nodes.iter().map(|(t, _)| (t.to_bits(), scan(0.0))).collect(),
             table: None,
             terms: Vec::new(),
         };
@@ -103,27 +106,32 @@ impl Plane {
     }
 
     /// The shortest rule that serves the whole pilot at one position of the interest, or else the finest.
-    fn lay(&mut self, t: f64) -> Rule {
-        let mut laid = scan();
+    /// Its mass is looked for around the `guess`.
+    fn lay(&mut self, t: f64, guess: f64) -> Rule {
+        let mut laid = scan(guess);
         let most = highest(&self.trial(t, &laid));
         let total: f64 = most.iter().sum();
         let mean =
             |of: &dyn Fn(f64) -> f64| laid.iter().zip(&most).map(|(node, own)| of(node.0) * own).sum::<f64>() / total;
-        let centre = Some(mean(&|score| score)).filter(|centre| centre.is_finite()).unwrap_or(0.0);
+        let centre = Some(mean(&|score| score)).filter(|centre| centre.is_finite()).unwrap_or(guess);
         let width = (0.5 * mean(&|score| (score - centre).powi(2)).sqrt()).max(0.5);
         let live =
-            laid.iter().zip(&most).filter(|(_, own)| **own > 0.01).map(|(node, _)| Interval::around(node.0, node.1));
+            laid.iter().zip(&most).filter(|(_, own)| **own > 0.001).map(|(node, _)| Interval::around(node.0, node.1));
         let span = live.fold(Interval::at(centre), Interval::hull);
         for step in STEPS {
             laid = rule(centre, width, step, span);
             let trials = self.trial(t, &laid);
             // One node is kept past those that matter, to show that the tail falls.
             let (most, last) = (highest(&trials), laid.len() - 1);
-            let matters = || most.iter().positions(|own| *own > 0.1);
+            let matters = || most.iter().positions(|own| *own > 0.01);
             let (low, high) = (matters().next().unwrap_or(last / 2), matters().next_back().unwrap_or(last / 2));
             let kept = low.saturating_sub(1)..(high + 2).min(laid.len());
             laid = laid[kept.clone()].to_vec();
-            if trials.iter().all(|terms| column(&terms[kept.clone()], 1)[1].iter().all(|error| *error <= 1.0)) {
+            let serves = |terms: &Vec<Row>| {
+                let [totals, errors] = column(&terms[kept.clone()], 1);
+                (0..LANES).all(|lane| errors[lane] <= (RESOLVED * totals[lane]).clamp(0.05, 1.0))
+            };
+            if trials.iter().all(serves) {
                 break;
             }
         }
@@ -133,7 +141,16 @@ impl Plane {
     /// Readies itself for the interest's positions, with their weights.
     pub fn prepare(&mut self, nodes: &[(f64, f64)]) {
         let mut rules = std::mem::take(&mut self.rules);
-        nodes.iter().for_each(|(t, _)| _ = rules.entry(t.to_bits()).or_insert_with(|| self.lay(*t)));
+        // From the middle outward, so that each rule starts from where its neighbours have led the mass.
+        let middle = nodes.partition_point(|(t, _)| *t < self.mode.centre[0]);
+        for side in [nodes[middle..].iter().collect_vec(), nodes[..middle].iter().rev().collect()] {
+            let mut slope = 0.0;
+            for (t, _) in side {
+                let score = (t - self.mode.centre[0]) / self.mode.spread[(0, 0)];
+                let rule = rules.entry(t.to_bits()).or_insert_with(|| self.lay(*t, slope * score));
+                slope = if score.abs() > 3.0 { rule[rule.len() / 2].0 / score } else { 0.0 };
+            }
+        }
         self.table = Some(self.table(nodes.iter().map(|node| (*node, &rules[&node.0.to_bits()]))));
         self.rules = rules;
     }
@@ -147,16 +164,16 @@ impl Plane {
     /// Each candidate's densities at the nodes times their weights, and a bit for each lane in which those are doubtful.
     pub fn sweep(&mut self, data: &Data<Row>) -> (Vec<Vec<Row>>, u64) {
         let ((table, ranges), candidates) = (self.table.as_mut().expect("it was prepared"), self.allowed.len());
-        let (mut densities, mut audits) = (vec![Vec::new(); candidates], vec![[Row::ZERO; 2]; candidates]);
+        let mut columns = vec![Vec::with_capacity(ranges.len()); candidates];
         table.load(data);
         for points in ranges.iter() {
             table.densities(points.clone(), &mut self.terms);
-            for (candidate, audit) in audits.iter_mut().enumerate() {
-                let found = column(&self.terms[candidate..points.len() * candidates], candidates);
-                audit.iter_mut().zip(&found).for_each(|(sum, own)| sum.update(|lane, sum| sum + own[lane]));
-                densities[candidate].push(found[0]);
+            for (candidate, own) in columns.iter_mut().enumerate() {
+                own.push(column(&self.terms[candidate..points.len() * candidates], candidates));
             }
         }
+        let audits = columns.iter().map(|own| audit(own)).collect_vec();
+        let densities = columns.iter().map(|own| own.iter().map(|[total, _]| *total).collect()).collect();
         let is_served = |lane: usize| {
             audits.iter().zip(&self.allowed).all(|([total, error], allowed)| error[lane] < 2.0 * allowed * total[lane])
         };
@@ -183,6 +200,24 @@ vectorized! {
         let mut error = Row::from_fn(|lane| (halves[0][lane] - halves[1][lane]).powi(2) / (total[lane] + 1e-300));
         for (outer, inner) in [(at(0), at(1)), (at(count - 1), at(count - 2))] {
             error.update(|lane, error| error + outer[lane] / (1.0 - outer[lane] / (inner[lane] + 1e-300)).max(0.002));
+        }
+        [total, error]
+    }
+}
+
+vectorized! {
+    /// The sum over the interest's nodes, and its error. Where a rule may have missed its mass, its neighbour's stands for that.
+    fn audit(columns: &[[Row; 2]]) -> [Row; 2] {
+        let [mut total, mut error] = [Row::ZERO; 2];
+        for [own, errors] in columns {
+            total.update(|lane, sum| sum + own[lane]);
+            error.update(|lane, sum| sum + errors[lane]);
+        }
+        for [[a, of_a], [b, of_b]] in columns.array_windows() {
+            for lane in 0..LANES {
+                let is_edge = (of_a[lane] < RESOLVED * a[lane]) != (of_b[lane] < RESOLVED * b[lane]);
+                error[lane] += if is_edge { 5.0 * (a[lane] + b[lane]) } else { 0.0 };
+            }
         }
         [total, error]
     }

@@ -12,7 +12,7 @@ use super::plane::Plane;
 use super::sobol::Sample;
 use super::track::Track;
 use super::{Joint, WORTH_REPLACING};
-use crate::density::engine::{Source, Stage};
+use crate::density::engine::{FINEST, Source, Stage};
 use crate::density::grid::{Grid, Guard};
 use crate::density::{Accuracy, Answers, Data};
 use crate::kernel::Machine;
@@ -147,7 +147,7 @@ impl Stream {
     /// A plane, if it gives nearly all of the pilot what the nested rules give.
     fn tested_plane(&mut self, pilot: &[Data<Row>]) -> Option<Plane> {
         let joint = &self.many.joint;
-        (joint.suits_a_plane() && !self.nest.is_thorough).then_some(())?;
+        (joint.suits_a_plane() && !self.nest.is_thorough && self.accuracy.smooth >= FINEST).then_some(())?;
         let (nodes, allowed) = (self.rough_nodes(), (0..joint.candidates).map(|own| self.allowed(own)).collect_vec());
         let mut plane = Plane::new(joint, &self.many.mode, allowed.clone(), pilot, &nodes);
         plane.prepare(&nodes);
