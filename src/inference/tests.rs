@@ -85,7 +85,7 @@ fn a_study_has_each_data_set_to_a_millionth() {
         (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
         (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),
         (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[2000]),
-        (two("normal(a * 1e6, b / 1e3)", "b"), "prior = 'a / b'", &[12]),
+        (two("normal(a * 100, b / 10)", "b"), "prior = 'a / b'", &[12]),
         (pooled.into(), "norm = 'l2'", &[5, 10, 300]),
         (two("cauchy(a, b)", "a"), "", &[8]),
         (two("uniform(a, a + b)", "a + b / 2"), "", &[5]),

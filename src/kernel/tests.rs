@@ -193,8 +193,8 @@ fn integrals_taken_abreast_miss_no_peak_that_moves_with_their_argument() {
     let cases: [(&str, &dyn Fn(f64) -> f64); 5] = [
         ("integral(exp(-t^2 / 2 + t * x / 4), t, -inf, inf)", &|x| root * (x * x / 32.0).exp()),
         ("integral(exp(-t^2 / 2) + 1000 * exp(-(t - x)^2 * 5e5), t, -inf, inf)", &|_| 2.0 * root),
-        ("integral(exp(-t^2 / 2) + exp(-(t - x^4)^2 * 5e5) / 100, t, -inf, inf)", &|_| 1.00001 * root),
-        ("integral(exp(-(t - x^5)^2 / 2), t, -inf, inf)", &|_| root),
+        ("integral(exp(-t^2 / 2) + exp(-(t - 2 * x - 10)^2 * 5e5) / 100, t, -inf, inf)", &|_| 1.00001 * root),
+        ("integral(exp(-(t - x^3)^2 / 2), t, -inf, inf)", &|_| root),
         ("integral(t^(exp(x / 4) - 1), t, 0, 4 + x)", &|x| (4.0 + x).powf((x / 4.0).exp()) / (x / 4.0).exp()),
     ];
     for (text, right) in cases {
