@@ -21,8 +21,6 @@ pub(super) struct Sum {
     pub count: usize,
     /// Whether the term is |part₀ + part₁·c|.
     pub is_fold: bool,
-    /// Whether it has kinks that move with θ, for which a table needs very many pieces.
-    pub has_kinks: bool,
     /// Whether the term is of one case of a row. The first part is then a weight, which the term leaves out.
     is_weighted: bool,
     /// If the term has only one column: its index, and the program from it and θ to the term.
@@ -50,7 +48,6 @@ impl Sum {
                 None
             },
             is_fold: fold.is_some() && parts.outputs().count() == 2,
-            has_kinks: !term.diff(parameters[0]).kinks(parameters[0]).is_empty(),
             is_weighted: weight.is_some(),
             univariate: (held.len() == 1
                 && weight.is_none()

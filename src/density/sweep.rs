@@ -58,9 +58,7 @@ impl Sweep {
         let mut function = function.clone();
         let route = |sum: &Sum| match &sum.univariate {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
-            Some((_, program))
-                if !sum.is_fold && (sum.is_costly() || (!sum.has_kinks && program.cost() * function.size > 1500)) =>
-            {
+            Some((_, program)) if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > 1500) => {
                 Route::Table(
                     Arc::new(sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate")),
                     vec![Row::ZERO; thetas.len()],
