@@ -10,12 +10,14 @@ use num_traits::{One, Signed, ToPrimitive, Zero};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Domain;
+use super::factor::factors;
 use super::polynomial::{self, Poly};
 use crate::expr::{Expr, Func, Rational};
 
 /// Products of terms that one simplification may spend.
 const BUDGET: usize = 300_000;
 const MAX_ROOT: u32 = 240;
+const MAX_DEGREE: u32 = 1 << 28;
 
 pub enum Stop {
     /// The hints have changed, so the work must start again.
@@ -167,12 +169,12 @@ impl<'a> Ring<'a> {
             let least = terms.iter().map(|term| term.powers.get(base).unwrap_or(&zero)).min().unwrap_or(&zero);
             common.powers.extend((!least.is_zero()).then(|| (*base, least.clone())));
         }
-        let mut total = Poly::zero(self.hints.width);
+        let mut total = polynomial::from_terms(self.hints.width, []);
         for mut term in terms {
             for (base, least) in &common.powers {
                 *term.powers.entry(*base).or_default() -= least;
             }
-            total = total.add(&self.expand(&term)?);
+            total = &total + &self.expand(&term)?;
         }
         let divisors: Vec<usize> =
             common.powers.iter().filter(|(_, power)| power.is_negative()).map(|(base, _)| *base).collect();
@@ -181,8 +183,9 @@ impl<'a> Ring<'a> {
     }
 
     fn product(&mut self, a: &Poly, b: &Poly) -> Outcome<Poly> {
-        self.work += a.num_terms() * b.num_terms();
-        a.try_mul(b).filter(|_| self.work < BUDGET).ok_or(Stop::TooLarge)
+        self.work += a.terms.len() * b.terms.len();
+        let fits = self.work < BUDGET && a.total_degree() + b.total_degree() < MAX_DEGREE;
+        fits.then(|| if a.terms.len() < b.terms.len() { b * a } else { a * b }).ok_or(Stop::TooLarge)
     }
 
     /// Multiplies out a fraction with no negative powers.
@@ -201,7 +204,7 @@ impl<'a> Ring<'a> {
                 monomial[generator] = exponent.to_u32().filter(|exponent| *exponent < 100_000).ok_or(Stop::TooLarge)?;
             }
         }
-        let mut result = Poly::monomial(term.number.clone(), monomial);
+        let mut result = polynomial::from_terms(self.hints.width, [(monomial, term.number.clone())]);
         for (poly, count) in polys {
             for _ in 0..count {
                 result = self.product(&result, &poly)?;
@@ -247,17 +250,17 @@ impl<'a> Ring<'a> {
     fn reduce(&mut self, mut poly: Poly) -> Outcome<Poly> {
         for variable in (0..self.generators.len()).rev() {
             let Some((power, value)) =
-                self.generators[variable].relation.clone().filter(|(power, _)| poly.degree_in(variable) >= *power)
+                self.generators[variable].relation.clone().filter(|(power, _)| poly.degree(variable) >= *power)
             else {
                 continue;
             };
-            let mut total = Poly::zero(self.hints.width);
+            let mut total = polynomial::from_terms(self.hints.width, []);
             for (mut monomial, mut part) in polynomial::collect(&poly, |v| v == variable) {
                 for _ in 0..monomial[variable] / power {
                     part = self.product(&part, &value)?;
                 }
                 monomial[variable] %= power;
-                total = total.add(&part.mul_monomial(&Rational::one(), &monomial));
+                total = &total + &polynomial::map_exponents(&part, |v, exponent| exponent + monomial[v]);
             }
             poly = total;
         }
@@ -269,34 +272,34 @@ impl<'a> Ring<'a> {
         if poly.is_zero() {
             return Ok(Rational::zero().into());
         }
-        let content = poly.monomial_content();
+        let content = poly.min_exps().exps().to_vec();
         let mut result = self.times(Fraction::one(), &self.monomial(&content))?;
         let mut rest = polynomial::map_exponents(&poly, |variable, exponent| exponent - content[variable]);
         for base in divisors {
-            let Some(divisor) = self.bases[*base].poly.as_ref().filter(|divisor| divisor.num_terms() > 1) else {
+            let Some(divisor) = self.bases[*base].poly.as_ref().filter(|divisor| divisor.terms.len() > 1) else {
                 continue;
             };
-            while rest.num_terms() > 1
-                && let Some(quotient) = rest.div_exact(divisor)
+            while rest.terms.len() > 1
+                && let Some(quotient) = rest.exact(divisor)
             {
-                self.work += quotient.num_terms() * divisor.num_terms();
+                self.work += quotient.terms.len() * divisor.terms.len();
                 rest = quotient;
                 result = self.times(result, &Fraction::of_base(*base))?;
             }
         }
-        if let Some(number) = rest.as_constant() {
-            return self.times(result, &number.into());
+        if let [(_, number)] = &rest.terms[..]
+            && rest.is_constant()
+        {
+            return self.times(result, &number.clone().into());
         }
-        self.work += 8 * rest.num_terms();
-        let mut primitive = rest.primitive_part_q();
+        self.work += 8 * rest.terms.len();
+        let mut primitive = rest.primitive();
         let mut expr = self.written_out(&primitive);
-        let leads_negative = primitive.leading_coeff().is_some_and(Signed::is_negative);
         let known_positive = self.hints.positive.contains(&expr) || self.domain.sign(&expr) == Some(1);
-        if !known_positive && (leads_negative || self.is_negative(&expr)) {
-            (primitive, expr) = (primitive.neg(), negated(&expr));
+        if !known_positive && self.is_negative(&expr) {
+            (primitive, expr) = (-&primitive, negated(&expr));
         }
-        result.number *=
-            rest.leading_coeff().zip(primitive.leading_coeff()).map(|(a, b)| a / b).expect("neither is zero");
+        result.number *= rest.lc().zip(primitive.lc()).map(|(a, b)| a / b).expect("neither is zero");
         let base = self.base(expr, Some(primitive));
         self.times(result, &Fraction::of_base(base))
     }
@@ -316,7 +319,7 @@ impl<'a> Ring<'a> {
                 .chain([Expr::num(number.clone())])
                 .product()
         };
-        poly.terms().map(term).sum()
+        polynomial::terms(poly).map(term).sum()
     }
 
     /// The same value over irreducible bases, as far as the budget for factoring goes.
@@ -340,12 +343,12 @@ impl<'a> Ring<'a> {
             let poly = self.bases[rest].poly.clone().expect("atoms are irreducible");
             // Factor in μ where only μ occurs, though the generator is √μ.
             let step = |v: usize| {
-                poly.terms()
+                polynomial::terms(&poly)
                     .fold(self.generators.get(v).map_or(1, |g| g.root), |step, (exponents, _)| step.gcd(&exponents[v]))
             };
             let steps: Vec<u32> = (0..self.hints.width).map(step).collect();
             let mut found = Vec::new();
-            for factor in polynomial::factors(&polynomial::map_exponents(&poly, |v, exponent| exponent / steps[v])) {
+            for factor in factors(&polynomial::map_exponents(&poly, |v, exponent| exponent / steps[v])) {
                 found.extend(
                     self.divided(polynomial::map_exponents(&factor, |v, exponent| exponent * steps[v]), &[])?
                         .powers

@@ -5,6 +5,7 @@
 mod averages;
 mod domain;
 mod ends;
+mod factor;
 mod fraction;
 mod integrate;
 mod isolate;

@@ -6,7 +6,7 @@ use num_traits::{One, Signed, ToPrimitive, Zero};
 
 use super::Domain;
 use super::fraction::{Fraction, Hints, Outcome, Ring, Stop, negated};
-use super::polynomial::Poly;
+use super::polynomial;
 use crate::expr::{Expr, Func, Name, Node, Rational};
 
 const MAX_GENERATORS: usize = 128;
@@ -146,7 +146,7 @@ impl Ring<'_> {
         for (whole, sign) in [(fraction.number.numer().abs(), 1), (fraction.number.denom().clone(), -1)] {
             for (prime, count) in small_primes(whole) {
                 let prime = Rational::from_integer(prime);
-                let base = self.base(Expr::num(prime.clone()), Some(Poly::constant(self.hints.width, prime)));
+                let base = self.base(Expr::num(prime.clone()), Some(polynomial::constant(self.hints.width, prime)));
                 factors.push((base, Rational::from_integer((sign * count).into())));
             }
         }

@@ -40,11 +40,12 @@ impl Ring<'_> {
 
     fn conjugates(&self, parts: &[(usize, Rational)]) -> Option<(usize, usize, polynomial::Poly)> {
         let small =
-            |at: usize| self.bases[parts[at].0].poly.as_ref().filter(|poly| (2..=3).contains(&poly.num_terms()));
+            |at: usize| self.bases[parts[at].0].poly.as_ref().filter(|poly| (2..=3).contains(&poly.terms.len()));
         (0..parts.len()).flat_map(|b| (0..b).map(move |a| (a, b))).find_map(|(a, b)| {
-            let product = small(a).filter(|_| parts[a].1 == parts[b].1)?.mul(small(b)?);
-            let free = product.variables_present().iter().all(|v| self.bases[self.generators[*v].base].poly.is_none());
-            (product.num_terms() == 2 && free && self.written_out(&product).terms().len() == 2)
+            let product = small(a).filter(|_| parts[a].1 == parts[b].1)? * small(b)?;
+            let free =
+                polynomial::variables(&product).iter().all(|v| self.bases[self.generators[*v].base].poly.is_none());
+            (product.terms.len() == 2 && free && self.written_out(&product).terms().len() == 2)
                 .then_some((a, b, product))
         })
     }

@@ -112,13 +112,13 @@ impl Node {
     }
 
     fn digest(&self) -> u128 {
-        let mut bytes = Vec::with_capacity(16 + 16 * self.children().len());
+        let mut bytes = Vec::with_capacity(32 + 16 * self.children().len());
         match self {
             Node::Num(value) => {
                 bytes.extend([0, u8::from(value.is_negative())]);
                 bytes.extend(value.numer().bits().to_le_bytes());
                 let digits = value.numer().iter_u64_digits().chain(value.denom().iter_u64_digits());
-                bytes.extend(digits.flat_map(u64::to_le_bytes));
+                digits.for_each(|digit| bytes.extend_from_slice(&digit.to_le_bytes()));
             }
             Node::Sym(name) => bytes.extend([1].iter().chain(name.as_bytes())),
             Node::Add(_) => bytes.push(2),
@@ -132,7 +132,7 @@ impl Node {
             Node::Bind(binder, variable, _) => bytes.extend(format!("{binder:?} {variable}").bytes()),
             Node::Average(rows, _) => bytes.extend(rows.identity().bytes()),
         }
-        bytes.extend(self.children().iter().flat_map(|child| child.0.digest.to_le_bytes()));
+        self.children().iter().for_each(|child| bytes.extend_from_slice(&child.0.digest.to_le_bytes()));
         xxh3_128(&bytes)
     }
 }
