@@ -1,10 +1,11 @@
 //! The fiducial distributions of one data set, by adaptive quadrature.
 
+use super::data::Data;
 use super::function::Function;
 use super::landscape::Landscape;
 use super::likelihood::{Likelihood, inside};
 use super::marginal::Marginals;
-use super::plan::{Data, Plan};
+use super::plan::Plan;
 use super::terrain::Terrain;
 use crate::expr::Expr;
 use crate::model::{Target, mle_name};

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use itertools::Itertools;
 
-use super::plan::Data;
+use super::data::Data;
 use crate::expr::{Expr, Func, Name, Slots, Values, hoist};
 use crate::kernel::{Bounds, Program};
 use crate::numeric::Interval;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::answers::Answers;
+use super::data::Data;
 use super::grid::{Grid, Guard};
-use super::plan::Data;
 use crate::numeric::{Axis, Interval, LANES, Row};
 
 /// The quick exponential is too coarse for errors below this.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::condense::{SortedFold, weighted_points};
+use super::data::{Data, Lane};
 use super::enclosure::Formulas;
-use super::plan::{Data, Lane, Plan};
+use super::plan::Plan;
 use super::sum::Sum;
 use crate::expr::{Expr, Func, Name, Slots, hoist};
 use crate::kernel::{Machine, Program};

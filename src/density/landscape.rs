@@ -3,10 +3,10 @@
 use itertools::{Itertools, izip};
 
 use super::adaptive::NOT_MISSED;
+use super::data::Data;
 use super::enclosure::{Enclosure, Scope};
 use super::function::{Function, Loaded};
 use super::likelihood::Likelihood;
-use super::plan::Data;
 use crate::numeric::{Interval, LANES, Row};
 
 /// A larger sample is bounded in this many blocks.

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::data::{Data, Lane};
 use super::function::{Function, Loaded};
 use super::maximum::Maximum;
-use super::plan::{Data, Lane, Plan};
+use super::plan::Plan;
 use super::scout::Findings;
 use super::support::Support;
 use super::sweep::Sweep;

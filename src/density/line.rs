@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use super::adaptive::{Accuracy, Fiducial, NOT_MISSED};
 use super::answers::Answers;
+use super::data::Data;
 use super::engine::{Engine, FINEST, Source, Stage, lanes};
 use super::function::Function;
 use super::grid::{Grid, Guard};
 use super::likelihood::{Likelihood, inside};
 use super::marginal::Marginals;
-use super::plan::Data;
 use super::sweep::{PANEL, Sweep};
 use crate::numeric::lanes::{rough_exp, vectorized};
 use crate::numeric::surrogate::{Lattice, growth, still_falls};

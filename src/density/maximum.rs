@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
+use super::data::Data;
 use super::landscape::{Landscape, Reading};
 use super::likelihood::{Likelihood, inside};
-use super::plan::Data;
 use super::search::{Fate, Goal, fate_at, places, search};
 use crate::numeric::peaks::{Peak, climb_all};
 use crate::numeric::{Interval, LANES, Row, roots};

@@ -1,4 +1,4 @@
-//! Decides what is summed over the observations once, and reads data sets into those sums.
+//! Decides what is summed over the observations once.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -7,115 +7,11 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::function::Function;
-use super::groups::{join_equal, join_in_lanes};
+use super::reader::Reader;
 use crate::expr::{Expr, Func, Name, Node, Pairs, Separator, Slots, Table, Values};
-use crate::kernel::{Hint, Machine, Program, Typical};
-use crate::model::{Equation, Frame, Generator, Sampler, mle_name};
-use crate::numeric::lanes::{Operand, vectorized};
-use crate::numeric::{Interval, LANES, Row};
-
-/// One data set if `T` is a number, and 64 if it is a row.
-#[derive(Clone, Default)]
-pub struct Data<T> {
-    /// The MLE, and then the means and estimates that the plan asked for.
-    pub features: Vec<T>,
-    /// The columns of each observation in turn, if any function needs them.
-    pub raw: Vec<T>,
-}
-
-/// What differs between one data set and 64.
-pub trait Lane: Operand {
-    fn from_row(row: &Row) -> Self;
-
-    /// The values, if they are of one data set.
-    fn as_one(values: &[Self]) -> Option<&[f64]>;
-
-    /// Reads data given as the columns of each observation in turn.
-    fn read(reader: &mut Reader, raw: &[Self]) -> Data<Self>;
-
-    /// Runs a machine on each observation, and collects its outputs.
-    fn map(machine: &mut Machine, raw: &[Self], outputs: &mut Vec<Self>);
-
-    /// Each observation has `width` parts, led by its weight. Leaves out those with none, and joins equal ones.
-    fn join(parts: &mut Vec<Self>, width: usize);
-}
-
-impl Lane for Row {
-    fn from_row(row: &Row) -> Self {
-        *row
-    }
-
-    fn as_one(_: &[Row]) -> Option<&[f64]> {
-        None
-    }
-
-    fn read(reader: &mut Reader, raw: &[Row]) -> Data<Row> {
-        let (mut data, width) = (Data::empty(), reader.terms.inputs());
-        reader.read(&mut data, |index, columns| {
-            (0..width).for_each(|column| *columns.input(column) = raw[index * width + column])
-        });
-        data
-    }
-
-    fn map(machine: &mut Machine, raw: &[Row], outputs: &mut Vec<Row>) {
-        outputs.clear();
-        raw.chunks(machine.inputs()).for_each(|columns| outputs.extend(machine.call(columns).outputs()));
-    }
-
-    fn join(parts: &mut Vec<Row>, width: usize) {
-        join_in_lanes(parts, width);
-    }
-}
-
-impl Lane for f64 {
-    fn from_row(row: &Row) -> Self {
-        row[0]
-    }
-
-    fn as_one(values: &[f64]) -> Option<&[f64]> {
-        Some(values)
-    }
-
-    fn read(reader: &mut Reader, raw: &[f64]) -> Data<f64> {
-        reader.read_one(raw)
-    }
-
-    fn map(machine: &mut Machine, raw: &[f64], outputs: &mut Vec<f64>) {
-        outputs.clear();
-        let width = machine.inputs();
-        for block in raw.chunks(width * LANES) {
-            let count = block.len() / width;
-            (0..width).for_each(|column| machine.input(column).set(|lane| block[lane.min(count - 1) * width + column]));
-            machine.run();
-            (0..count).for_each(|lane| outputs.extend(machine.outputs().map(|row| row[lane])));
-        }
-    }
-
-    fn join(parts: &mut Vec<f64>, width: usize) {
-        *parts = join_equal(parts.iter().copied(), width);
-    }
-}
-
-impl Data<Row> {
-    pub fn empty() -> Self {
-        Self { features: Vec::new(), raw: Vec::new() }
-    }
-
-    pub fn lane(&self, lane: usize) -> Data<f64> {
-        Data {
-            features: self.features.iter().map(|row| row[lane]).collect(),
-            raw: self.raw.iter().map(|row| row[lane]).collect(),
-        }
-    }
-
-    pub fn copy_lane(&mut self, to: usize, other: &Self, from: usize) {
-        self.features
-            .iter_mut()
-            .chain(&mut self.raw)
-            .zip(other.features.iter().chain(&other.raw))
-            .for_each(|(own, row)| own[to] = row[from]);
-    }
-}
+use crate::kernel::{Hint, Program, Typical};
+use crate::model::{Equation, Frame, mle_name};
+use crate::numeric::{Interval, LANES};
 
 /// Collects the needs of every function of one kind of data.
 pub struct Plan {
@@ -382,91 +278,6 @@ impl Plan {
 
     /// Call once every function has been asked for.
     pub fn reader(&self) -> Reader {
-        let (names, exprs) = (self.features.names(), &self.features.exprs);
-        let (means, terms): (Vec<usize>, Vec<Expr>) = exprs
-            .iter()
-            .enumerate()
-            .filter_map(|(index, expr)| Some((index, expr.argument_of(Func::Mean)?.clone())))
-            .unzip();
-        let mut derived: Vec<(Name, Expr)> = Vec::new();
-        let others: Vec<usize> = (1..exprs.len()).filter(|index| !means.contains(index)).collect();
-        others.iter().for_each(|index| derived.push((names[*index], exprs[*index].with_all(&derived))));
-        Reader {
-            terms: self.compile(&self.columns, &terms).machine(),
-            derived: Program::of_names(
-                &names,
-                &derived.into_iter().map(|(_, expr)| expr).collect::<Vec<_>>(),
-                &self.known,
-            )
-            .machine(),
-            means,
-            others,
-            size: self.size,
-            keeps_raw: self.keeps_raw,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct Reader {
-    terms: Machine,
-    derived: Machine,
-    /// The features that the two machines give.
-    means: Vec<usize>,
-    others: Vec<usize>,
-    size: usize,
-    keeps_raw: bool,
-}
-
-vectorized! {
-    fn add_terms(sums: &mut [Row], indices: &[usize], terms: &Machine, share: f64) {
-        for (output, index) in indices.iter().enumerate() {
-            let term = terms.output(output);
-            sums[*index].update(|lane, sum| term[lane].mul_add(share, sum));
-        }
-    }
-}
-
-impl Reader {
-    pub fn draw(&mut self, data: &mut Data<Row>, sampler: &mut Sampler, generator: &mut Generator) {
-        self.read(data, |row, columns| {
-            sampler.draw_row(row, generator).outputs().enumerate().for_each(|(index, row)| *columns.input(index) = *row)
-        });
-    }
-
-    /// Reads 64 data sets. `observe` sets the machine's inputs to the columns of the observation with this index.
-    fn read(&mut self, data: &mut Data<Row>, mut observe: impl FnMut(usize, &mut Machine)) {
-        data.raw.clear();
-        data.features.clear();
-        data.features.resize(self.derived.inputs(), Row::ZERO);
-        for observation in 0..self.size {
-            observe(observation, &mut self.terms);
-            if self.keeps_raw {
-                (0..self.terms.inputs()).for_each(|column| data.raw.push(*self.terms.input(column)));
-            }
-            add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
-        }
-        self.finish(&mut data.features);
-    }
-
-    fn read_one(&mut self, raw: &[f64]) -> Data<f64> {
-        let (mut features, mut terms) = (vec![0.0; self.derived.inputs()], Vec::new());
-        // Block by block, so that rounding does not pile up.
-        for block in raw.chunks(self.terms.inputs() * 1024) {
-            f64::map(&mut self.terms, block, &mut terms);
-            for (output, index) in self.means.iter().enumerate() {
-                features[*index] += terms.iter().skip(output).step_by(self.means.len()).sum::<f64>() / self.size as f64;
-            }
-        }
-        self.finish(&mut features);
-        Data { features, raw: if self.keeps_raw { raw.to_vec() } else { Vec::new() } }
-    }
-
-    fn finish<T: Lane>(&mut self, features: &mut [T]) {
-        features[0] = T::from_row(&Row::splat(f64::NAN));
-        if !self.others.is_empty() {
-            let derived = self.derived.call(features);
-            self.others.iter().zip(derived.outputs()).for_each(|(index, row)| features[*index] = T::from_row(row));
-        }
+        Reader::new(self, &self.features)
     }
 }

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::adaptive::Fiducial;
+use super::data::Data;
 use super::landscape::{Landscape, Reading};
 use super::likelihood::{Likelihood, inside};
-use super::plan::Data;
 use super::search::{Cell, Goal, search};
 use crate::numeric::peaks::{Peak, Scan, climb_all, tops};
 use crate::numeric::{Interval, LANES, Row};

@@ -1,6 +1,7 @@
 //! The means over the observations that must be taken anew at each θ.
 
-use super::plan::{Lane, Plan};
+use super::data::Lane;
+use super::plan::Plan;
 use super::staged::Staged;
 use crate::expr::{Expr, Func, Slots};
 use crate::kernel::{Hint, Machine, Program, Typical};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::condense::PieceMoments;
+use super::data::{Data, Lane};
 use super::function::{Function, fill_forms};
-use super::plan::{Data, Lane};
 use super::sum::Sum;
 use crate::kernel::Machine;
 use crate::numeric::lanes::vectorized;

@@ -1,0 +1,106 @@
+//! Reads data sets into the sums that a plan has asked for.
+
+use super::data::{Data, Lane};
+use super::plan::Plan;
+use crate::expr::{Expr, Func, Name, Slots};
+use crate::kernel::{Machine, Program};
+use crate::model::{Generator, Sampler};
+use crate::numeric::Row;
+use crate::numeric::lanes::vectorized;
+
+#[derive(Clone)]
+pub struct Reader {
+    terms: Machine,
+    derived: Machine,
+    /// The features that the two machines give.
+    means: Vec<usize>,
+    others: Vec<usize>,
+    size: usize,
+    keeps_raw: bool,
+}
+
+vectorized! {
+    fn add_terms(sums: &mut [Row], indices: &[usize], terms: &Machine, share: f64) {
+        for (output, index) in indices.iter().enumerate() {
+            let term = terms.output(output);
+            sums[*index].update(|lane, sum| term[lane].mul_add(share, sum));
+        }
+    }
+}
+
+impl Reader {
+    pub(super) fn new(plan: &Plan, features: &Slots) -> Self {
+        let (names, exprs) = (features.names(), &features.exprs);
+        let (means, terms): (Vec<usize>, Vec<Expr>) = exprs
+            .iter()
+            .enumerate()
+            .filter_map(|(index, expr)| Some((index, expr.argument_of(Func::Mean)?.clone())))
+            .unzip();
+        let mut derived: Vec<(Name, Expr)> = Vec::new();
+        let others: Vec<usize> = (1..exprs.len()).filter(|index| !means.contains(index)).collect();
+        others.iter().for_each(|index| derived.push((names[*index], exprs[*index].with_all(&derived))));
+        Self {
+            terms: plan.compile(&plan.columns, &terms).machine(),
+            derived: Program::of_names(
+                &names,
+                &derived.into_iter().map(|(_, expr)| expr).collect::<Vec<_>>(),
+                &plan.known,
+            )
+            .machine(),
+            means,
+            others,
+            size: plan.size,
+            keeps_raw: plan.keeps_raw,
+        }
+    }
+
+    pub fn draw(&mut self, data: &mut Data<Row>, sampler: &mut Sampler, generator: &mut Generator) {
+        self.read(data, |row, columns| {
+            sampler.draw_row(row, generator).outputs().enumerate().for_each(|(index, row)| *columns.input(index) = *row)
+        });
+    }
+
+    pub(super) fn read_many(&mut self, raw: &[Row]) -> Data<Row> {
+        let (mut data, width) = (Data::empty(), self.terms.inputs());
+        self.read(&mut data, |index, columns| {
+            (0..width).for_each(|column| *columns.input(column) = raw[index * width + column])
+        });
+        data
+    }
+
+    /// Reads 64 data sets. `observe` sets the machine's inputs to the columns of the observation with this index.
+    fn read(&mut self, data: &mut Data<Row>, mut observe: impl FnMut(usize, &mut Machine)) {
+        data.raw.clear();
+        data.features.clear();
+        data.features.resize(self.derived.inputs(), Row::ZERO);
+        for observation in 0..self.size {
+            observe(observation, &mut self.terms);
+            if self.keeps_raw {
+                (0..self.terms.inputs()).for_each(|column| data.raw.push(*self.terms.input(column)));
+            }
+            add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
+        }
+        self.finish(&mut data.features);
+    }
+
+    pub(super) fn read_one(&mut self, raw: &[f64]) -> Data<f64> {
+        let (mut features, mut terms) = (vec![0.0; self.derived.inputs()], Vec::new());
+        // Block by block, so that rounding does not pile up.
+        for block in raw.chunks(self.terms.inputs() * 1024) {
+            f64::map(&mut self.terms, block, &mut terms);
+            for (output, index) in self.means.iter().enumerate() {
+                features[*index] += terms.iter().skip(output).step_by(self.means.len()).sum::<f64>() / self.size as f64;
+            }
+        }
+        self.finish(&mut features);
+        Data { features, raw: if self.keeps_raw { raw.to_vec() } else { Vec::new() } }
+    }
+
+    fn finish<T: Lane>(&mut self, features: &mut [T]) {
+        features[0] = T::from_row(&Row::splat(f64::NAN));
+        if !self.others.is_empty() {
+            let derived = self.derived.call(features);
+            self.others.iter().zip(derived.outputs()).for_each(|(index, row)| features[*index] = T::from_row(row));
+        }
+    }
+}
