@@ -69,7 +69,7 @@ pub(super) struct Session<'a> {
 
 impl Derivation {
     pub(super) fn theory(&self) -> Session<'_> {
-        let (theory, cache) = (Theory::new(&self.model), &*self.cache);
+        let (mut theory, cache) = (Theory::new(&self.model), &*self.cache);
         let mut findings = cache.take(&premises(&self.model)).unwrap_or_default();
         theory.exchange(&mut findings.steps);
         Session { theory, findings, cache }

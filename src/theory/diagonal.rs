@@ -48,7 +48,7 @@ impl Theory<'_> {
         }
         let is_enough = |closed: &Closed| closed.value.is_closed_form() || !self.model.frame.is_several();
         let done = open.into_iter().unique().sorted_by_key(Expr::size).map(|own| {
-            let closed = self.remembered(&self.closed, own.clone(), || self.closed_form(&own, domain));
+            let closed = self.remembered(&self.kept.closed, own.clone(), || self.closed_form(&own, domain));
             Some((own, closed.filter(is_enough)?))
         });
         Done(done.collect::<Option<_>>().unwrap_or_default())

@@ -37,7 +37,7 @@ impl Theory<'_> {
 
     /// The reason and its grounds, if the candidate is exact.
     pub(super) fn exactness(&self, candidate: &Candidate) -> Option<(String, Grounds)> {
-        let mut known = self.exactness.borrow_mut();
+        let mut known = self.kept.exactness.borrow_mut();
         known.entry(candidate.name.clone()).or_insert_with(|| self.find_exactness(candidate)).clone()
     }
 

@@ -63,7 +63,7 @@ impl Theory<'_> {
     /// The expansion to second order, after checking that the candidate can have one.
     pub fn expansion(&self, candidate: &Candidate, interest: &Interest) -> Result<Expansion> {
         let key = (candidate.name.clone(), interest.name);
-        if let Some(known) = self.expansions.borrow().get(&key) {
+        if let Some(known) = self.kept.expansions.borrow().get(&key) {
             return Ok(known.clone());
         }
         let jacobian = candidate.jacobian().expect("only a Jacobian has an expansion");
@@ -75,7 +75,7 @@ impl Theory<'_> {
         if jacobian.is_calibrated {
             self.calibrate(&mut expansion, &jacobian.domain);
         }
-        self.expansions.borrow_mut().insert(key, expansion.clone());
+        self.kept.expansions.borrow_mut().insert(key, expansion.clone());
         Ok(expansion)
     }
 
@@ -83,10 +83,10 @@ impl Theory<'_> {
         self.check_information(jacobian, &candidate.place)?;
         let exactness = self.exactness(candidate).map(|(_, grounds)| grounds);
         let mut limit = self.limit_jacobian(candidate);
-        if let Some(point) = limit.as_ref().ok().and_then(|limit| self.infinite_at(&limit.value)) {
+        let points = self.infinite_points(limit.as_ref().ok().map(|limit| limit.value.clone()).as_slice());
+        if let Some(point) = points.first().map(|point| self.model.frame.describe(point)) {
             let message = format!("the Jacobian of `{}` has an infinite expectation at {point}", candidate.name);
             if exactness.is_none() {
-                let points = limit.iter().flat_map(|limit| self.infinite_points(&limit.value));
                 return Err(candidate.place.error(message).of_points(points).help("use a transformation whose derivative falls faster in the tails; `simulate` and `fit` work as it is"));
             }
             limit = Err(message);

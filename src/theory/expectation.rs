@@ -34,7 +34,7 @@ impl Theory<'_> {
     /// The expectation of an expression in the equation's columns, averaged over the design.
     pub(super) fn expect(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
         let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
-        self.remembered(&self.expectations[1], key, || {
+        self.remembered(&self.kept.expectations[1], key, || {
             self.averaged(&self.expect_in_row(equation, expr, data, domain), &domain.joined(&equation.domain))
         })
     }
@@ -42,7 +42,7 @@ impl Theory<'_> {
     /// The same for one row, in terms of its fixed covariates.
     pub(super) fn expect_in_row(&self, equation: &Equation, expr: &Expr, data: DataAt, domain: &Domain) -> Expr {
         let key = (expr.clone(), data, std::ptr::from_ref(equation).addr());
-        self.remembered(&self.expectations[0], key, || {
+        self.remembered(&self.kept.expectations[0], key, || {
             let smoother = expr.resolve_signs(&|argument| self.steady_sign(equation, argument));
             self.expect_from(&self.source(equation, data, domain), &smoother)
         })

@@ -9,7 +9,7 @@ use crate::algebra::{Elimination, Matrix, symmetric};
 use crate::error::{Place, Result};
 use crate::expr::{Binder, Expr, Func, Name, Node};
 use crate::kernel::{Doubt, Evaluator, Wanted};
-use crate::model::{Form, Interest, Jacobian, Target, Volume};
+use crate::model::{Form, Interest, Jacobian, Point, Target, Volume};
 use crate::spec::Norm;
 
 impl Theory<'_> {
@@ -17,7 +17,7 @@ impl Theory<'_> {
     pub(super) fn score(&self, indices: &[usize]) -> Expr {
         let indices = indices.iter().copied().sorted().collect_vec();
         let Some((last, before)) = indices.split_last() else { return self.model.equation.log_density.clone() };
-        self.remembered(&self.scores, indices.clone(), || self.score(before).diff(self.parameters[*last]))
+        self.remembered(&self.kept.scores, indices.clone(), || self.score(before).diff(self.parameters[*last]))
     }
 
     /// The expectation under the model, at the parameters themselves.
@@ -60,18 +60,18 @@ impl Theory<'_> {
     pub(super) fn eliminated_information(&self) -> Elimination {
         let eliminate =
             || self.with_calculus(&self.model.domain, |own| Elimination::new(&self.information(), own.tidy));
-        self.remembered(&self.elimination, (), eliminate)
+        self.remembered(&self.kept.elimination, (), eliminate)
     }
 
     fn inverse_information(&self) -> Matrix {
         let invert = || self.contracting(&self.model.domain, |own| self.eliminated_information().inverse(own.tidy));
-        self.remembered(&self.inverse, (), invert)
+        self.remembered(&self.kept.inverse, (), invert)
     }
 
     /// n times the asymptotic variance of the interest's MLE.
     pub fn interest_variance(&self, interest: &Interest) -> Expr {
         let domain = &self.model.domain;
-        self.remembered(&self.variances, interest.name, || {
+        self.remembered(&self.kept.variances, interest.name, || {
             let (variance, _) =
                 self.with_calculus(domain, |own| own.variance(&self.inverse_information(), &interest.value));
             self.finished(&variance, domain)
@@ -116,21 +116,18 @@ impl Theory<'_> {
         // No Δ changes when the interest is mapped upward.
         let value = self.direction(interest).map_or(interest.value.clone(), |sign| sign * self.parameters[0]);
         let third = |indices: [usize; 3]| self.mean_of(&self.score(&indices));
-        self.remembered(&self.geometries, value.clone(), || {
+        self.remembered(&self.kept.geometries, value.clone(), || {
             self.contracting(&self.model.domain, |own| own.geometry(&self.inverse_information(), &third, &value))
         })
     }
 
-    /// The first study point at which an integral in the expression diverges. For values alone, they show it themselves.
-    pub(super) fn infinite_at(&self, expr: &Expr) -> Option<String> {
-        self.infinite_points(expr).next().map(|point| self.model.frame.describe(point))
-    }
-
-    pub(super) fn infinite_points(&self, expr: &Expr) -> impl Iterator<Item = &Vec<f64>> {
-        let frame = &self.model.frame;
-        let diverges =
-            move |point: &&Vec<f64>| Evaluator::new(frame.values_at(point)).trouble(expr) == Some(Doubt::Diverges);
-        self.points.iter().filter(|_| self.is_shown).filter(diverges)
+    /// The study points at which an integral in some expression diverges. For values alone, they show it themselves.
+    pub(super) fn infinite_points(&self, exprs: &[Expr]) -> Vec<&Point> {
+        let diverges = |point: &&Point| {
+            let mut at = Evaluator::new(self.model.frame.values_at(point));
+            exprs.iter().any(|expr| at.trouble(expr) == Some(Doubt::Diverges))
+        };
+        self.points.iter().filter(|_| self.is_shown).filter(diverges).collect()
     }
 
     pub(super) fn check_information(&self, jacobian: &Jacobian, place: &Place) -> Result<()> {
@@ -144,11 +141,11 @@ impl Theory<'_> {
             let error = self.model.equation.place.error(format!("the information cannot be found: {excess}"));
             return Err(error.help("round the covariates, so that fewer rows differ"));
         }
-        match self.information().iter().enumerate().find_map(|(j, row)| self.infinite_at(&row[j])) {
+        let diagonal = self.information().into_iter().enumerate().map(|(j, row)| row[j].clone()).collect_vec();
+        let points = self.infinite_points(&diagonal);
+        match points.first().map(|point| self.model.frame.describe(point)) {
             Some(point) if is_jeffreys || self.exact_forms().is_empty() => {
                 let message = format!("the Fisher information is an infinite expectation at {point}");
-                let diagonal = self.information().into_iter().enumerate().map(|(j, row)| row[j].clone()).collect_vec();
-                let points = diagonal.iter().flat_map(|entry| self.infinite_points(entry));
                 let error = self.model.equation.place.error(message).of_points(points);
                 Err(error.help("the expansion needs it finite; `simulate` and `fit` work without it"))
             }

@@ -15,20 +15,21 @@ use crate::model::{Model, Point};
 /// It serves any model with the same text, constants, design and points.
 #[derive(Default)]
 pub struct Kept {
-    scores: Memory<Vec<usize>, Expr>,
-    expectations: [Memory<(Expr, DataAt, usize), Expr>; 2],
+    pub(super) scores: Memory<Vec<usize>, Expr>,
+    /// By the expression, and the address of the equation that makes the data: for one row, and over the design.
+    pub(super) expectations: [Memory<(Expr, DataAt, usize), Expr>; 2],
     /// Those by which the expectations know their equations.
     addresses: Vec<usize>,
-    elimination: Memory<(), Elimination>,
-    inverse: Memory<(), Matrix>,
-    variances: Memory<Name, Expr>,
-    geometries: Memory<Expr, Geometry>,
-    limits: Memory<String, Result<limit::Limit, String>>,
-    closed: Memory<Expr, Option<Closed>>,
-    twins: Memory<Vec<u64>, Option<Point>>,
-    exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
-    expansions: RefCell<FxHashMap<(String, Name), Expansion>>,
-    folds: Memory<Name, Vec<Expr>>,
+    pub(super) elimination: Memory<(), Elimination>,
+    pub(super) inverse: Memory<(), Matrix>,
+    pub(super) variances: Memory<Name, Expr>,
+    pub(super) geometries: Memory<Expr, Geometry>,
+    pub(super) limits: Memory<String, Result<limit::Limit, String>>,
+    pub(super) closed: Memory<Expr, Option<Closed>>,
+    pub(super) twins: Memory<Vec<u64>, Option<Point>>,
+    pub(super) exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
+    pub(super) expansions: RefCell<FxHashMap<(String, Name), Expansion>>,
+    pub(super) folds: Memory<Name, Vec<Expr>>,
 }
 
 fn addresses(model: &Model) -> Vec<usize> {
@@ -38,25 +39,15 @@ fn addresses(model: &Model) -> Vec<usize> {
 
 impl Theory<'_> {
     /// Takes over what was kept, and leaves there what it has derived itself.
-    pub fn exchange(&self, kept: &mut Kept) {
+    pub fn exchange(&mut self, kept: &mut Kept) {
         let new = addresses(self.model);
-        for (own, other) in self.expectations.iter().zip(&kept.expectations) {
-            let moved = other.take().into_iter().filter_map(|((expr, data, address), value)| {
+        for memory in &kept.expectations {
+            let moved = memory.take().into_iter().filter_map(|((expr, data, address), value)| {
                 Some(((expr, data, new[kept.addresses.iter().position(|old| *old == address)?]), value))
             });
-            other.replace(own.replace(moved.collect()));
+            memory.replace(moved.collect());
         }
+        std::mem::swap(&mut self.kept, kept);
         kept.addresses = new;
-        self.scores.swap(&kept.scores);
-        self.elimination.swap(&kept.elimination);
-        self.inverse.swap(&kept.inverse);
-        self.variances.swap(&kept.variances);
-        self.geometries.swap(&kept.geometries);
-        self.limits.swap(&kept.limits);
-        self.closed.swap(&kept.closed);
-        self.twins.swap(&kept.twins);
-        self.exactness.swap(&kept.exactness);
-        self.expansions.swap(&kept.expansions);
-        self.folds.swap(&kept.folds);
     }
 }

@@ -91,7 +91,7 @@ impl Theory<'_> {
     /// Otherwise why there is none.
     pub(super) fn limit_jacobian(&self, candidate: &Candidate) -> Result<Limit, String> {
         let jacobian = candidate.jacobian().expect("only a Jacobian has a limit");
-        self.remembered(&self.limits, candidate.name.clone(), || self.find_limit(jacobian))
+        self.remembered(&self.kept.limits, candidate.name.clone(), || self.find_limit(jacobian))
     }
 
     fn find_limit(&self, jacobian: &Jacobian) -> Result<Limit, String> {

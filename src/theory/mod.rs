@@ -37,12 +37,11 @@ pub use matching::{Matching, Order};
 pub use third::size_needed;
 pub use unknowns::Solution;
 
-use crate::algebra::{Closed, Domain, Elimination, Matrix};
+use crate::algebra::Domain;
 use crate::expr::{Derivatives, Expr, Name, Node, Rows, Values};
 use crate::kernel::{Evaluator, Grounds};
 use crate::model::{Form, Jacobian, Model, Point};
-use contraction::{Calculus, Geometry};
-use expectation::DataAt;
+use contraction::Calculus;
 
 /// With several parameters, a step of the formulas is left as it is if it holds more integrals than this.
 const MAX_INTEGRALS: usize = 16;
@@ -71,20 +70,8 @@ pub struct Theory<'a> {
     /// What the work under way has relied on.
     relied: Cell<Grounds>,
     derivatives: Derivatives,
-    scores: Memory<Vec<usize>, Expr>,
-    /// By the expression, and the address of the equation that makes the data: for one row, and over the design.
-    expectations: [Memory<(Expr, DataAt, usize), Expr>; 2],
-    elimination: Memory<(), Elimination>,
-    inverse: Memory<(), Matrix>,
-    variances: Memory<Name, Expr>,
-    geometries: Memory<Expr, Geometry>,
-    limits: Memory<String, Result<limit::Limit, String>>,
-    closed: Memory<Expr, Option<Closed>>,
-    twins: Memory<Vec<u64>, Option<Point>>,
-    exactness: RefCell<FxHashMap<String, Option<(String, Grounds)>>>,
-    expansions: RefCell<FxHashMap<(String, Name), Expansion>>,
+    kept: Kept,
     exact_forms: OnceCell<Vec<exact::ExactForm>>,
-    folds: Memory<Name, Vec<Expr>>,
     rows: OnceCell<Rows>,
     switches: OnceCell<Vec<Name>>,
 }
@@ -99,19 +86,8 @@ impl<'a> Theory<'a> {
             probes: model.frame.probes(),
             relied: Grounds::Proved.into(),
             derivatives: Derivatives::default(),
-            scores: Memory::default(),
-            expectations: Default::default(),
-            elimination: Memory::default(),
-            inverse: Memory::default(),
-            variances: Memory::default(),
-            geometries: Memory::default(),
-            limits: Memory::default(),
-            closed: Memory::default(),
-            twins: Memory::default(),
-            exactness: RefCell::default(),
-            expansions: RefCell::default(),
+            kept: Kept::default(),
             exact_forms: OnceCell::new(),
-            folds: Memory::default(),
             rows: OnceCell::new(),
             switches: OnceCell::new(),
         }

@@ -20,7 +20,8 @@ impl Theory<'_> {
             |index: usize| Some([&point[..index], &[self.twin_along(index, point)?], &point[index + 1..]].concat());
         let across = || (point.len() > 1).then(|| twin_by_descent(self.model, point))?;
         let search = || (0..point.len()).find_map(along).or_else(across);
-        let twin: Point = self.remembered(&self.twins, point.iter().map(|value| value.to_bits()).collect(), search)?;
+        let twin: Point =
+            self.remembered(&self.kept.twins, point.iter().map(|value| value.to_bits()).collect(), search)?;
         let [own, twin] = [point, &twin].map(|point| {
             let each =
                 self.parameters.iter().zip(point).map(|(name, value)| format!("{name} = {}", significant(*value, 6)));
@@ -40,7 +41,7 @@ impl Theory<'_> {
                 Bounds::new(&gap, &[name], &known).zeros_within(&[], frame.parameters[index].range, MAX_BOXES)
             })
         };
-        let folds = self.remembered(&self.folds, name, || self.find_folds(name));
+        let folds = self.remembered(&self.kept.folds, name, || self.find_folds(name));
         let others = folds.iter().flat_map(repeats).flatten();
         let mut others = others.filter(|other| (other - theta).abs() > 1e-6 * theta.abs().max(1e-9)).peekable();
         others.peek()?;
