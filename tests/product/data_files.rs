@@ -66,6 +66,7 @@ fn what_is_missing_or_ambiguous_is_refused_with_its_line() {
         ("gamma-hyperbola", "site,x,y\nA,1,2\nB,3,4\nTotal,4,6\n", "d.csv:4", "summary"),
         ("gamma-hyperbola", "x,y,x\n1,2,3\n", "d.csv:1", "more than one"),
         ("gamma-hyperbola", "x\ty\n1,234\t2\n5\t7\n", "d.csv:2", "ambiguous"),
+        ("exponential-scale", "dose;x\n2,5;8.064\n2,5;408\n", "d.csv:2", "ambiguous"),
         ("exponential-scale", "5,6\n7,2\n", "d.csv:1", "ambiguous"),
         ("exponential-scale", "NA\n2\n3\n", "d.csv:1", "missing"),
         ("exponential-scale", "1.2.3\n2\n3\n", "d.csv:1", "not a number"),

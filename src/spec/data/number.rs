@@ -129,7 +129,8 @@ impl Numbers {
             // A stray 1.234 among decimal commas may as well be a slip as a thousand.
             [false, true] => self.examples[0].is_none().then_some(Decimal::Comma),
             [false, false] if has_commas => self.presumed.filter(|_| self.examples[0].is_none()),
-            [false, false] => Some(Decimal::Point),
+            // Between semicolons, 8.064 may as well be thousands.
+            [false, false] => (self.presumed != Some(Decimal::Comma)).then_some(Decimal::Point),
             [true, true] => None,
         };
         if decimal == Some(Decimal::Comma) {
