@@ -7,8 +7,8 @@ use nalgebra::Complex;
 use crate::kernel::Machine;
 use crate::model::Conditional;
 use crate::numeric::chebyshev::{POINTS, RULE};
-use crate::numeric::lanes::{log_row, vectorized};
-use crate::numeric::{Interval, LANES, Profile, Row, Tails, roots, tolerance};
+use crate::numeric::lanes::log_row;
+use crate::numeric::{Interval, LANES, Profile, Row, Tails, roots, tolerance, waves};
 
 const MAX_FREQUENCIES: usize = 60_000;
 const MAX_POINTS: usize = 400_000;
@@ -45,15 +45,8 @@ impl MeanLaw {
         let counts =
             std::iter::successors(Some((10.0 / (sd * n.sqrt() * step)).ceil() as usize), |count| Some(3 * count));
         counts.take_while(|count| *count < MAX_FREQUENCIES).find_map(|count| {
-            let mut values = vec![Complex::ZERO; count];
-            for group in points(&profile, &mut law, step * count as f64)?.chunks(LANES) {
-                let weights = Row::from_fn(|lane| group.get(lane).map_or(0.0, |(_, weight)| *weight));
-                add_waves(
-                    &Row::from_fn(|lane| group.get(lane).map_or(0.0, |(s, _)| step * (s - mean))),
-                    &weights,
-                    &mut values,
-                );
-            }
+            let points = points(&profile, &mut law, step * count as f64)?;
+            let mut values = waves(points.into_iter().map(|(s, weight)| (step * (s - mean), weight)), count);
             values.iter_mut().for_each(|value| *value = value.powu(size as u32));
             values.truncate(values.windows(4).position(|run| run.iter().all(|value| value.norm() < NEGLIGIBLE))?);
             Some(Self { size: n, mean, sd, reach, values })
@@ -78,30 +71,6 @@ impl MeanLaw {
     pub fn quantile(&self, score: f64) -> f64 {
         let error = self.sd / self.size.sqrt();
         roots::rising_one(self.mean + score * error, error / 4.0, 1e-10, |value| self.tails(value).score() - score)
-    }
-}
-
-vectorized! {
-    /// Adds Σ weight·exp(i·(k + ½)·angle) to the k-th value.
-    fn add_waves(angles: &Row, weights: &Row, values: &mut [Complex<f64>]) {
-        let (cos, sin) = (Row(angles.map(f64::cos)), Row(angles.map(f64::sin)));
-        let (mut re, mut im) = (Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).cos()), Row::from_fn(|lane| weights[lane] * (angles[lane] / 2.0).sin()));
-        for value in values {
-            // Plain loops: an iterator's sum may be compiled apart, without the wide instructions.
-            let (mut real, mut imaginary) = ([0.0; 8], [0.0; 8]);
-            for part in 0..LANES / 8 {
-                for first in 0..8 {
-                    real[first] += re[8 * part + first];
-                    imaginary[first] += im[8 * part + first];
-                }
-            }
-            for first in 0..8 {
-                *value += Complex::new(real[first], imaginary[first]);
-            }
-            for lane in 0..LANES {
-                (re[lane], im[lane]) = (re[lane] * cos[lane] - im[lane] * sin[lane], re[lane] * sin[lane] + im[lane] * cos[lane]);
-            }
-        }
     }
 }
 

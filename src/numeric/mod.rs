@@ -21,6 +21,7 @@ pub mod surrogate;
 mod survey;
 pub mod symmetric;
 mod trapezoid;
+mod waves;
 
 pub use estimate::Estimate;
 pub use interpolant::{Interpolant, Piece};
@@ -32,6 +33,7 @@ pub use score_map::ScoreMap;
 pub use sheet::Sheet;
 pub use survey::{Axis, Survey, lay_out, on_line};
 pub use trapezoid::{settled, trapezoid};
+pub use waves::waves;
 
 /// Every relative accuracy that the product asks for.
 pub mod tolerance {
