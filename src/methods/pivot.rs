@@ -1,13 +1,13 @@
 //! Distributions that depend on the data through one sufficient statistic: Fisher's, and p* in an exponential family.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use super::family::ExponentialFamily;
 use super::inversion::MeanLaw;
 use super::request::Question;
 use crate::expr::{Expr, Name, Values};
-use crate::kernel::{Evaluator, Program};
+use crate::kernel::{Evaluator, Machine, Program};
 use crate::model::{Conditional, Draw, Equation, Family, Frame};
 use crate::numeric::incomplete::{log_beta_tail, log_gamma_tail};
 use crate::numeric::{Axis, Interval, Profile, Row, Tails, roots, tolerance};
@@ -45,7 +45,9 @@ pub struct Confidence {
     shapes: Shapes,
     /// Whether the statistic's law moves up with θ, once that is asked.
     rises: OnceCell<bool>,
-    multiple: OnceCell<Option<f64>>,
+    /// For a count: the machine from θ to its rate, and the law's tails at the ends of the range.
+    rate: OnceCell<RefCell<Machine>>,
+    ends: OnceCell<[Tails; 2]>,
 }
 
 /// A gamma law's shape, or a beta law's two.
@@ -215,7 +217,8 @@ impl Pivot {
             standard,
             shapes: Shapes(a, b),
             rises: OnceCell::new(),
-            multiple: OnceCell::new(),
+            rate: OnceCell::new(),
+            ends: OnceCell::new(),
         }
     }
 }
@@ -233,13 +236,10 @@ impl Confidence {
         }
     }
 
-    /// A rate that is the parameter itself, or a multiple of it, is asked for too often to walk its formula.
     fn rate(&self, rate: &Expr, theta: f64) -> f64 {
-        let multiple = self.multiple.get_or_init(|| {
-            let (own, others) = rate.split_factors(|factor| factor.has(self.pivot.theta));
-            (own.as_name() == Some(self.pivot.theta)).then(|| others.value(&self.known))
-        });
-        multiple.map_or_else(|| Evaluator::new(self.at(theta)).value(rate), |multiple| multiple * theta)
+        let compile =
+            || Program::of_names(&[self.pivot.theta], std::slice::from_ref(rate), &self.known).machine().into();
+        self.rate.get_or_init(compile).borrow_mut().call(&[theta]).output(0)[0]
     }
 
     fn rises(&self) -> bool {
@@ -274,7 +274,9 @@ impl Confidence {
                     Some(plain(end)).filter(|tails| !tails.below.is_nan()).unwrap_or_else(|| plain(range.point(t).0))
                 };
                 // The mass that is left, from whichever side keeps its digits.
-                let (first, last) = (at_end(range.low, range.reach().low), at_end(range.high, range.reach().high));
+                let [first, last] = *self
+                    .ends
+                    .get_or_init(|| [at_end(range.low, range.reach().low), at_end(range.high, range.reach().high)]);
                 let between = |a: Tails, b: Tails| if a.below < 0.5 { b.below - a.below } else { a.above - b.above };
                 let above = if last.above < 0.5 { own.above - last.above } else { last.below - own.below };
                 Tails { below: between(first, own), above } * between(first, last).recip()
@@ -333,6 +335,11 @@ impl Confidence {
     }
 
     pub fn quantile(&self, score: f64) -> f64 {
+        self.quantile_near(score, self.start(), 0.5)
+    }
+
+    /// Where there is no MLE to go by, the search starts at this place on the range's line, with this stride.
+    pub fn quantile_near(&self, score: f64, start: f64, stride: f64) -> f64 {
         let tail = Tails::of_score(-score.abs()).below;
         if self.pivot.accuracy(tail) > tolerance::TAIL_AT_WORST * tail {
             return f64::NAN;
@@ -340,7 +347,7 @@ impl Confidence {
         let (whole, (top, width)) = (self.pivot.range, self.centre());
         let gap = |theta: f64| self.tails(theta).score() - score;
         if !(whole.contains(top) && width.is_normal()) {
-            return whole.solve(self.start(), 0.5, tolerance::FIT / 1e3, gap);
+            return whole.solve(start, stride, tolerance::FIT / (2e3 * stride), gap);
         }
         let range = whole.seen_from(top, width);
         let centre = range.to_line(top);

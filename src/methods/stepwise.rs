@@ -31,6 +31,8 @@ struct Branch {
     known: Values,
     confidence: Confidence,
     next: HashMap<u64, Branch>,
+    /// The last two of those scores, each with its quantile on the range's line.
+    trail: [(f64, f64); 2],
 }
 
 /// H at some points, and some quantiles.
@@ -185,14 +187,23 @@ impl Tree<'_> {
             confidence: pivot.given(&known, size, &pivot.terms.iter().map(mean).collect_vec()),
             known,
             next: HashMap::new(),
+            trail: [(f64::NAN, f64::NAN); 2],
         }
     }
 
     fn child<'b>(&self, branch: &'b mut Branch, depth: usize, score: f64) -> &'b mut Branch {
         branch.next.entry(score.to_bits()).or_insert_with(|| {
             let (name, range) = self.steps.parameters[depth];
-            let value =
-                inside(Axis { range, centre: 0.0, scale: 1.0 }, &Row::splat(branch.confidence.quantile(score)))[0];
+            let [before, last] = branch.trail;
+            let step = (last.1 - before.1) / (last.0 - before.0) * (score - last.0);
+            let quantile = match step.is_normal() {
+                true => branch.confidence.quantile_near(score, last.1 + step, (step.abs() / 10.0).clamp(1e-6, 0.5)),
+                false => branch.confidence.quantile(score),
+            };
+            if (score - last.0).abs() > 1e-6 || last.0.is_nan() {
+                branch.trail = [last, (score, range.to_line(quantile))];
+            }
+            let value = inside(Axis { range, centre: 0.0, scale: 1.0 }, &Row::splat(quantile))[0];
             self.branch(depth + 1, branch.known.clone().into_iter().chain([(name, value)]).collect())
         })
     }

@@ -61,8 +61,16 @@ impl Interval {
 
     /// Where a rising function crosses 0, as [`Self::solve_all`] finds it.
     pub fn solve(self, start: f64, stride: f64, width: f64, mut f: impl FnMut(f64) -> f64) -> f64 {
-        let start = Row::from_fn(|lane| if lane == 0 { start } else { f64::NAN });
-        self.solve_all(&start, &Row::splat(stride), width, |x| [Row::splat(f(x[0])), Row::splat(f64::NAN)])[0]
+        let reach = self.reach();
+        let (start, mut last) = (start.clamp(reach.low + 1e-3, reach.high - 1e-3), start);
+        let found = roots::rising_one(start, stride, width, |t| {
+            last = t;
+            if reach.contains(t) { f(self.point(t).0) } else { f64::NAN }
+        });
+        match found.is_infinite() {
+            true => self.points_found([start, last, found].map(Row::splat), |x| Row::splat(f(x[0])))[0],
+            false => self.point(found).0,
+        }
     }
 
     /// Where rising functions cross 0, searching on the line as [`roots::rising`] does. `f` gives slopes on the line.
@@ -75,13 +83,19 @@ impl Interval {
             last = *t;
             [Row::from_fn(|lane| if reach.contains(t[lane]) { values[lane] } else { f64::NAN }), slopes]
         });
+        self.points_found([start, last, found], |x| f(x)[0])
+    }
+
+    /// From where searches on the line started, last looked, and ended.
+    fn points_found(self, [start, last, found]: [Row; 3], mut f: impl FnMut(&Row) -> Row) -> Row {
+        let reach = self.reach();
         let points = Row(found.map(|t| self.end_or_point(t)));
         if !found.iter().any(|t| t.is_infinite()) {
             return points;
         }
         let edge = Row(last.map(|t| t.clamp(reach.low, reach.high)));
         let [before, after] = [0.8, 0.99]
-            .map(|share| f(&self.points(&Row::from_fn(|lane| start[lane] + share * (edge[lane] - start[lane]))).0)[0]);
+            .map(|share| f(&self.points(&Row::from_fn(|lane| start[lane] + share * (edge[lane] - start[lane]))).0));
         Row::from_fn(|lane| {
             let has_levelled = (after[lane] - before[lane]).abs() <= 0.01 * after[lane].abs() + 1e-6;
             let is_at_end = (self.point(edge[lane]).0 / points[lane] - 1.0).abs() < 1e-14;

@@ -2,6 +2,8 @@
 
 use super::{LANES, Row};
 
+const MAX_STEPS: usize = 400;
+
 /// A zero between two points where `f` has opposite signs, to within `width`.
 pub fn between(low: f64, high: f64, width: f64, f: impl FnMut(f64) -> f64) -> Option<f64> {
     struct Width(f64);
@@ -27,15 +29,14 @@ pub fn rising(start: &Row, stride: &Row, width: f64, mut f: impl FnMut(&Row) -> 
     let (mut x, mut roots) = (*start, Row::splat(f64::NAN));
     let mut searches = [Search::NEW; LANES];
     let mut open: Vec<usize> = (0..LANES).filter(|lane| (start[*lane] + stride[*lane]).is_finite()).collect();
-    for _ in 0..400 {
+    for _ in 0..MAX_STEPS {
         if open.is_empty() {
             break;
         }
         let [values, slopes] = f(&x);
         open.retain(|&lane| {
             let next = searches[lane].step(x[lane], values[lane], slopes[lane], stride[lane]);
-            let settled = (next - x[lane]).abs() <= (width * stride[lane]).max(4.0 * f64::EPSILON * next.abs());
-            let done = settled || !next.is_finite();
+            let done = has_ended(x[lane], next, width * stride[lane]);
             *(if done { &mut roots[lane] } else { &mut x[lane] }) = next;
             !done
         });
@@ -71,8 +72,20 @@ pub fn rising_from_near(start: &Row, stride: &Row, width: f64, mut f: impl FnMut
 
 /// The same for one function, by secants.
 pub fn rising_one(start: f64, stride: f64, width: f64, mut f: impl FnMut(f64) -> f64) -> f64 {
-    let start = Row::from_fn(|lane| if lane == 0 { start } else { f64::NAN });
-    rising(&start, &Row::splat(stride), width, |x| [Row::splat(f(x[0])), Row::splat(f64::NAN)])[0]
+    let (mut x, mut search) = (start, Search::NEW);
+    for _ in (0..MAX_STEPS).filter(|_| (start + stride).is_finite()) {
+        let next = search.step(x, f(x), f64::NAN, stride);
+        if has_ended(x, next, width * stride) {
+            return next;
+        }
+        x = next;
+    }
+    f64::NAN
+}
+
+#[inline]
+fn has_ended(x: f64, next: f64, width: f64) -> bool {
+    (next - x).abs() <= width.max(4.0 * f64::EPSILON * next.abs()) || !next.is_finite()
 }
 
 #[derive(Clone, Copy)]
