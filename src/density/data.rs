@@ -1,10 +1,13 @@
 //! Data sets as the functions take them, one at a time or 64.
 
+use std::sync::{Arc, OnceLock};
+
 use super::groups::{join_equal, join_in_lanes};
+use super::moments::Moments;
 use super::reader::Reader;
 use crate::kernel::Machine;
 use crate::numeric::lanes::Operand;
-use crate::numeric::{LANES, Row};
+use crate::numeric::{Interpolant, LANES, Row};
 
 /// One data set if `T` is a number, and 64 if it is a row.
 #[derive(Clone, Default)]
@@ -13,6 +16,8 @@ pub struct Data<T> {
     pub features: Vec<T>,
     /// The columns of each observation in turn, if any function needs them.
     pub raw: Vec<T>,
+    /// Of the first column that a table has been summed over. Whatever changes `raw` clears it.
+    pub(super) moments: OnceLock<Arc<Moments>>,
 }
 
 /// What differs between one data set and 64.
@@ -86,17 +91,26 @@ impl Lane for f64 {
 
 impl Data<Row> {
     pub fn empty() -> Self {
-        Self { features: Vec::new(), raw: Vec::new() }
+        Self { features: Vec::new(), raw: Vec::new(), moments: OnceLock::new() }
+    }
+
+    /// The means of a table's outputs over one of `width` columns.
+    pub(super) fn look_up(&self, table: &Interpolant, (column, width): (usize, usize), means: &mut [Row]) {
+        let find = || Arc::new(Moments::new(&self.raw, (column, width), table.axis));
+        let kept = Some(self.moments.get_or_init(find)).filter(|own| own.column == column && own.axis == table.axis);
+        kept.map_or_else(find, Arc::clone).means(table, (&self.raw, width), means);
     }
 
     pub fn lane(&self, lane: usize) -> Data<f64> {
         Data {
             features: self.features.iter().map(|row| row[lane]).collect(),
             raw: self.raw.iter().map(|row| row[lane]).collect(),
+            moments: OnceLock::new(),
         }
     }
 
     pub fn copy_lane(&mut self, to: usize, other: &Self, from: usize) {
+        self.moments.take();
         self.features
             .iter_mut()
             .chain(&mut self.raw)

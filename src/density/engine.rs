@@ -5,10 +5,13 @@ use itertools::Itertools;
 use super::answers::Answers;
 use super::data::Data;
 use super::grid::{Grid, Guard};
-use crate::numeric::{Axis, Interval, LANES, Row};
+use crate::numeric::{Axis, Interval, LANES, Row, tolerance};
 
 /// The quick exponential is too coarse for errors below this.
 pub const FINEST: f64 = 1e-9;
+/// What single precision may do to H, and to a density at one node.
+const ROUNDING: f64 = tolerance::SIMULATION / 2.0;
+pub const ROUNDING_AT_NODE: f64 = 8.0 * ROUNDING;
 const MAX_PANELS: f64 = 64.0;
 /// Where many data sets are flagged, more of them go on to adaptive quadrature.
 const CROWDING: f64 = 20.0;
@@ -28,7 +31,7 @@ impl Stage {
 }
 
 /// The candidates' densities of the interest, with any nuisance parameters integrated out.
-pub trait Source {
+pub trait Source: Clone {
     /// An axis that is centred on θ0 and scaled to a standard error, and further edges on its line. None if no grid will do.
     fn guess(&self) -> Option<(Axis, Vec<f64>)>;
     /// The part of that line that a grid may cover.
@@ -53,6 +56,16 @@ pub trait Source {
     fn fewest_retried(&self) -> usize {
         0
     }
+    /// Goes over to single precision on its grids, for data sets like the pilot's. False if it cannot.
+    fn narrow(&mut self, pilot: &Data<Row>) -> bool;
+    /// Goes over to a way to H(θ0) that needs no grid, if there is one for data sets like the pilot's. Returns the error that it allows.
+    fn leave_grid(&mut self, _: &[Data<Row>]) -> Option<f64> {
+        None
+    }
+    /// Fills in H(θ0) in that way, and returns a bit for each lane that it doubts.
+    fn without_grid(&mut self, _: &Data<Row>, _: &mut Answers) -> Option<u64> {
+        None
+    }
     /// Takes places on the axis to values of the interest.
     fn restore(&self, _: &mut Row) {}
     /// For one data set, by adaptive quadrature.
@@ -76,12 +89,41 @@ impl<S: Source> Engine<S> {
             Self { source, levels: levels.to_vec(), grids: Vec::new(), waiting: Data::empty(), places: Vec::new() };
         if let Some((guess, cover)) = engine.source.guess() {
             engine.tune(guess, &cover, pilot);
+            let gridless =
+                engine.quicker(pilot, |source, pilot| levels.is_empty().then(|| source.leave_grid(pilot))?);
+            let single = || engine.quicker(pilot, |source, pilot| source.narrow(&pilot[0]).then_some(ROUNDING));
+            return gridless.or_else(single).unwrap_or(engine);
         }
         engine
     }
 
+    /// With a `change` to its source, if that gives the pilot the same H, to within what it returns, and flags next to no more of it.
+    fn quicker(
+        &mut self,
+        pilot: &mut [Data<Row>],
+        change: impl Fn(&mut S, &[Data<Row>]) -> Option<f64>,
+    ) -> Option<Self> {
+        let mut quick = self.clone();
+        let allowed = change(&mut quick.source, pilot)?;
+        let (mut usual, mut own, mut lost) = (self.answers(), self.answers(), 0);
+        // A second try in another way is not changed.
+        let stages = [Stage::Usual, Stage::Finer].into_iter().take(1 + usize::from(self.source.retries_finer()));
+        for (stage, batch) in itertools::iproduct!(stages, 0..pilot.len()) {
+            let data = &mut pilot[batch];
+            let (flags, doubts) = (self.solve(stage, data, &mut usual), quick.solve(stage, data, &mut own));
+            let agrees =
+                |lane: usize| usual.below.iter().zip(&own.below).all(|(a, b)| (a[lane] - b[lane]).abs() < allowed);
+            lanes(!(flags | doubts)).all(agrees).then_some(())?;
+            lost += (doubts & !flags).count_ones() as usize;
+        }
+        (lost <= pilot.len()).then_some(quick)
+    }
+
     /// Returns a bit for each lane that is flagged.
     pub(super) fn solve(&mut self, stage: Stage, data: &mut Data<Row>, answers: &mut Answers) -> u64 {
+        if let Some(flags) = (stage == Stage::Usual).then(|| self.source.without_grid(data, answers)).flatten() {
+            return flags | answers.far_lanes(&self.levels);
+        }
         let grid = &mut self.grids[stage.grid()];
         let flags = self.source.fill(data, grid, stage) | grid.conclude(answers) | answers.far_lanes(&self.levels);
         let solved = grid.candidates() * self.levels.len();

@@ -10,7 +10,10 @@ use super::sum::Sum;
 use crate::expr::{Expr, Func, Name, Slots, hoist};
 use crate::kernel::{Machine, Program};
 use crate::numeric::lanes::{Operand, log_row, vectorized};
-use crate::numeric::{LANES, Row};
+use crate::numeric::{LANES, Real, Row};
+
+/// A sum of products of an a and a c, by their indices.
+pub(super) type Form = Vec<(usize, usize)>;
 
 #[derive(Clone)]
 pub struct Function {
@@ -18,8 +21,7 @@ pub struct Function {
     pub(super) per_sample: Machine,
     /// From θ to every c(θ).
     pub(super) per_theta: Machine,
-    /// Each is a sum of products of an a and a c, by their indices.
-    pub(super) forms: Vec<Vec<(usize, usize)>>,
+    pub(super) forms: Vec<Form>,
     pub(super) sums: Vec<Sum>,
     /// From the sums and the forms to the outputs, each without its factor in θ alone.
     pub(super) combine: Machine,
@@ -51,8 +53,6 @@ enum Parts<T> {
 
 /// From this many observations, one data set's sums are condensed.
 const MANY: usize = 300;
-/// As many lanes as stay in registers through a sum.
-const HALF: usize = LANES / 2;
 
 impl Function {
     pub(super) fn new(plan: &Plan, outputs: &[Expr], sums: &Slots, features: &[Name]) -> Self {
@@ -200,7 +200,7 @@ impl Function {
                 last.extend(sum.factors.iter().map(|factor| c.output(*factor)).chain(&*means));
             }
         }
-        fill_forms(&mut self.combine, &self.forms, factors, |factor| c.output(factor));
+        fill_wide_forms(&mut self.combine, &self.forms, factors, |factor| c.output(factor));
         self.values.resize(self.scales.len(), Row::ZERO);
         scale(self.combine.run(), c, &self.scales, &mut self.values);
         &mut self.values
@@ -229,21 +229,46 @@ impl Function {
 }
 
 vectorized! {
-    /// Sets the machine's last inputs to the forms.
-    pub(super) fn fill_forms<'a, A: Operand, C: Operand + 'a>(combine: &mut Machine, forms: &[Vec<(usize, usize)>], a: &[A], c: impl Fn(usize) -> &'a C) {
-        let first = combine.inputs() - forms.len();
-        for (index, form) in forms.iter().enumerate() {
-            for (half, sums) in combine.input(first + index).as_chunks_mut::<HALF>().0.iter_mut().enumerate() {
-                let mut sum = [0.0; HALF];
-                for (i, j) in form {
-                    let (a, c) = (&a[*i], c(*j));
-                    for (lane, sum) in (half * HALF..).zip(&mut sum) {
-                        *sum = a.at(lane).mul_add(c.at(lane), *sum);
-                    }
-                }
-                *sums = sum;
+    pub(super) fn fill_wide_forms<'a, A: Operand, C: Operand + 'a>(combine: &mut Machine, forms: &[Form], a: &[A], c: impl Fn(usize) -> &'a C) {
+        fill_forms(combine, forms, a, c);
+    }
+}
+
+/// Sets the machine's last inputs to the forms.
+#[inline(always)]
+pub(super) fn fill_forms<'a, T: Real, A: Operand<T>, C: Operand<T> + 'a>(
+    combine: &mut Machine<T>,
+    forms: &[Form],
+    a: &[A],
+    c: impl Fn(usize) -> &'a C,
+) {
+    let first = combine.inputs() - forms.len();
+    for (sums, form) in combine.inputs_mut()[first..].iter_mut().zip(forms) {
+        // As many lanes at a time as stay in registers.
+        if T::IS_SINGLE {
+            add_up::<LANES, _, _, _>(sums, form, a, &c)
+        } else {
+            add_up::<32, _, _, _>(sums, form, a, &c)
+        }
+    }
+}
+
+#[inline(always)]
+fn add_up<'a, const WIDTH: usize, T: Real, A: Operand<T>, C: Operand<T> + 'a>(
+    sums: &mut Row<T>,
+    form: &Form,
+    a: &[A],
+    c: &impl Fn(usize) -> &'a C,
+) {
+    for (group, sums) in sums.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+        let mut sum = [T::zero(); WIDTH];
+        for (i, j) in form {
+            let (a, c) = (&a[*i], c(*j));
+            for (lane, sum) in (group * WIDTH..).zip(&mut sum) {
+                *sum = a.at(lane).mul_add(c.at(lane), *sum);
             }
         }
+        *sums = sum;
     }
 }
 

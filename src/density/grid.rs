@@ -1,51 +1,10 @@
 //! H and its quantiles for 64 data sets on one grid of Gauss panels, with a guard that flags those it cannot serve.
 
-use std::array::from_fn;
-use std::num::NonZeroUsize;
-use std::sync::LazyLock;
-
-use gauss_quad::GaussLegendre;
-use nalgebra::SMatrix;
-
 use super::adaptive::Accuracy;
 use super::answers::Answers;
-use super::sweep::PANEL;
-use crate::numeric::lanes::vectorized;
-use crate::numeric::{Axis, LANES, Row};
-
-type Nodal = [f64; PANEL];
-/// As many lanes as stay in registers through a search.
-const GROUP: usize = 32;
-
-struct Rule {
-    nodes: Nodal,
-    weights: Nodal,
-    /// These take values at the nodes to the last two Legendre coefficients, times 2.
-    last: [Nodal; 2],
-    /// Row k takes values at the nodes to the coefficient of u^k.
-    powers: [[f32; PANEL]; PANEL],
-}
-
-static RULE: LazyLock<Rule> = LazyLock::new(|| {
-    let mut pairs = GaussLegendre::new(NonZeroUsize::new(PANEL).expect("a panel has nodes")).into_node_weight_pairs();
-    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let legendre = |degree: usize, u: f64| {
-        (1..=degree)
-            .map(|k| k as f64)
-            .fold((0.0, 1.0), |(before, last), k| (last, ((2.0 * k - 1.0) * u * last - (k - 1.0) * before) / k))
-            .1
-    };
-    let inverse = SMatrix::<f64, PANEL, PANEL>::from_fn(|node, power| pairs[node].0.powi(power as i32))
-        .try_inverse()
-        .expect("the nodes differ");
-    Rule {
-        nodes: from_fn(|node| pairs[node].0),
-        weights: from_fn(|node| pairs[node].1),
-        last: [PANEL - 2, PANEL - 1]
-            .map(|degree| from_fn(|node| (2 * degree + 1) as f64 * pairs[node].1 * legendre(degree, pairs[node].0))),
-        powers: from_fn(|power| from_fn(|node| inverse[(power, node)] as f32)),
-    }
-});
+use super::panel::{PANEL, RULE, Rule, Shape, keep_shape};
+use crate::numeric::lanes::{bits, vectorized};
+use crate::numeric::{Axis, LANES, Real, Row};
 
 /// Turns a panel's roughness into a share of the error allowed. The constants are calibrated against adaptive quadrature.
 #[derive(Clone, Copy)]
@@ -77,12 +36,17 @@ pub struct Grid {
     /// In the axis's coordinate. One of them is 0, which is θ0.
     pub edges: Vec<f64>,
     guards: Vec<Guard>,
-    /// By candidate, then by panel. Only one panel is kept unless quantiles are wanted.
-    densities: Vec<[Row; PANEL]>,
+    /// By candidate, then by panel.
     masses: Vec<Row>,
-    /// By candidate: the error share of the low tail, of each panel, and of the high tail.
+    /// The same, if quantiles are wanted.
+    shapes: Vec<Shape>,
+    /// By candidate: the errors of the low tail, of each panel, and of the high tail.
     errors: Vec<Row>,
+    /// By candidate: what makes those below θ0, and those above it, shares of the error allowed.
+    weights: Vec<[Row; 2]>,
     totals: Vec<Row>,
+    /// For the candidate in hand, the mass below each panel.
+    reached: Vec<Row>,
     levels: Vec<f64>,
 }
 
@@ -90,10 +54,12 @@ impl Grid {
     pub fn new(axis: Axis, edges: Vec<f64>, guards: Vec<Guard>, levels: &[f64]) -> Self {
         let (panels, candidates) = (edges.len() - 1, guards.len());
         Self {
-            densities: vec![[Row::ZERO; PANEL]; candidates * if levels.is_empty() { 1 } else { panels }],
+            shapes: vec![[Row::filled(0.0); PANEL]; if levels.is_empty() { 0 } else { candidates * panels }],
             masses: vec![Row::ZERO; candidates * panels],
             errors: vec![Row::ZERO; candidates * (panels + 2)],
+            weights: vec![[Row::ZERO; 2]; candidates],
             totals: vec![Row::ZERO; candidates],
+            reached: vec![Row::ZERO; panels],
             levels: levels.to_vec(),
             axis,
             edges,
@@ -119,29 +85,22 @@ impl Grid {
         self.edges.iter().position(|edge| *edge == 0.0).unwrap_or(0) * PANEL
     }
 
-    /// Where a candidate's densities in a panel go.
+    /// Takes in a candidate's densities in a panel.
     #[inline(always)]
-    pub fn panel(&mut self, candidate: usize, panel: usize) -> &mut [Row; PANEL] {
-        let (panels, is_kept) = (self.edges.len() - 1, !self.levels.is_empty());
-        &mut self.densities[if is_kept { candidate * panels + panel } else { candidate }]
-    }
-
-    /// Call once every candidate's densities are in a panel.
-    #[inline(always)]
-    pub fn close(&mut self, panel: usize) {
-        let (rule, panels) = (&*RULE, self.edges.len() - 1);
-        for (candidate, guard) in self.guards.iter().enumerate() {
-            let density = &self.densities[if self.levels.is_empty() { candidate } else { candidate * panels + panel }];
-            let errors = &mut self.errors[candidate * (panels + 2)..][..panels + 2];
-            summarize(rule, *guard, density, &mut self.masses[candidate * panels + panel], &mut errors[panel + 1]);
-            let gap = rule.nodes[1] - rule.nodes[0];
-            let beyond =
-                |outer: f64, inner: f64| guard.tail * outer * gap / (1.0 - outer / (inner + 1e-300)).max(0.002);
-            if panel == 0 {
-                errors[0].set(|lane| beyond(density[0][lane], density[1][lane]));
-            }
-            if panel + 1 == panels {
-                errors[panels + 1].set(|lane| beyond(density[PANEL - 1][lane], density[PANEL - 2][lane]));
+    pub fn close<T: Real>(&mut self, candidate: usize, panel: usize, density: &[Row<T>; PANEL]) {
+        let (rule, panels, guard) = (&*RULE, self.edges.len() - 1, self.guards[candidate]);
+        let ([masses, own], errors) = (summarize(rule, guard, density), &mut self.errors[candidate * (panels + 2)..]);
+        (self.masses[candidate * panels + panel], errors[panel + 1]) = (masses.to(), own.to());
+        if let Some(shape) = self.shapes.get_mut(candidate * panels + panel) {
+            keep_shape(density, &masses, shape);
+        }
+        let weight = guard.tail * (rule.nodes[1] - rule.nodes[0]);
+        for (is_end, place, outer, inner) in
+            [(panel == 0, 0, 0, 1), (panel + 1 == panels, panels + 1, PANEL - 1, PANEL - 2)]
+        {
+            if is_end {
+                let (outer, inner) = (&density[outer], &density[inner]);
+                errors[place].set(|lane| weight * beyond(outer[lane], inner[lane]).wide());
             }
         }
     }
@@ -154,15 +113,12 @@ impl Grid {
     /// Fills in the answers from the closed panels, and returns a bit for each lane that the guard flags.
     pub fn conclude(&mut self, answers: &mut Answers) -> u64 {
         let flags = judge(self, answers);
-        let panels = self.edges.len() - 1;
-        for (index, (candidate, level)) in itertools::iproduct!(0..self.totals.len(), &self.levels).enumerate() {
-            let own = candidate * panels..(candidate + 1) * panels;
-            let (total, levels) = (
-                &self.totals[candidate],
-                Row(answers.levels(candidate, *level).map(|own| if own.is_nan() { 0.5 } else { own })),
-            );
-            let v = quantile(&self.densities[own.clone()], &self.masses[own], &self.edges, total, &levels);
-            answers.quantiles[index] = self.axis.points(&v).0;
+        for candidate in (0..self.totals.len()).filter(|_| !self.levels.is_empty()) {
+            accumulate(&self.masses[candidate * self.reached.len()..], &mut self.reached);
+            for (index, level) in (candidate * self.levels.len()..).zip(&self.levels) {
+                answers.quantiles[index] =
+                    self.axis.points(&quantile(self, candidate, &answers.levels(candidate, *level))).0;
+            }
         }
         flags
     }
@@ -170,7 +126,8 @@ impl Grid {
     /// Where a flagged lane's largest error lies: 0 for the low tail, then the panels from 1, then the high tail.
     pub fn blame(&self, lane: usize) -> usize {
         let places = self.edges.len() + 1;
-        let share = |index: usize| self.errors[index][lane];
+        let side = |index: usize| usize::from(index % places > self.middle() / PANEL);
+        let share = |index: usize| self.errors[index][lane] * self.weights[index / places][side(index)][lane];
         (0..self.errors.len())
             .filter(|index| !share(*index).is_nan())
             .max_by(|a, b| share(*a).total_cmp(&share(*b)))
@@ -180,29 +137,31 @@ impl Grid {
 
 vectorized! {
     fn take(grid: &mut Grid, densities: &[Vec<Row>]) {
-        for panel in 0..grid.edges.len() - 1 {
-            for (candidate, own) in densities.iter().enumerate() {
-                grid.panel(candidate, panel).copy_from_slice(&own[panel * PANEL..][..PANEL]);
+        for (candidate, own) in densities.iter().enumerate() {
+            for (panel, density) in own.as_chunks().0.iter().enumerate() {
+                grid.close(candidate, panel, density);
             }
-            grid.close(panel);
         }
     }
 }
 
+/// The sum of a geometric tail, from its first term and the one before.
 #[inline(always)]
-fn summarize(rule: &Rule, guard: Guard, density: &[Row; PANEL], masses: &mut Row, errors: &mut Row) {
+pub fn beyond<T: Real>(outer: T, inner: T) -> T {
+    let fall = T::one() - outer / (inner + T::TINY);
+    outer / if fall > T::of(0.002) { fall } else { T::of(0.002) }
+}
+
+/// The masses, and their errors as shares of what is allowed.
+#[inline(always)]
+fn summarize<T: Real>(rule: &Rule, guard: Guard, density: &[Row<T>; PANEL]) -> [Row<T>; 2] {
+    let [mut masses, mut errors] = [Row::filled(0.0); 2];
     for lane in 0..LANES {
-        let (mut mass, mut even, mut odd) = (1e-300f64, 0f64, 0f64);
-        for node in 0..PANEL / 2 {
-            let (left, right) = (density[node][lane], density[PANEL - 1 - node][lane]);
-            mass = (left + right).mul_add(rule.weights[node], mass);
-            even = (left + right).mul_add(rule.last[0][node], even);
-            odd = (left - right).mul_add(rule.last[1][node], odd);
-        }
-        let rough = even.abs() + odd.abs();
-        let ratio = rough / mass;
-        (masses[lane], errors[lane]) = (mass, rough * (ratio * ratio).mul_add(guard.unresolved, guard.plain));
+        let (mass, ratio) = rule.summarize(density, lane);
+        masses[lane] = mass;
+        errors[lane] = mass * ratio * (ratio * ratio).mul_add(T::of(guard.unresolved), T::of(guard.plain));
     }
+    [masses, errors]
 }
 
 #[inline(always)]
@@ -226,78 +185,61 @@ vectorized! {
             answers.below[candidate].set(|lane| below[lane] * share[lane]);
             answers.above[candidate].set(|lane| above[lane] * share[lane]);
             // An error on one side of θ0 moves H in proportion to the mass on the other. The panels' errors are independent.
-            let least = if grid.levels.is_empty() { 0.1 } else { 0.6 };
-            let mut squares = Row::ZERO;
-            for (place, error) in grid.errors[candidate * (panels + 2)..][..panels + 2].iter_mut().enumerate() {
-                let other = if place <= middle { &answers.above[candidate] } else { &answers.below[candidate] };
-                error.update(|lane, error| error * share[lane] * if other[lane] > least { other[lane] } else { least });
-                squares.update(|lane, sum| error[lane].mul_add(error[lane], sum));
+            let (least, mut squares) = (if grid.levels.is_empty() { 0.1 } else { 0.6 }, Row::ZERO);
+            let sides = grid.errors[candidate * (panels + 2)..][..panels + 2].split_at(middle + 1);
+            for (side, (errors, other)) in [(sides.0, &answers.above[candidate]), (sides.1, &answers.below[candidate])].into_iter().enumerate() {
+                let weight = Row::from_fn(|lane| share[lane] * if other[lane] > least { other[lane] } else { least });
+                for error in errors {
+                    squares.update(|lane, sum| (error[lane] * weight[lane]).mul_add(error[lane] * weight[lane], sum));
+                }
+                grid.weights[candidate][side].set(|lane| weight[lane]);
             }
             worst.update(|lane, worst| if (squares[lane] < 1.0) & (total[lane] > 1e-280) & (total[lane] < 1e200) { worst } else { 1.0 });
         }
-        worst.iter().enumerate().fold(0, |flags, (lane, worst)| flags | (u64::from(*worst > 0.0) << lane))
+        bits(|lane| worst[lane] > 0.0)
     }
 }
 
 vectorized! {
-    /// In the axis's coordinate: finds each lane's panel, and solves in it by Halley's method inside a bracket.
-    /// The panel's polynomial limits the accuracy, so single precision serves.
-    fn quantile(densities: &[[Row; PANEL]], masses: &[Row], edges: &[f64], total: &Row, levels: &Row) -> Row {
-        let (mut left, mut panel) = (Row::ZERO, [0; LANES]);
-        for (group, (left, panel)) in left.as_chunks_mut::<GROUP>().0.iter_mut().zip(panel.as_chunks_mut::<GROUP>().0).enumerate() {
-            let mut rest: [f64; GROUP] = from_fn(|lane| levels[group * GROUP + lane] * total[group * GROUP + lane]);
-            let (mut last, mut count) = (rest, [0usize; GROUP]);
-            for mass in &masses[..masses.len() - 1] {
-                for lane in 0..GROUP {
-                    rest[lane] -= mass[group * GROUP + lane];
-                    last[lane] = if rest[lane] > 0.0 { rest[lane] } else { last[lane] };
-                    count[lane] += usize::from(rest[lane] > 0.0);
-                }
-            }
-            (*left, *panel) = (last, count);
-        }
-        let (mut values, mut start, mut width) = ([Row::ZERO; PANEL], Row::ZERO, Row::ZERO);
-        for (lane, index) in panel.into_iter().enumerate() {
-            (start[lane], width[lane]) = (edges[index], edges[index + 1] - edges[index]);
-            for (value, density) in values.iter_mut().zip(&densities[index]) {
-                value[lane] = density[lane];
-            }
-        }
-        let (rule, mut powers, mut wanted, mut u) = (&*RULE, [[0f32; LANES]; PANEL], [0f32; LANES], [0f32; LANES]);
-        for lane in 0..LANES {
-            let share = 1.0 / total[lane];
-            let values: [f32; PANEL] = from_fn(|node| (values[node][lane] * share) as f32);
-            for (power, weights) in powers.iter_mut().zip(&rule.powers) {
-                power[lane] = (0..PANEL).fold(0.0, |sum, node| values[node].mul_add(weights[node], sum));
-            }
-            wanted[lane] = (left[lane] * share) as f32;
-        }
-        let area = |lane: usize, u: f32| (0..PANEL).rev().fold(0f32, |sum, k| sum.mul_add(u, powers[k][lane] * (1.0 / (k + 1) as f32))) * u;
-        for lane in 0..LANES {
-            let from = area(lane, -1.0);
-            u[lane] = (2.0 * wanted[lane] / (area(lane, 1.0) - from) - 1.0).clamp(-1.0, 1.0);
-            wanted[lane] += from;
-        }
-        let (mut low, mut high) = ([-1f32; LANES], [1f32; LANES]);
-        let residual = levels.map(|level| 4e-3 * level.min(1.0 - level) as f32);
-        for _ in 0..30 {
-            let mut open = 0u32;
+    fn accumulate(masses: &[Row], reached: &mut [Row]) {
+        let mut total = Row::ZERO;
+        for (reached, mass) in reached[1..].iter_mut().zip(masses) {
             for lane in 0..LANES {
-                let (x, excess) = (u[lane], area(lane, u[lane]) - wanted[lane]);
-                let (mut height, mut slope) = (0f32, 0f32);
-                for power in powers.iter().rev() {
-                    (height, slope) = (height.mul_add(x, power[lane]), slope.mul_add(x, height));
-                }
-                let next = x - excess * height / (height * height - excess * slope / 2.0);
-                low[lane] = if excess < 0.0 { x } else { low[lane] };
-                high[lane] = if excess < 0.0 { high[lane] } else { x };
-                u[lane] = if (low[lane] <= next) & (next <= high[lane]) { next } else { (low[lane] + high[lane]) / 2.0 };
-                open += u32::from(excess.abs() > residual[lane]);
-            }
-            if open == 0 {
-                break;
+                total[lane] += mass[lane];
+                reached[lane] = total[lane];
             }
         }
-        Row::from_fn(|lane| start[lane] + width[lane] * (f64::from(u[lane]) + 1.0) / 2.0)
+    }
+}
+
+vectorized! {
+    /// In the axis's coordinate. A level that is NaN gives the median.
+    fn quantile(grid: &Grid, candidate: usize, levels: &Row) -> Row {
+        let (panels, total) = (grid.edges.len() - 1, &grid.totals[candidate]);
+        let (masses, shapes) = (&grid.masses[candidate * panels..][..panels], &grid.shapes[candidate * panels..][..panels]);
+        let levels = Row::from_fn(|lane| if levels[lane].is_nan() { 0.5 } else { levels[lane] });
+        let (wanted, mut panel) = (Row::from_fn(|lane| levels[lane] * total[lane]), [0usize; LANES]);
+        for reached in &grid.reached[1..] {
+            for lane in 0..LANES {
+                panel[lane] += usize::from(reached[lane] < wanted[lane]);
+            }
+        }
+        let mut shape = [Row([0f32; LANES]); PANEL];
+        let [mut start, mut end, mut mass, mut left] = [wanted; 4];
+        for lane in 0..LANES {
+            let index = panel[lane];
+            (start[lane], end[lane], mass[lane]) = (grid.edges[index], grid.edges[index + 1], masses[index][lane]);
+            left[lane] -= grid.reached[index][lane];
+            for (value, own) in shape.iter_mut().zip(&shapes[index]) {
+                value[lane] = own[lane];
+            }
+        }
+        let (mut shares, mut slack) = (Row([0f32; LANES]), Row([0f32; LANES]));
+        for lane in 0..LANES {
+            let (share, tail) = (mass[lane].recip(), if levels[lane] < 0.5 { levels[lane] } else { 1.0 - levels[lane] });
+            (shares[lane], slack[lane]) = ((left[lane] * share) as f32, (4e-3 * tail * total[lane] * share) as f32);
+        }
+        let u = RULE.invert(&shape, &shares, &slack);
+        Row::from_fn(|lane| start[lane] + (end[lane] - start[lane]) * (f64::from(u[lane]) + 1.0) / 2.0)
     }
 }

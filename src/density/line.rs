@@ -7,15 +7,16 @@ use itertools::Itertools;
 use super::adaptive::{Accuracy, Fiducial, NOT_MISSED};
 use super::answers::Answers;
 use super::data::Data;
-use super::engine::{Engine, FINEST, Source, Stage, lanes};
+use super::engine::{Engine, FINEST, ROUNDING_AT_NODE, Source, Stage, lanes};
 use super::function::Function;
 use super::grid::{Grid, Guard};
 use super::likelihood::{Likelihood, inside};
 use super::marginal::Marginals;
-use super::sweep::{PANEL, Sweep};
-use crate::numeric::lanes::{rough_exp, vectorized};
+use super::panel::PANEL;
+use super::sweep::Sweep;
+use crate::numeric::lanes::{bits, vectorized};
 use crate::numeric::surrogate::{Lattice, growth, still_falls};
-use crate::numeric::{Axis, Interval, LANES, Row, Tails, Trouble, tolerance};
+use crate::numeric::{Axis, Interval, LANES, Real, Row, Tails, Trouble, tolerance};
 
 /// With more panels than this over far peaks, a grid is no faster than adaptive quadrature.
 const MAX_COVER: usize = 3000;
@@ -31,6 +32,8 @@ pub struct Line {
     truth: f64,
     /// For the usual grid and the finer one.
     sweeps: [Option<Sweeps>; 2],
+    /// These take their places.
+    single: [Option<Sweeps<f32>>; 2],
     /// Whether a scan has missed mass in the pilot, so that each data set is searched with bounds.
     needs_bounds: bool,
     /// For each candidate, whether the pilot has shown it to be improper where a scan fails.
@@ -42,11 +45,15 @@ pub struct Line {
 }
 
 #[derive(Clone)]
-struct Sweeps {
-    likelihood: Sweep,
-    jacobians: Sweep,
+struct Sweeps<T = f64> {
+    likelihood: Sweep<T>,
+    jacobians: Sweep<T>,
     /// For each node and candidate, the factors in θ alone.
-    scales: Vec<f64>,
+    scales: Vec<T>,
+    /// For each candidate, the panel in hand.
+    densities: Vec<[Row<T>; PANEL]>,
+    /// For each candidate, the share of its Jacobian that rounding may take.
+    slack: Vec<f64>,
     /// With polynomials, each node's weight, and that times the growth of their errors there.
     exposures: Vec<[f64; 2]>,
 }
@@ -68,6 +75,7 @@ impl Engine<Line> {
             accuracy,
             truth,
             sweeps: [None, None],
+            single: [None, None],
             needs_bounds: false,
             is_improper,
             lattices: [None, None],
@@ -235,26 +243,52 @@ impl Source for Line {
         let scales = itertools::iproduct!(0..thetas.len(), 0..self.is_improper.len())
             .map(|(node, candidate)| widths[node] * jacobians.scale(node, candidate))
             .collect();
-        self.sweeps[stage.grid()] = Some(Sweeps { likelihood, jacobians, scales, exposures });
+        let densities = vec![[Row::ZERO; PANEL]; self.is_improper.len()];
+        self.sweeps[stage.grid()] =
+            Some(Sweeps { likelihood, jacobians, scales, densities, slack: Vec::new(), exposures });
         true
     }
 
     fn fill(&mut self, data: &mut Data<Row>, grid: &mut Grid, stage: Stage) -> u64 {
-        let mut sweeps = self.sweeps[stage.grid()].take().expect("the grid was prepared");
-        sweeps.likelihood.load(data);
-        if !sweeps.jacobians.load(data) && self.fiducial.needs_mle {
-            data.features[0] = inside(self.likelihood.guess, &self.likelihood.maxima(data));
-            sweeps.jacobians.load_features(data);
+        if let Some(single) = &mut self.single[stage.grid()] {
+            single.load(data, &mut self.likelihood, self.fiducial.needs_mle);
+            return sweep(single, grid).1;
         }
-        let (growths, mut flags) = (sweep(&mut sweeps, self.is_improper.len(), grid), 0);
+        let mut sweeps = self.sweeps[stage.grid()].take().expect("the grid was prepared");
+        sweeps.load(data, &mut self.likelihood, self.fiducial.needs_mle);
+        let (growths, mut flags) = sweep(&mut sweeps, grid);
         if !sweeps.exposures.is_empty() {
             let doubts = [(&mut sweeps.likelihood, true), (&mut sweeps.jacobians, false)]
                 .map(|(sweep, is_likelihood)| self.doubts(sweep, is_likelihood, grid.middle()));
-            let is_served = |lane: usize| doubts.iter().all(|doubt| doubt[lane] * growths[lane] < 4.0);
-            flags = (0..LANES).fold(0, |flags, lane| flags | u64::from(!is_served(lane)) << lane);
+            flags = !bits(|lane| doubts.iter().all(|doubt| doubt[lane] * growths[lane] < 4.0));
         }
         self.sweeps[stage.grid()] = Some(sweeps);
         flags
+    }
+
+    /// A sum over the observations would lose the likelihood's digits, and its cost leaves little to gain.
+    fn narrow(&mut self, pilot: &Data<Row>) -> bool {
+        let suits = self.accuracy.smooth >= tolerance::SIMULATION && self.likelihood.value.is_separable();
+        let single = |Sweeps { likelihood, jacobians, scales, densities, .. }: &Sweeps| {
+            let count = densities.len();
+            let size = |candidate: usize| {
+                scales[candidate..].iter().step_by(count).map(|own| own.abs()).sorted_by(f64::total_cmp)
+            };
+            let medians =
+                (0..count).filter_map(|candidate| size(candidate).nth(scales.len() / count / 2)).collect_vec();
+            let slack = |is_kinked: &bool| if *is_kinked { self.accuracy.kinked } else { ROUNDING_AT_NODE };
+            Sweeps {
+                likelihood: likelihood.single(pilot),
+                jacobians: jacobians.single(pilot),
+                scales: scales.iter().zip(medians.iter().cycle()).map(|(own, median)| (own / median) as f32).collect(),
+                densities: vec![[Row::filled(0.0); PANEL]; count],
+                slack: self.fiducial.kinked.iter().map(slack).collect(),
+                exposures: Vec::new(),
+            }
+        };
+        let suits = suits && self.lattices.iter().all(Option::is_none);
+        self.single = self.sweeps.each_ref().map(|own| own.as_ref().filter(|_| suits).map(single));
+        suits
     }
 
     /// From a scan, and with bounds for the candidates that it fails.
@@ -289,31 +323,63 @@ impl Source for Line {
     }
 }
 
+impl<T: Real> Sweeps<T> {
+    fn load(&mut self, data: &mut Data<Row>, likelihood: &mut Likelihood, needs_mle: bool) {
+        self.likelihood.load(data);
+        if !self.jacobians.load(data) && needs_mle {
+            data.features[0] = inside(likelihood.guess, &likelihood.maxima(data));
+            self.jacobians.load_features(data);
+        }
+    }
+
+    /// A bit for each lane in which rounding shows at the node that it is at.
+    #[inline(always)]
+    fn rounded(&mut self, node: usize) -> u64 {
+        let (allowed, mut shows) = (ROUNDING_AT_NODE / self.likelihood.scale(node, 0).abs(), Row::ZERO);
+        for (own, exact) in self.likelihood.beside_double(node) {
+            shows.update(|lane, shows| if (own[lane].wide() - exact[lane]).abs() <= allowed { shows } else { 1.0 });
+        }
+        for ((own, exact), slack) in self.jacobians.beside_double(node).zip(&self.slack) {
+            let is_near = |lane: usize| (own[lane].wide() - exact[lane]).abs() <= slack * exact[lane].abs();
+            shows.update(|lane, shows| if is_near(lane) { shows } else { 1.0 });
+        }
+        bits(|lane| shows[lane] > 0.0)
+    }
+}
+
 vectorized! {
-    /// Returns the mean growth of the polynomials' errors over each likelihood.
-    fn sweep(sweeps: &mut Sweeps, candidates: usize, grid: &mut Grid) -> Row {
+    /// Returns the mean growth of the polynomials' errors over each likelihood, and the lanes in which rounding shows.
+    fn sweep<T: Real>(sweeps: &mut Sweeps<T>, grid: &mut Grid) -> (Row, u64) {
         // The density is taken relative to its value next to θ0.
-        let middle = grid.middle();
-        let (scale, mut reference) = (sweeps.likelihood.scale(middle, 0), *sweeps.likelihood.at(middle).output(0));
+        let (middle, candidates, mut flags) = (grid.middle(), sweeps.densities.len(), 0);
+        let (scale, mut reference) = (T::of(sweeps.likelihood.scale(middle, 0)), *sweeps.likelihood.at(middle).output(0));
         reference.update(|_, value| -scale * value);
-        let (mut weight, mut exposed) = (Row::ZERO, [Row::ZERO; 2]);
+        let (mut weight, mut exposed) = (Row::filled(0.0), [Row::ZERO; 2]);
         for panel in 0..grid.edges.len() - 1 {
             for step in 0..PANEL {
                 let node = panel * PANEL + step;
-                let (scale, logs) = (sweeps.likelihood.scale(node, 0), sweeps.likelihood.at(node).output(0));
-                weight.set(|lane| rough_exp(logs[lane].mul_add(scale, reference[lane])));
+                let (scale, logs) = (T::of(sweeps.likelihood.scale(node, 0)), sweeps.likelihood.at(node).output(0));
+                weight.set(|lane| logs[lane].mul_add(scale, reference[lane]).rough_exp());
                 for (sum, share) in exposed.iter_mut().zip(sweeps.exposures.get(node).into_iter().flatten()) {
-                    sum.update(|lane, sum| weight[lane].mul_add(*share, sum));
+                    sum.update(|lane, sum| weight[lane].wide().mul_add(*share, sum));
                 }
                 let jacobians = sweeps.jacobians.at(node);
-                for candidate in 0..candidates {
-                    // Where the likelihood is next to nothing, a Jacobian that overflows does no harm.
+                for (candidate, density) in sweeps.densities.iter_mut().enumerate() {
+                    // Where the likelihood is next to nothing, a Jacobian that overflows does no harm. In single
+                    // precision it flags the lane, which is cheaper than to look.
                     let (jacobian, scale) = (jacobians.output(candidate), sweeps.scales[node * candidates + candidate]);
-                    grid.panel(candidate, panel)[step].set(|lane| if weight[lane] == 0.0 { 0.0 } else { weight[lane] * jacobian[lane] * scale });
+                    let mut own = *jacobian;
+                    own.update(|lane, own| if !T::IS_SINGLE && weight[lane] == T::zero() { T::zero() } else { weight[lane] * own * scale });
+                    density[step] = own;
+                }
+                if T::IS_SINGLE && (node + PANEL / 2 == middle || node == middle + PANEL / 2) {
+                    flags |= sweeps.rounded(node);
                 }
             }
-            grid.close(panel);
+            for (candidate, density) in sweeps.densities.iter().enumerate() {
+                grid.close(candidate, panel, density);
+            }
         }
-        Row::from_fn(|lane| exposed[1][lane] / exposed[0][lane])
+        (Row::from_fn(|lane| exposed[1][lane] / exposed[0][lane]), flags)
     }
 }

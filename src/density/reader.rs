@@ -1,12 +1,20 @@
 //! Reads data sets into the sums that a plan has asked for.
 
+use std::sync::Arc;
+
+use itertools::Itertools;
+
 use super::data::{Data, Lane};
 use super::plan::Plan;
 use crate::expr::{Expr, Func, Name, Slots};
-use crate::kernel::{Machine, Program};
+use crate::kernel::{Hint, Machine, Program};
 use crate::model::{Generator, Sampler};
-use crate::numeric::Row;
 use crate::numeric::lanes::vectorized;
+use crate::numeric::{Interpolant, Row};
+
+/// Terms of one column that cost more than this, in samples this large, are worth a table.
+const TABULATED_COST: usize = 80;
+const TABULATED_SIZE: usize = 256;
 
 #[derive(Clone)]
 pub struct Reader {
@@ -17,6 +25,26 @@ pub struct Reader {
     others: Vec<usize>,
     size: usize,
     keeps_raw: bool,
+    /// Stands in for the terms' machine in a study, with the size of each term.
+    table: Option<Arc<(Interpolant, Vec<f64>)>>,
+}
+
+/// The terms over their typical sizes, and those sizes.
+fn tabulated(plan: &Plan, terms: &Program) -> Option<(Interpolant, Vec<f64>)> {
+    let is_worth = plan.interpolates && plan.keeps_raw && plan.size >= TABULATED_SIZE && terms.cost() > TABULATED_COST;
+    let ([column], true) = (&plan.columns[..], is_worth) else { return None };
+    let Hint::Column(typical) = plan.hint(&Expr::sym(*column))? else { return None };
+    let size = |row: &Row| row.iter().map(|value| value.abs()).sorted_by(f64::total_cmp).nth(row.len() / 2);
+    let mut machine = terms.machine();
+    let sizes = machine.call(&[Row::padded(&plan.typical[0])]).outputs().map(size);
+    let sizes = sizes.map(|size| size.filter(|size| size.is_normal()).unwrap_or(1.0)).collect_vec();
+    let (terms, units) = (terms.clone(), sizes.clone());
+    let table = Interpolant::new(typical.axis, 1.0, move |points| {
+        let mut values = Vec::new();
+        f64::map(&mut terms.machine(), points, &mut values);
+        values.iter().zip(units.iter().cycle()).map(|(value, unit)| value / unit).collect()
+    });
+    Some((table, sizes))
 }
 
 vectorized! {
@@ -39,8 +67,10 @@ impl Reader {
         let mut derived: Vec<(Name, Expr)> = Vec::new();
         let others: Vec<usize> = (1..exprs.len()).filter(|index| !means.contains(index)).collect();
         others.iter().for_each(|index| derived.push((names[*index], exprs[*index].with_all(&derived))));
+        let terms = plan.compile(&plan.columns, &terms);
         Self {
-            terms: plan.compile(&plan.columns, &terms).machine(),
+            table: tabulated(plan, &terms).map(Arc::new),
+            terms: terms.machine(),
             derived: Program::of_names(
                 &names,
                 &derived.into_iter().map(|(_, expr)| expr).collect::<Vec<_>>(),
@@ -71,6 +101,7 @@ impl Reader {
     /// Reads 64 data sets. `observe` sets the machine's inputs to the columns of the observation with this index.
     fn read(&mut self, data: &mut Data<Row>, mut observe: impl FnMut(usize, &mut Machine)) {
         data.raw.clear();
+        data.moments.take();
         data.features.clear();
         data.features.resize(self.derived.inputs(), Row::ZERO);
         for observation in 0..self.size {
@@ -78,7 +109,16 @@ impl Reader {
             if self.keeps_raw {
                 (0..self.terms.inputs()).for_each(|column| data.raw.push(*self.terms.input(column)));
             }
-            add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
+            if self.table.is_none() {
+                add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
+            }
+        }
+        if let Some((table, sizes)) = self.table.as_deref() {
+            let mut means = vec![Row::ZERO; sizes.len()];
+            data.look_up(table, (0, 1), &mut means);
+            for (index, mean, size) in itertools::izip!(&self.means, means, sizes) {
+                data.features[*index].set(|lane| mean[lane] * size);
+            }
         }
         self.finish(&mut data.features);
     }
@@ -93,7 +133,7 @@ impl Reader {
             }
         }
         self.finish(&mut features);
-        Data { features, raw: if self.keeps_raw { raw.to_vec() } else { Vec::new() } }
+        Data { features, raw: if self.keeps_raw { raw.to_vec() } else { Vec::new() }, ..Data::default() }
     }
 
     fn finish<T: Lane>(&mut self, features: &mut [T]) {

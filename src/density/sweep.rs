@@ -2,21 +2,18 @@
 
 use std::sync::Arc;
 
-use super::condense::PieceMoments;
 use super::data::{Data, Lane};
-use super::function::{Function, fill_forms};
+use super::fold::Fold;
+use super::forms::Forms;
+use super::function::{Function, fill_wide_forms};
+use super::panel::PANEL;
 use super::sum::Sum;
 use crate::kernel::Machine;
-use crate::numeric::lanes::vectorized;
 use crate::numeric::surrogate::{Lattice, RADIUS, Surrogate};
-use crate::numeric::{Axis, Interpolant, LANES, Row};
+use crate::numeric::{Axis, Interpolant, Real, Row};
 
-/// The nodes are visited in panels of this many.
-pub const PANEL: usize = 8;
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Narrow([f32; LANES]);
+/// A sum of one column that costs more than this at each node is sooner taken from a table.
+const WORTH_A_TABLE: usize = 200;
 
 /// How a sum over the observations is taken.
 #[derive(Clone)]
@@ -24,7 +21,7 @@ enum Route {
     /// Term by term, from each observation's parts.
     Direct(Vec<Row>),
     /// |a + b·c| in single precision, a panel at a time.
-    Fold(Vec<[Narrow; 2]>, Box<[Row; PANEL]>),
+    Fold(Box<Fold>),
     /// From a table in the one column, for all nodes at once.
     Table(Arc<Interpolant>, Vec<Row>),
     /// Term by term at a few values of θ, and from the polynomial through those.
@@ -32,11 +29,13 @@ enum Route {
 }
 
 #[derive(Clone)]
-pub struct Sweep {
+pub struct Sweep<T = f64> {
     function: Function,
     /// For each node, every c(θ).
     nodes: Vec<Vec<f64>>,
+    /// Every a(data).
     factors: Vec<Row>,
+    pub(super) forms: Forms<T>,
     routes: Vec<Route>,
     few: Option<Few>,
 }
@@ -57,17 +56,25 @@ impl Sweep {
     pub fn new(function: &Function, thetas: &[f64], is_likelihood: bool) -> Self {
         let mut function = function.clone();
         let route = |sum: &Sum| match &sum.univariate {
-            _ if sum.is_fold && !is_likelihood => Route::Fold(Vec::new(), Box::new([Row::ZERO; PANEL])),
-            Some((_, program)) if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > 1500) => {
-                Route::Table(
-                    Arc::new(sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate")),
-                    vec![Row::ZERO; thetas.len()],
-                )
+            _ if sum.is_fold && !is_likelihood => Route::Fold(Box::default()),
+            Some((_, program))
+                if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > WORTH_A_TABLE) =>
+            {
+                let table = sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate");
+                Route::Table(Arc::new(table), vec![Row::ZERO; thetas.len()])
             }
             _ => Route::Direct(Vec::new()),
         };
         let routes = function.sums.iter().map(route).collect();
-        Self { nodes: factors_at(&mut function, thetas), factors: Vec::new(), routes, function, few: None }
+        let nodes = factors_at(&mut function, thetas);
+        Self { forms: Forms::new(&function, &nodes, None), nodes, factors: Vec::new(), routes, function, few: None }
+    }
+
+    /// The same in single precision, for data sets like the pilot's.
+    pub fn single(&self, pilot: &Data<Row>) -> Sweep<f32> {
+        let Self { mut function, nodes, routes, few, .. } = self.clone();
+        let factors: Vec<Row> = function.factors(pilot).outputs().copied().collect();
+        Sweep { forms: Forms::new(&function, &nodes, Some(&factors)), function, nodes, factors, routes, few }
     }
 
     /// The work at each node that polynomials would spare, in additions.
@@ -92,7 +99,7 @@ impl Sweep {
     pub fn doubts(&mut self, node: usize) -> Vec<[Row; 2]> {
         let mut doubts: Vec<[Row; 2]> = self.at(node).outputs().map(|value| [Row::ZERO, *value]).collect();
         for (index, route) in self.routes.iter().enumerate() {
-            let (Route::Polynomial(_, Some(polynomial)), combine) = (route, &mut self.function.combine) else {
+            let (Route::Polynomial(_, Some(polynomial)), combine) = (route, &mut self.forms.machine) else {
                 continue;
             };
             let mean = *combine.input(index);
@@ -104,7 +111,9 @@ impl Sweep {
         }
         doubts
     }
+}
 
+impl<T: Real> Sweep<T> {
     /// The factor in θ alone that `at` leaves out of an output.
     #[inline(always)]
     pub fn scale(&self, node: usize, output: usize) -> f64 {
@@ -115,7 +124,7 @@ impl Sweep {
     pub fn load_features(&mut self, data: &Data<Row>) -> bool {
         self.factors.clear();
         self.factors.extend(self.function.factors(data).outputs());
-        !self.factors.iter().any(|row| row.iter().fold(false, |any, value| any | value.is_nan()))
+        self.forms.load(&self.factors)
     }
 
     pub fn load(&mut self, data: &Data<Row>) -> bool {
@@ -129,56 +138,53 @@ impl Sweep {
                     let means = factors.iter().map(|c| direct(sum, parts, self.function.size, c));
                     *polynomial = Some(Surrogate::through(means, lattice).into());
                 }
-                Route::Fold(parts, _) => narrow(&mut sum.parts, &data.raw, parts),
+                Route::Fold(fold) => fold.load(&mut sum.parts, &data.raw),
                 Route::Table(table, means) => {
-                    look_up(table, &data.raw[sum.univariate.as_ref().map_or(0, |(column, _)| *column)..], width, means)
+                    data.look_up(table, (sum.univariate.as_ref().map_or(0, |(column, _)| *column), width), means)
                 }
             }
         }
         self.load_features(data)
     }
 
-    /// The outputs at a node with their factors in θ, in the first of the `rows`.
-    #[inline(always)]
-    pub fn scaled<'a>(&mut self, node: usize, rows: &'a mut Vec<Row>) -> &'a mut [Row] {
-        let count = self.function.scales.len();
-        if rows.len() < count {
-            rows.resize(count, Row::ZERO);
-        }
-        self.at(node);
-        for (output, row) in rows[..count].iter_mut().enumerate() {
-            let (body, scale) = (self.function.combine.output(output), self.scale(node, output));
-            row.set(|lane| body[lane] * scale);
-        }
-        &mut rows[..count]
-    }
-
     /// The machine that holds the outputs at a node. A panel's nodes must be visited in order.
     #[inline(always)]
-    pub fn at(&mut self, node: usize) -> &Machine {
+    pub fn at(&mut self, node: usize) -> &Machine<T> {
         let (function, c) = (&mut self.function, &self.nodes[node]);
         for (index, (sum, route)) in function.sums.iter_mut().zip(&mut self.routes).enumerate() {
-            let input = function.combine.input(index);
+            let input = self.forms.machine.input(index);
             match route {
                 Route::Polynomial(_, Some(polynomial))
                     if let Some(score) =
                         self.few.as_ref().map(|few| few.scores[node]).filter(|score| score.abs() < RADIUS) =>
                 {
                     polynomial.place(0, &Row::splat(score));
-                    *input = *polynomial.value();
+                    *input = polynomial.value().to();
                 }
-                Route::Direct(parts) | Route::Polynomial(parts, _) => *input = direct(sum, parts, function.size, c),
-                Route::Table(_, means) => *input = means[node],
-                Route::Fold(parts, means) => {
+                Route::Direct(parts) | Route::Polynomial(parts, _) => {
+                    *input = direct(sum, parts, function.size, c).to()
+                }
+                Route::Table(_, means) => *input = means[node].to(),
+                Route::Fold(fold) => {
                     if node.is_multiple_of(PANEL) {
-                        fold(parts, std::array::from_fn(|step| self.nodes[node + step][sum.factors[0]] as f32), means);
+                        fold.sum(&self.nodes[node..node + PANEL], sum.factors[0]);
                     }
-                    *input = means[node % PANEL];
+                    *input = fold.means[node % PANEL].to();
                 }
             }
         }
-        fill_forms(&mut function.combine, &function.forms, &self.factors, |factor| &c[factor]);
-        function.combine.run()
+        self.forms.at(node)
+    }
+
+    /// At the node that it is at: each output as it has it, and as double precision gives it.
+    #[inline(always)]
+    pub fn beside_double(&mut self, node: usize) -> impl Iterator<Item = (&Row<T>, &Row)> {
+        let (Function { combine, forms, sums, .. }, c) = (&mut self.function, &self.nodes[node]);
+        for index in 0..sums.len() {
+            *combine.input(index) = self.forms.machine.input(index).to();
+        }
+        fill_wide_forms(combine, forms, &self.factors, |factor| &c[factor]);
+        self.forms.machine.outputs().zip(combine.run().outputs())
     }
 }
 
@@ -193,81 +199,4 @@ fn direct(sum: &mut Sum, parts: &[Row], size: usize, c: &[f64]) -> Row {
     let mut mean = [Row::ZERO];
     sum.add_means((parts, &[]), size, |factor| &c[factor], &mut mean);
     mean[0]
-}
-
-vectorized! {
-    fn narrow(machine: &mut Machine, raw: &[Row], parts: &mut Vec<[Narrow; 2]>) {
-        parts.resize(raw.len() / machine.inputs(), [Narrow([0.0; LANES]); 2]);
-        for (columns, pair) in raw.chunks(machine.inputs()).zip(parts) {
-            for (index, column) in columns.iter().enumerate() {
-                *machine.input(index) = *column;
-            }
-            machine.run();
-            for (index, narrow) in pair.iter_mut().enumerate() {
-                let wide = machine.output(index);
-                for lane in 0..LANES {
-                    narrow.0[lane] = wide[lane] as f32;
-                }
-            }
-        }
-    }
-}
-
-vectorized! {
-    fn fold(parts: &[[Narrow; 2]], factors: [f32; PANEL], means: &mut [Row; PANEL]) {
-        let share = 1.0 / parts.len() as f64;
-        // Short runs keep single precision's rounding small, and the parts in the cache.
-        for (run, parts) in parts.chunks(64).enumerate() {
-            // Two nodes share each load.
-            for (factors, means) in factors.as_chunks::<2>().0.iter().zip(means.as_chunks_mut::<2>().0) {
-                let (mut first, mut second) = ([0f32; LANES], [0f32; LANES]);
-                for [a, b] in parts {
-                    for (lane, (first, second)) in first.iter_mut().zip(&mut second).enumerate() {
-                        *first += b.0[lane].mul_add(factors[0], a.0[lane]).abs();
-                        *second += b.0[lane].mul_add(factors[1], a.0[lane]).abs();
-                    }
-                }
-                for (mean, sum) in means.iter_mut().zip([first, second]) {
-                    mean.update(|lane, before| f64::from(sum[lane]).mul_add(share, if run == 0 { 0.0 } else { before }));
-                }
-            }
-        }
-    }
-}
-
-vectorized! {
-    /// The column is every `width`-th row of `raw`.
-    fn look_up(table: &Interpolant, raw: &[Row], width: usize, means: &mut [Row]) {
-        let share = 1.0 / raw.len().div_ceil(width) as f64;
-        let mut moments: [PieceMoments; LANES] = std::array::from_fn(|_| PieceMoments::default());
-        let (mut totals, mut coordinates) = (vec![vec![0.0; means.len()]; LANES], Vec::new());
-        // A block stays in the cache while each lane goes through it.
-        for block in raw.chunks(32 * width) {
-            coordinates.clear();
-            coordinates.extend(block.iter().step_by(width).map(|row| table.axis.coordinates(row)));
-            for (lane, (moments, totals)) in moments.iter_mut().zip(&mut totals).enumerate() {
-                for (observation, v) in coordinates.iter().enumerate() {
-                    if !moments.add(table, v[lane]) {
-                        let values = table.exactly(block[observation * width][lane]);
-                        totals.iter_mut().zip(values).for_each(|(total, value)| *total += value);
-                    }
-                }
-            }
-        }
-        for (lane, (moments, totals)) in moments.iter_mut().zip(&mut totals).enumerate() {
-            for (piece, sums) in &moments.used {
-                for (panel, totals) in totals.as_chunks_mut::<PANEL>().0.iter_mut().enumerate() {
-                    let (mut own, coefficients) = (*totals, piece.coefficients.as_chunks::<PANEL>().0);
-                    for (power, sum) in sums.iter().enumerate() {
-                        let coefficients = &coefficients[power * (means.len() / PANEL) + panel];
-                        for node in 0..PANEL {
-                            own[node] = coefficients[node].mul_add(*sum, own[node]);
-                        }
-                    }
-                    *totals = own;
-                }
-            }
-            means.iter_mut().zip(totals).for_each(|(mean, total)| mean[lane] = *total * share);
-        }
-    }
 }

@@ -49,7 +49,8 @@ impl Study<'_> {
         let most = match self.cells[0].0.len() {
             1 => 64,
             _ if self.contest.recipes.iter().all(|recipe| recipe.target().is_none()) => 1,
-            _ => (self.replicates as usize >> 12).clamp(1, 64),
+            _ if self.replicates > 1 << 18 => 256,
+            _ => (self.replicates as usize >> 12).max(1),
         };
         let batches = (2048 / self.contest.rows(n)).clamp(1, most);
         (batches * LANES) as u64

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::{Cause, EXAMINED};
 use super::{Cell, Failures};
 use crate::expr::Rational;
-use crate::numeric::lanes::vectorized;
+use crate::numeric::lanes::{how_many, vectorized};
 use crate::numeric::{LANES, Row};
 
 /// What `simulate` computes.
@@ -278,13 +278,14 @@ vectorized! {
             let mut level = answers.below[slot];
             level[(count - batch * LANES).min(LANES)..].fill(f64::NAN);
             quantiles.iter().for_each(|quantile| level.update(|lane, level| if quantile[lane].is_nan() { f64::NAN } else { level }));
-            let within = |limit: f64| level.iter().map(|level| u64::from(*level <= limit)).sum::<u64>();
-            tally.answered += within(f64::INFINITY);
+            tally.answered += how_many(|lane| !level[lane].is_nan());
             tally.at_boundary += u64::from(answers.at_boundary.count_ones());
             if answers.maps[slot].is_some() {
                 tally.uncalibrated += (0..LANES).filter(|lane| answers.is_kept(slot, *lane) && !level[*lane].is_nan()).count() as u64;
             }
-            tally.hits.iter_mut().zip(&layout.counted).for_each(|(hits, limit)| *hits += within(*limit));
+            for (hits, limit) in tally.hits.iter_mut().zip(&layout.counted) {
+                *hits += how_many(|lane| level[lane] <= *limit);
+            }
             for ([sum, squares], figure) in sums.iter_mut().zip(layout.averaged()) {
                 let mut size = layout.difference(figure, quantiles, truth);
                 size.update(|lane, size| if level[lane].is_nan() { 0.0 } else { size.abs() });

@@ -14,12 +14,16 @@ use crate::{Derivation, Settings};
 
 /// The worst error in H, and in a quantile as a share of the interval's width.
 fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
+    worst_errors_at(model, candidate, n, &[0.025, 0.975])
+}
+
+fn worst_errors_at(model: &str, candidate: &str, n: usize, levels: &[f64]) -> (f64, f64) {
     let settings = Settings { candidates: vec!["own".into()], ..Settings::default() };
     let model =
         Derivation::from_text("test", &format!("{model}\ncandidate.own = {{ {candidate} }}"), &settings).unwrap().model;
     let (equation, recipes, interests, truth) =
         (&*model.equation, recipes(&model), model.studied_interests(), &model.points()[0]);
-    let (levels, accuracy, mut generator) = ([0.025, 0.975], Accuracy::SIMULATION, Generator::seed_from_u64(n as u64));
+    let (accuracy, mut generator) = (Accuracy::SIMULATION, Generator::seed_from_u64(n as u64));
     let setting = Setting {
         model: &model,
         equation,
@@ -28,7 +32,7 @@ fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
         truth,
         n,
         accuracy,
-        levels: &levels,
+        levels,
         extras: &[],
     };
     let mut sampler = Sampler::of(equation, &model.frame.values_at(truth));
@@ -50,11 +54,11 @@ fn worst_errors(model: &str, candidate: &str, n: usize) -> (f64, f64) {
             Some(ScoreMap::new(&[&own.shift, &own.stretch].map(|term| Row::splat(exactly(term).unwrap().value)), n))
         });
         let [level, quantiles] =
-            fitted.replies(&[vec![interests[0].at(&model.frame, truth)]], &levels, &[map]).remove(0);
+            fitted.replies(&[vec![interests[0].at(&model.frame, truth)]], levels, &[map]).remove(0);
         let gaps = quantiles.iter().zip(&answers[0].quantiles).map(|(own, fast)| (own.value - fast[lane]).abs());
         (
             (level[0].value - answers[0].below[0][lane]).abs(),
-            gaps.sum::<f64>() / (quantiles[1].value - quantiles[0].value),
+            gaps.map(|gap| gap / (quantiles[1].value - quantiles[0].value)).sum::<f64>(),
         )
     };
     let (levels, quantiles): (Vec<f64>, Vec<f64>) = order.map(errors).unzip();
@@ -84,7 +88,7 @@ fn a_study_has_each_data_set_to_a_millionth() {
         (two("weibull(a, b)", "b * 0.1^(1 / a)"), "", &[4, 30, 400][..]),
         (two("gamma(a, b)", "a / b"), "norm = 'l2'", &[40]),
         (two("beta(a, b)", "a / (a + b)"), "prior = 'jeffreys'", &[10]),
-        (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[2000]),
+        (two("gamma(a, b)", "a / b"), "prior = 'jeffreys'", &[6, 15, 2000]),
         (two("normal(a * 100, b / 10)", "b"), "prior = 'a / b'", &[12]),
         (pooled.into(), "norm = 'l2'", &[5, 10, 300]),
         (two("cauchy(a, b)", "a"), "", &[8]),
@@ -97,6 +101,54 @@ fn a_study_has_each_data_set_to_a_millionth() {
         for n in sizes {
             let (level, quantile) = worst_errors(&model, candidate, *n);
             assert!(level < 3e-6 && quantile < 1e-3, "{model} at n = {n}: {level}, {quantile}");
+        }
+    }
+}
+
+#[test]
+fn coverage_alone_has_them_too_where_the_interest_is_normal_or_nearly() {
+    let pooled = |mu: &str, unit: &str| {
+        format!(
+            "parameter = {{ mu = [-inf, inf], tau2 = [0, inf] }}\ncovariate.v = [0.05, 0.2, 1, 3]\n\
+             model.law.y = 'normal(mu, sqrt(tau2 + v * 1{unit}))'\nstudy.at = {{ mu = [{mu}], tau2 = [0.6{unit}] }}"
+        )
+    };
+    let line = "parameter = { b = [-inf, inf], a = [-inf, inf], s = [0, inf] }\ncovariate.x = [1990, 2000, 2020]\n\
+        model.law.y = 'normal(a + b * x, s)'\nstudy.at = { a = [-70], b = [0.5], s = [2] }";
+    let lognormal = "parameter = { m = [-inf, inf], s = [0, inf] }\nmodel.law.x = 'lognormal(m, s)'\n\
+        interest.psi = 'm + s^2 / 2'\nstudy.at = { m = [20], s = [1.5] }";
+    let cases = [
+        (pooled("0", ""), "norm = 'l2'", &[6, 12, 400][..]),
+        (pooled("1e4", ""), "prior = 'jeffreys'", &[8]),
+        (pooled("3e-9", "e-20"), "norm = 'l2'", &[20]),
+        (pooled("0", ""), "prior = '1 / (1 + mu^2 / 400) / sqrt(tau2)'", &[16]),
+        (pooled("0", ""), "prior = 'exp(-mu^2) / sqrt(tau2)'", &[16]),
+        (line.into(), "norm = 'l2'", &[15]),
+        (lognormal.into(), "prior = '1 / s'", &[14, 3000]),
+    ];
+    for (model, candidate, sizes) in cases {
+        for n in sizes {
+            let level = worst_errors_at(&model, candidate, *n, &[]).0;
+            assert!(level < 1e-6, "{model} with {candidate} at n = {n}: {level}");
+        }
+    }
+}
+
+#[test]
+fn single_precision_gives_way_where_it_would_show() {
+    let scale = |at: &str| format!("parameter.t = [0, inf]\nmodel.law.x = 'normal(t, t)'\nstudy.at.t = [{at}]");
+    let shift = "parameter.t = [-inf, inf]\nmodel.law.x = 'normal(t, 1)'\nstudy.at.t = [3000]";
+    let cases = [
+        (scale("1"), "norm = 'l2'", &[2, 50_000][..]),
+        (scale("1e-30"), "norm = 'l2'", &[4]),
+        (scale("1e25"), "prior = 't^3'", &[9]),
+        (shift.into(), "jacobian = 'mean(x^2) - 2 * t * mean(x) + t^2'", &[3]),
+        (shift.into(), "jacobian = 'exp(t * (mean(x) - 3000) / 10)'", &[3]),
+    ];
+    for (model, candidate, sizes) in cases {
+        for n in sizes {
+            let (level, quantile) = worst_errors(&model, candidate, *n);
+            assert!(level < 1e-6 && quantile < 1e-3, "{model} with {candidate} at n = {n}: {level}, {quantile}");
         }
     }
 }

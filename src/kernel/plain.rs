@@ -9,6 +9,7 @@ use super::bound::Bound;
 use super::integral::{Integral, Integrand, value_of};
 use super::shared::{Shared, key};
 use crate::expr::{Binder, Expr, Func, Kind, Name, Node, Values};
+use crate::numeric::Real;
 use crate::numeric::bessel::{scaled_i, scaled_k};
 use crate::numeric::special::{normal_quantile, polygamma};
 use crate::numeric::{Interval, Trouble};
@@ -109,8 +110,8 @@ pub fn sign(x: f64) -> f64 {
 }
 
 #[inline(always)]
-pub fn bend(s: f64) -> f64 {
-    if s < 0.0 { 1.0 / (1.0 - s) } else { 1.0 + s }
+pub fn bend<T: Real>(s: T) -> T {
+    if s < T::zero() { T::one() / (T::one() - s) } else { T::one() + s }
 }
 
 pub fn apply(func: Func, x: f64) -> f64 {

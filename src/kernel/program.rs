@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::bound::Bound;
 use super::incomplete::Tail;
 use super::lookup::Lookup;
 use super::plain::{apply, bend, sign};
 use crate::expr::Func;
-use crate::numeric::Row;
-use crate::numeric::lanes::{Operand, exp, expm1, log, log1p, vectorized};
+use crate::numeric::lanes::{Operand, exp, expm1, how_many, log, log1p, vectorized};
 use crate::numeric::special::log_erfc;
+use crate::numeric::{Real, Row};
 
 #[derive(Clone)]
 pub enum Op {
@@ -95,38 +97,44 @@ impl Program {
 
 /// A program with its working memory. Inputs keep their values from run to run.
 #[derive(Clone)]
-pub struct Machine {
+pub struct Machine<T = f64> {
     steps: Arc<[Step]>,
     inputs: usize,
     outputs: Vec<usize>,
-    registers: Vec<Row>,
+    registers: Vec<Row<T>>,
 }
 
-impl Machine {
+impl<T: Real> Machine<T> {
+    /// In another precision.
+    pub fn to<U: Real>(&self) -> Machine<U> {
+        let registers = self.registers.iter().map(|row| row.to()).collect();
+        Machine { steps: self.steps.clone(), inputs: self.inputs, outputs: self.outputs.clone(), registers }
+    }
+
     pub fn inputs(&self) -> usize {
         self.inputs
     }
 
     #[inline(always)]
-    pub fn input(&mut self, index: usize) -> &mut Row {
+    pub fn input(&mut self, index: usize) -> &mut Row<T> {
         &mut self.registers[index]
     }
 
-    pub fn inputs_mut(&mut self) -> &mut [Row] {
+    pub fn inputs_mut(&mut self) -> &mut [Row<T>] {
         &mut self.registers[..self.inputs]
     }
 
     #[inline(always)]
-    pub fn set(&mut self, index: usize, value: &impl Operand) {
+    pub fn set(&mut self, index: usize, value: &impl Operand<T>) {
         self.registers[index].set(|lane| value.at(lane));
     }
 
     #[inline(always)]
-    pub fn output(&self, index: usize) -> &Row {
+    pub fn output(&self, index: usize) -> &Row<T> {
         &self.registers[self.outputs[index]]
     }
 
-    pub fn outputs(&self) -> impl Iterator<Item = &Row> {
+    pub fn outputs(&self) -> impl Iterator<Item = &Row<T>> {
         self.outputs.iter().map(|register| &self.registers[*register])
     }
 
@@ -140,7 +148,7 @@ impl Machine {
     }
 
     /// Sets the first inputs, and runs.
-    pub fn call(&mut self, inputs: &[impl Operand]) -> &Self {
+    pub fn call(&mut self, inputs: &[impl Operand<T>]) -> &Self {
         for (index, input) in inputs.iter().enumerate() {
             self.set(index, input);
         }
@@ -149,17 +157,22 @@ impl Machine {
 }
 
 #[inline(always)]
-fn unary(out: &mut Row, a: &Row, f: impl Fn(f64) -> f64) {
+fn unary<T: Real>(out: &mut Row<T>, a: &Row<T>, f: impl Fn(T) -> T) {
     out.set(|lane| f(a[lane]));
 }
 
 #[inline(always)]
-fn binary(out: &mut Row, a: &Row, b: &Row, f: impl Fn(f64, f64) -> f64) {
+fn in_double<T: Real>(out: &mut Row<T>, a: &Row<T>, f: impl Fn(f64) -> f64) {
+    out.set(|lane| T::of(f(a[lane].wide())));
+}
+
+#[inline(always)]
+fn binary<T: Real>(out: &mut Row<T>, a: &Row<T>, b: &Row<T>, f: impl Fn(T, T) -> T) {
     out.set(|lane| f(a[lane], b[lane]));
 }
 
 vectorized! {
-    fn execute(steps: &[Step], registers: &mut [Row]) {
+    fn execute<T: Real>(steps: &[Step], registers: &mut [Row<T>]) {
         for step in steps {
             let (before, rest) = registers.split_at_mut(step.target);
             let (out, after) = rest.split_first_mut().expect("the target is a register");
@@ -180,30 +193,46 @@ vectorized! {
                     let (b, c) = (operand(1), operand(2));
                     out.set(|lane| a[lane].mul_add(b[lane], c[lane]));
                 }
-                Op::Sqrt => unary(out, a, f64::sqrt),
-                Op::Call(Func::Abs) => unary(out, a, f64::abs),
-                Op::Call(Func::Sign) => unary(out, a, sign),
+                Op::Sqrt => unary(out, a, T::sqrt),
+                Op::Call(Func::Abs) => unary(out, a, T::abs),
+                Op::Call(Func::Sign) => in_double(out, a, sign),
                 // The two branches agree to rounding just below 0, so the division is seldom needed.
-                Op::Call(Func::Bend) if a.iter().map(|s| u64::from(*s < -1e-9)).sum::<u64>() == 0 => unary(out, a, |s| 1.0 + s),
+                Op::Call(Func::Bend) if how_many(|lane| a[lane] < T::of(-1e-9)) == 0 => unary(out, a, |s| T::one() + s),
                 Op::Call(Func::Bend) => unary(out, a, bend),
-                Op::Call(Func::Exp) => unary(out, a, exp),
-                Op::Call(Func::Log) => unary(out, a, log),
-                Op::Call(Func::Expm1) => unary(out, a, expm1),
-                Op::Log1p => unary(out, a, log1p),
-                Op::Call(func) => once_per_run(out, a, |x| apply(*func, x)),
-                Op::LogErfc => *out = log_erfc(a),
-                Op::LogTail(tail) => out.set(|lane| tail.log_share(a[lane], operand(1)[lane], operand(2)[lane])),
-                Op::Lookup(lookup) => *out = lookup.at(a, operand(2)),
-                Op::Estimate(bound, inputs) => *out = bound.estimates(&inputs.iter().copied().map(register).collect::<Vec<_>>())[0],
-                Op::Bound(bound, inputs) => *out = bound.values(&inputs.iter().copied().map(register).collect::<Vec<_>>()),
+                Op::Call(Func::Exp) => in_double(out, a, exp),
+                Op::Call(Func::Log) => in_double(out, a, log),
+                Op::Call(Func::Expm1) => in_double(out, a, expm1),
+                Op::Log1p => in_double(out, a, log1p),
+                op => *out = costly(op, step.operands, &|index| register(index).to()).to(),
             }
         }
     }
 }
 
+/// A step beside which copying its operands costs nothing.
+#[inline(never)]
+fn costly(op: &Op, operands: [usize; 3], register: &dyn Fn(usize) -> Row) -> Row {
+    let operand = |index: usize| register(operands[index]);
+    let all = |inputs: &[usize]| inputs.iter().map(|input| register(*input)).collect_vec();
+    match op {
+        Op::Call(func) => once_per_run(&operand(0), |x| apply(*func, x)),
+        Op::LogErfc => log_erfc(&operand(0)),
+        Op::LogTail(tail) => {
+            let [a, b, c] = [0, 1, 2].map(operand);
+            Row::from_fn(|lane| tail.log_share(a[lane], b[lane], c[lane]))
+        }
+        Op::Lookup(lookup) => lookup.at(&operand(0), &operand(2)),
+        Op::Estimate(bound, inputs) => bound.estimates(&all(inputs).iter().collect_vec())[0],
+        Op::Bound(bound, inputs) => bound.values(&all(inputs).iter().collect_vec()),
+        _ => unreachable!("the other steps are cheap"),
+    }
+}
+
 /// Calls the function once for each run of equal lanes, as padding and broadcasts make.
-fn once_per_run(out: &mut Row, a: &Row, func: impl Fn(f64) -> f64) {
+fn once_per_run(a: &Row, func: impl Fn(f64) -> f64) -> Row {
+    let mut out = Row::ZERO;
     for lane in 0..a.len() {
         out[lane] = if lane > 0 && a[lane].to_bits() == a[lane - 1].to_bits() { out[lane - 1] } else { func(a[lane]) };
     }
+    out
 }

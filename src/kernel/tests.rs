@@ -7,7 +7,7 @@ use super::precise::Precise;
 use super::{Bounds, Doubt, Evaluator, Program, Wanted};
 use crate::expr::Values;
 use crate::expr::tests::{at, expressions, formula, seeded};
-use crate::numeric::lanes::{exp, log, rough_exp};
+use crate::numeric::lanes::{exp, log, rough_exp, tan_pi_row};
 use crate::numeric::{Interval, LANES, Row};
 
 proptest! {
@@ -61,6 +61,16 @@ proptest! {
         assert_relative_eq!(rough_exp(x / 4.0), (x / 4.0).exp(), max_relative = 4e-10);
         assert_relative_eq!(log(x.exp()), x.exp().ln(), max_relative = 5e-16);
         assert_relative_eq!(log(1.0 + small), (1.0 + small).ln(), max_relative = 5e-16);
+    }
+}
+
+#[test]
+fn the_vector_tangent_keeps_its_digits_up_to_the_poles() {
+    let gaps = Row::from_fn(|lane| 0.5f64.powi(lane as i32 / 2 + 3) * (2 + lane % 2) as f64);
+    let [low, high] = [Row(gaps.map(|gap| gap - 0.5)), gaps].map(|x| tan_pi_row(&x));
+    for (gap, low, high) in itertools::izip!(gaps.0, low.0, high.0) {
+        assert_relative_eq!(high, (std::f64::consts::PI * gap).tan(), max_relative = 2e-15);
+        assert_relative_eq!(low, -1.0 / (std::f64::consts::PI * gap).tan(), max_relative = 2e-15);
     }
 }
 

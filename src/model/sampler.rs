@@ -1,6 +1,5 @@
 //! Draws 64 observations at a time.
 
-use std::f64::consts::PI;
 use std::sync::Arc;
 
 use rand::RngExt;
@@ -13,8 +12,8 @@ use super::quantiles::{LOGITS, Quantiles};
 use super::{Conditional, Equation};
 use crate::expr::{Expr, Name, Table, Values};
 use crate::kernel::{Machine, Program};
-use crate::numeric::lanes::log_row;
-use crate::numeric::{Interpolant, LANES, Row, Tails};
+use crate::numeric::lanes::{log_row, tan_pi_row};
+use crate::numeric::{Interpolant, Interval, LANES, Row, Tails};
 
 pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -68,7 +67,8 @@ impl Sampler {
                             && !only.is_discrete() =>
                     {
                         let input = earlier.iter().position(|name| *name == only.name).expect("it is earlier");
-                        Source::Inverted(Quantiles::new(draw, only, known), input)
+                        let [low, high] = only.ends().map(|end| end.value(known));
+                        Source::Inverted(Quantiles::new(draw, (only.name, Interval::new(low, high)), known), input)
                     }
                     _ => Source::Conditional(Conditional::new(draw, earlier, known)),
                 };
@@ -164,7 +164,7 @@ fn fill(row: &mut Row, family: Family, shapes: &Machine, generator: &mut Generat
     match family {
         Family::Normal => row.set(|_| StandardNormal.sample(rng)),
         Family::Uniform => row.set(|_| rng.sample(Open01)),
-        Family::Cauchy => row.set(|_| (PI * (rng.sample::<f64, _>(Open01) - 0.5)).tan()),
+        Family::Cauchy => *row = tan_pi_row(&Row::from_fn(|_| rng.sample::<f64, _>(Open01) - 0.5)),
         Family::Laplace => row.set(|_| rng.sample::<f64, _>(Exp1) * if rng.random() { 1.0 } else { -1.0 }),
         Family::Logistic => *row = logistic(rng),
         Family::Gamma if shape(0).iter().all(|shape| *shape == 1.0) => row.set(|_| rng.sample(Exp1)),

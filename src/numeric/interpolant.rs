@@ -35,6 +35,8 @@ enum Cell {
 pub struct Piece {
     /// A small number that no other piece has. It depends on the order of use.
     pub index: usize,
+    /// How often a unit of the axis was halved to make it.
+    pub depth: u32,
     pub points: Samples,
     /// The coefficients of 1 for every output, then those of u, of u², …
     pub coefficients: Vec<f64>,
@@ -52,8 +54,8 @@ impl Interpolant {
         }
     }
 
-    pub fn exactly(&self, x: f64) -> Vec<f64> {
-        (self.function)(&[x])
+    pub fn exactly(&self, points: &[f64]) -> Vec<f64> {
+        (self.function)(points)
     }
 
     /// The values of a function of one output.
@@ -70,7 +72,7 @@ impl Interpolant {
         match self.piece(v) {
             Some((piece, u)) => dot(piece.coefficients.first_chunk().expect("one output"), &powers(u)),
             None if x.is_nan() => x,
-            None => self.exactly(x)[0],
+            None => self.exactly(&[x])[0],
         }
     }
 
@@ -117,7 +119,7 @@ impl Interpolant {
                 coefficients[power * outputs + output] = coefficient;
             }
         }
-        Cell::Whole(Piece { index: self.pieces.fetch_add(1, Ordering::Relaxed), points, coefficients })
+        Cell::Whole(Piece { index: self.pieces.fetch_add(1, Ordering::Relaxed), depth, points, coefficients })
     }
 }
 

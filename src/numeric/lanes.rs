@@ -1,7 +1,9 @@
 //! Rows of numbers, and the branch-free `exp` and `log` that let loops over them vectorize.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{LN_2, LOG2_E, PI};
 use std::ops::{Deref, DerefMut};
+
+use super::Real;
 
 pub const LANES: usize = 64;
 
@@ -16,17 +18,17 @@ pub(crate) use vectorized;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
-pub struct Row(pub [f64; LANES]);
+pub struct Row<T = f64>(pub [T; LANES]);
 
-impl Deref for Row {
-    type Target = [f64; LANES];
+impl<T> Deref for Row<T> {
+    type Target = [T; LANES];
     #[inline(always)]
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-impl DerefMut for Row {
+impl<T> DerefMut for Row<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
@@ -52,14 +54,29 @@ impl Row {
     pub fn padded(values: &[f64]) -> Self {
         Self::from_fn(|lane| values[lane.min(values.len() - 1)])
     }
+}
+
+impl<T: Real> Row<T> {
+    #[inline(always)]
+    pub fn filled(value: f64) -> Self {
+        Self([T::of(value); LANES])
+    }
+
+    /// In another precision.
+    #[inline(always)]
+    pub fn to<U: Real>(self) -> Row<U> {
+        let mut row = Row::filled(0.0);
+        row.set(|lane| U::of(self[lane].wide()));
+        row
+    }
 
     #[inline(always)]
-    pub fn set(&mut self, mut value: impl FnMut(usize) -> f64) {
+    pub fn set(&mut self, mut value: impl FnMut(usize) -> T) {
         self.update(|lane, _| value(lane));
     }
 
     #[inline(always)]
-    pub fn update(&mut self, mut change: impl FnMut(usize, f64) -> f64) {
+    pub fn update(&mut self, mut change: impl FnMut(usize, T) -> T) {
         #[expect(
             clippy::needless_range_loop,
             reason = "an iterator may be compiled apart, without the wide instructions"
@@ -96,22 +113,42 @@ impl Compensated {
 }
 
 /// A row, or one number that stands for every lane.
-pub trait Operand: Copy + Send + Sync {
-    fn at(&self, lane: usize) -> f64;
+pub trait Operand<T = f64>: Copy + Send + Sync {
+    fn at(&self, lane: usize) -> T;
 }
 
-impl Operand for f64 {
+impl<T: Real> Operand<T> for T {
     #[inline(always)]
-    fn at(&self, _: usize) -> f64 {
+    fn at(&self, _: usize) -> T {
         *self
     }
 }
 
-impl Operand for Row {
+impl<T: Real> Operand<T> for Row<T> {
     #[inline(always)]
-    fn at(&self, lane: usize) -> f64 {
+    fn at(&self, lane: usize) -> T {
         self.0[lane]
     }
+}
+
+/// A bit for each lane that passes the test.
+#[inline(always)]
+pub fn bits(test: impl Fn(usize) -> bool) -> u64 {
+    let mut bits = 0;
+    for lane in 0..LANES {
+        bits |= u64::from(test(lane)) << lane;
+    }
+    bits
+}
+
+/// How many lanes pass the test.
+#[inline(always)]
+pub fn how_many(test: impl Fn(usize) -> bool) -> u64 {
+    let mut count = 0;
+    for lane in 0..LANES {
+        count += u64::from(test(lane));
+    }
+    count
 }
 
 /// Adding this rounds a number to an integer, which then stands in the low bits.
@@ -186,6 +223,25 @@ pub fn expm1(x: f64) -> f64 {
 pub fn log1p(x: f64) -> f64 {
     let sum = 1.0 + x;
     log(sum) + if x.abs() < 0.5 { (x - (sum - 1.0)) * (1.0 - x) } else { 0.0 }
+}
+
+/// tan(πx) for |x| < ½.
+#[inline(always)]
+fn tan_pi(x: f64) -> f64 {
+    let sine = |x: f64| {
+        let (angle, mut series) = (PI * x, 1f64);
+        for k in (1..12).rev() {
+            series = (series * angle * angle).mul_add(-1.0 / f64::from(2 * k * (2 * k + 1)), 1.0);
+        }
+        angle * series
+    };
+    sine(x) / sine(0.5 - x.abs())
+}
+
+vectorized! {
+    pub fn tan_pi_row(row: &Row) -> Row {
+        Row::from_fn(|lane| tan_pi(row[lane]))
+    }
 }
 
 vectorized! {

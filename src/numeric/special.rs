@@ -1,12 +1,12 @@
 //! Special functions that the libraries lack or name otherwise.
 
-use std::f64::consts::{LN_2, PI, SQRT_2};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, PI, SQRT_2, TAU};
 use std::sync::LazyLock;
 
 use statrs::function::erf::erfc_inv;
 
-use super::Row;
 use super::lanes::{exp, log, vectorized};
+use super::{LANES, Row};
 
 pub fn normal_density(z: f64) -> f64 {
     (-z * z / 2.0).exp() / (2.0 * PI).sqrt()
@@ -32,24 +32,52 @@ static SCALED_ERFC: LazyLock<[f64; 28]> = LazyLock::new(|| {
 vectorized! {
     /// It does not underflow. Its error is 1e-15, or that share of it where it is large.
     pub fn log_erfc(x: &Row) -> Row {
-        let (t, coefficients) = (Row::from_fn(|lane| 2.0 / (2.0 + x[lane].abs())), &*SCALED_ERFC);
-        let (mut last, mut before) = (Row::ZERO, Row::ZERO);
-        for coefficient in coefficients[1..].iter().rev() {
-            (last, before) = (Row::from_fn(|lane| (4.0 * t[lane] - 2.0).mul_add(last[lane], coefficient - before[lane])), last);
-        }
+        let [t, scaled] = scaled_erfc(x);
         Row::from_fn(|lane| {
-            let scaled = (2.0 * t[lane] - 1.0).mul_add(last[lane], coefficients[0] - before[lane]) - x[lane] * x[lane];
+            let scaled = scaled[lane] - x[lane] * x[lane];
             if x[lane] < 0.0 { log(2.0 - t[lane] * exp(scaled)) } else { log(t[lane]) + scaled }
         })
     }
 }
 
-vectorized! {
-    /// Φ(−|z|).
-    pub fn normal_tails(z: &Row) -> Row {
-        let logs = log_erfc(&Row::from_fn(|lane| z[lane].abs() / SQRT_2));
-        Row::from_fn(|lane| exp(logs[lane]) / 2.0)
+/// The t and the s for which erfc|x| is t·exp(s − x²).
+#[inline(always)]
+fn scaled_erfc(x: &Row) -> [Row; 2] {
+    // As many lanes as stay in registers.
+    const GROUP: usize = 16;
+    let (t, coefficients, mut scaled) = (Row::from_fn(|lane| 2.0 / (2.0 + x[lane].abs())), &*SCALED_ERFC, Row::ZERO);
+    for (t, scaled) in t.as_chunks::<GROUP>().0.iter().zip(scaled.as_chunks_mut::<GROUP>().0) {
+        let [mut last, mut before, mut twice] = [[0.0; GROUP]; 3];
+        for lane in 0..GROUP {
+            twice[lane] = 4.0 * t[lane] - 2.0;
+        }
+        for coefficient in coefficients[1..].iter().rev() {
+            for lane in 0..GROUP {
+                (last[lane], before[lane]) = (twice[lane].mul_add(last[lane], coefficient - before[lane]), last[lane]);
+            }
+        }
+        for lane in 0..GROUP {
+            scaled[lane] = (twice[lane] / 2.0).mul_add(last[lane], coefficients[0] - before[lane]);
+        }
     }
+    [t, scaled]
+}
+
+vectorized! {
+    /// Φ(−|z|) and φ(z).
+    pub fn normal_tails_and_densities(z: &Row) -> [Row; 2] {
+        let ([t, scaled], [mut tails, mut densities]) = (scaled_erfc(&Row::from_fn(|lane| z[lane] * FRAC_1_SQRT_2)), [Row::ZERO; 2]);
+        for lane in 0..LANES {
+            let bell = exp(-z[lane] * z[lane] / 2.0);
+            (tails[lane], densities[lane]) = (t[lane] * exp(scaled[lane]) * bell / 2.0, bell * TAU.sqrt().recip());
+        }
+        [tails, densities]
+    }
+}
+
+/// Φ(−|z|).
+pub fn normal_tails(z: &Row) -> Row {
+    normal_tails_and_densities(z)[0]
 }
 
 vectorized! {

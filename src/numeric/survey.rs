@@ -1,6 +1,6 @@
 //! Finds where a density has its mass, and lays an axis over it.
 
-use super::lanes::{exp_row, log, log_row, vectorized};
+use super::lanes::{exp, exp_row, log, log_row, vectorized};
 use super::peaks::{Peak, Scan, climb_all, highest};
 use super::{Interval, LANES, Row};
 
@@ -12,7 +12,7 @@ const ROUNDING: f64 = 30.0;
 const BREAKS: [f64; 9] = [-3.0, -2.1, -1.4, -0.7, 0.0, 0.7, 1.4, 2.1, 3.0];
 
 /// A coordinate v in which the bulk lies near 0 and the tails shrink fast: `centre + scale·sinh(v)` on the range's line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Axis {
     pub range: Interval,
     pub centre: f64,
@@ -22,11 +22,7 @@ pub struct Axis {
 impl Axis {
     /// The points at `v`, and their derivatives in `v`.
     pub fn points(&self, v: &Row) -> (Row, Row) {
-        let up = exp_row(v);
-        let down = Row::from_fn(|lane| 1.0 / up[lane]);
-        let (x, slope) =
-            self.range.points(&Row::from_fn(|lane| self.centre + self.scale * (up[lane] - down[lane]) / 2.0));
-        (x, Row::from_fn(|lane| slope[lane] * self.scale * (up[lane] + down[lane]) / 2.0))
+        points(self, v)
     }
 
     pub fn point(&self, v: f64) -> (f64, f64) {
@@ -60,11 +56,26 @@ impl Axis {
 }
 
 vectorized! {
+    fn points(axis: &Axis, v: &Row) -> (Row, Row) {
+        let (mut t, mut stretch) = (Row::ZERO, Row::ZERO);
+        for lane in 0..LANES {
+            let up = exp(v[lane]);
+            (t[lane], stretch[lane]) = (axis.centre + axis.scale * (up - 1.0 / up) / 2.0, up + 1.0 / up);
+        }
+        let (x, slope) = axis.range.points(&t);
+        (x, Row::from_fn(|lane| slope[lane] * axis.scale * stretch[lane] / 2.0))
+    }
+}
+
+vectorized! {
     fn coordinates(axis: &Axis, x: &Row) -> Row {
         let (Interval { low, high }, mut v) = (axis.range, *x);
         if axis.range != Interval::LINE {
             let (has_low, has_high) = (low.is_finite(), high.is_finite());
-            v.update(|_, x| log(if has_low { x - low } else { 1.0 } / if has_high { high - x } else { 1.0 }));
+            match has_high {
+                true => v.update(|_, x| log(if has_low { x - low } else { 1.0 } / (high - x))),
+                false => v.update(|_, x| log(x - low)),
+            }
         }
         v.update(|_, t| {
             let offset = (t - axis.centre) / axis.scale;

@@ -1,7 +1,7 @@
 //! Positive definite matrices, one in each lane, held as the rows of their lower triangles.
 
-use super::Row;
 use super::lanes::{log, vectorized};
+use super::{Real, Row};
 
 /// The places of a lower triangle, in the order in which it is held.
 pub fn triangle(size: usize) -> impl Iterator<Item = (usize, usize)> + Clone {
@@ -15,10 +15,11 @@ fn at(row: usize, column: usize) -> usize {
 
 /// Replaces a matrix by the L and D of L·D·Lᵀ.
 #[inline(always)]
-fn decompose(matrix: &mut [Row], size: usize) {
+fn decompose<T: Real>(matrix: &mut [Row<T>], size: usize) {
     for lead in 0..size {
         for row in (lead + 1..size).rev() {
-            let share = Row::from_fn(|lane| matrix[at(row, lead)][lane] / matrix[at(lead, lead)][lane]);
+            let mut share = matrix[at(row, lead)];
+            share.update(|lane, entry| entry / matrix[at(lead, lead)][lane]);
             for column in lead + 1..=row {
                 let [other, entry] = matrix.get_disjoint_mut([at(column, lead), at(row, column)]).expect("they differ");
                 entry.update(|lane, entry| (-share[lane]).mul_add(other[lane], entry));
@@ -30,7 +31,7 @@ fn decompose(matrix: &mut [Row], size: usize) {
 
 /// Replaces a matrix by its factors, and returns its determinant.
 #[inline(always)]
-pub fn determinant(matrix: &mut [Row], size: usize) -> Row {
+pub fn determinant<T: Real>(matrix: &mut [Row<T>], size: usize) -> Row<T> {
     decompose(matrix, size);
     let mut product = matrix[0];
     for lead in 1..size {
@@ -53,8 +54,8 @@ vectorized! {
 
 vectorized! {
     /// Replaces v by A⁻¹v, from A's `factor`s, and returns vᵀA⁻¹v.
-    pub fn solve(factors: &[Row], vector: &mut [Row]) -> Row {
-        let (size, mut form) = (vector.len(), Row::ZERO);
+    pub fn solve<T: Real>(factors: &[Row<T>], vector: &mut [Row<T>]) -> Row<T> {
+        let (size, mut form) = (vector.len(), Row::filled(0.0));
         for lead in 0..size {
             let (own, pivot) = (vector[lead], &factors[at(lead, lead)]);
             for row in lead + 1..size {

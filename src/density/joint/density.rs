@@ -4,7 +4,7 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 
 use super::Joint;
-use super::nest::Field;
+use super::nest::{Field, Masses};
 use super::part::{Kept, Part};
 use crate::density::{Data, Lane};
 use crate::numeric::lanes::{exp_row, log, log_row, vectorized};
@@ -34,6 +34,8 @@ pub struct Density<T> {
     pub bend: f64,
     /// The highest log density that was read where the surrogates no longer hold.
     pub outside: Row,
+    /// The share of the density there that counts as error.
+    pub doubt_outside: f64,
     levels: Vec<Placed>,
 }
 
@@ -62,6 +64,7 @@ impl<T: Lane> Density<T> {
             bend: 0.0,
             offsets: vec![Row::ZERO; joint.candidates],
             outside: Row::splat(f64::NEG_INFINITY),
+            doubt_outside: 0.0,
             levels: vec![placed; depth],
             joint,
         }
@@ -118,9 +121,9 @@ impl<T: Lane> Density<T> {
         self.offsets.fill(Row::ZERO);
         // Just beside it, since a Jacobian may be 0 at a round point.
         (0..self.levels.len()).for_each(|level| self.place(level, &Row::splat(0.05 + 0.02 * level as f64)));
-        let mut logs = self.offsets.clone();
-        self.read(&mut logs);
-        self.offsets = logs;
+        let mut masses = Masses::new(self.offsets.len());
+        self.read(&mut masses);
+        self.offsets = masses.logs;
     }
 
     /// The positions of a lattice's nodes.
@@ -184,7 +187,7 @@ impl<T: Lane> Field for Density<T> {
         score
     }
 
-    fn read(&mut self, logs: &mut [Row]) {
+    fn read(&mut self, Masses { logs, errors }: &mut Masses) {
         let stretch = self.joint.chart.stretch(&self.raw);
         begin(logs, &stretch, &self.offsets);
         for index in 0..self.kept.len() {
@@ -200,6 +203,7 @@ impl<T: Lane> Field for Density<T> {
         if self.surrogates.iter().any(Option::is_some) {
             let squares = &self.levels[self.levels.len() - 1].squares;
             continue_outside(logs, squares, self.surrogates[0].is_some(), &mut self.outside);
+            doubt_outside(errors, squares, self.doubt_outside);
         }
     }
 }
@@ -247,6 +251,14 @@ vectorized! {
                 let term = if terms[lane] < f64::INFINITY { terms[lane] } else { f64::NAN };
                 if sum == f64::NEG_INFINITY { sum } else { sum + term }
             });
+        }
+    }
+}
+
+vectorized! {
+    fn doubt_outside(errors: &mut [Row], squares: &[Row; 2], share: f64) {
+        for row in errors {
+            row.set(|lane| if squares[0][lane] > squares[1][lane] { share } else { 0.0 });
         }
     }
 }

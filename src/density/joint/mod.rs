@@ -1,6 +1,7 @@
 //! From the density of several parameters to that of the interest, by integrating the nuisance parameters out.
 
 mod chart;
+mod cut;
 mod density;
 mod marginal;
 mod minors;
@@ -9,6 +10,7 @@ mod normal;
 mod part;
 mod plane;
 mod probit;
+mod rule;
 mod search;
 mod sobol;
 mod spine;

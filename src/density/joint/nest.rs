@@ -19,7 +19,8 @@ const FINE: f64 = 2e-9;
 /// Log densities, one for each candidate, as functions of scores that are placed from the first to the last.
 pub trait Field {
     fn place(&mut self, level: usize, score: &Row);
-    fn read(&mut self, logs: &mut [Row]);
+    /// With the share of each that is in doubt.
+    fn read(&mut self, masses: &mut Masses);
     /// The score that puts a level where it is at the field's peak, given the levels before it.
     fn home(&self, level: usize) -> Row;
 }
@@ -125,6 +126,11 @@ impl Nest {
         self.descend(field, 0, (score, true), &Row(log_weight.map(|own| floor - own)), masses);
     }
 
+    /// Call when the field may stop giving errors.
+    pub fn forget_errors(&mut self) {
+        self.benches.iter_mut().flat_map(|bench| &mut bench.nodes).for_each(|node| node.errors.fill(Row::ZERO));
+    }
+
     /// The logarithm of the share of a peak that does not matter. The more levels there are, the more integrals share the error.
     fn log_share(&self) -> f64 {
         (2.0 * self.tolerance * 0.25f64.powi(self.tracks.len() as i32 - 1)).ln()
@@ -140,7 +146,7 @@ impl Nest {
         masses: &mut Masses,
     ) {
         field.place(level, score);
-        let Some(before) = self.tracks.get(level + 1).copied() else { return field.read(&mut masses.logs) };
+        let Some(before) = self.tracks.get(level + 1).copied() else { return field.read(masses) };
         follow(&mut self.tracks[level + 1], score, has_moved);
         self.level(field, level + 1, floor, masses);
         if has_moved {

@@ -7,24 +7,19 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Joint;
+use super::rule::{RESOLVED, Rule, column, lay, scan};
 use super::table::Table;
 use crate::density::Data;
-use crate::numeric::lanes::vectorized;
+use crate::density::engine::ROUNDING_AT_NODE;
+use crate::numeric::lanes::{bits, vectorized};
 use crate::numeric::mode::{Mode, Position};
-use crate::numeric::{Interval, LANES, Row};
+use crate::numeric::{LANES, Real, Row};
 
-/// As in a nested rule, a score is sinh(BEND·v)/BEND widths from the centre, with v on an even grid.
-const BEND: f64 = 0.3;
-/// The steps that are tried.
-const STEPS: [f64; 9] = [1.2, 0.95, 0.75, 0.6, 0.48, 0.38, 0.3, 0.22, 0.15];
 /// The share of the error allowed that one standard error of the interest may bring in the pilot.
-const MARGIN: f64 = 0.03;
+const MARGIN: f64 = 0.1;
 
-/// A rule whose error is past this share of its sum may have missed its mass altogether.
-const RESOLVED: f64 = 0.3;
-
-/// Scores of the nuisance parameter, with their weights.
-type Rule = Vec<(f64, f64)>;
+/// The scores of a table's first points. They lie beside the centre, since a Jacobian may be 0 at a round point.
+const WITNESSES: [[f64; 2]; 4] = [[0.05, 0.07], [1.3, 0.6], [-1.2, 0.9], [0.3, -1.1]];
 
 #[derive(Clone)]
 pub struct Plane {
@@ -38,19 +33,8 @@ pub struct Plane {
     rules: FxHashMap<u64, Rule>,
     /// With the points that belong to each of the interest's nodes.
     table: Option<(Table, Vec<Range<usize>>)>,
-    terms: Vec<Row>,
-}
-
-fn rule(centre: f64, width: f64, step: f64, span: Interval) -> Rule {
-    let [low, high] = [span.low, span.high].map(|score| (BEND * (score - centre) / width).asinh() / (BEND * step));
-    let node = |index: i32| BEND * step * f64::from(index);
-    let nodes = (low.floor().min(-2.0) as i32..=high.ceil().max(2.0) as i32).map(node);
-    nodes.map(|v| (centre + width * v.sinh() / BEND, width * step * v.cosh())).collect()
-}
-
-/// Coarse and wide.
-fn scan(centre: f64) -> Rule {
-    rule(centre, 0.8, 0.7, Interval::around(centre, 60.0))
+    /// Takes that table's place, which then only witnesses its first points.
+    single: Option<Table<f32>>,
 }
 
 impl Plane {
@@ -63,7 +47,7 @@ impl Plane {
             pilot: Arc::default(),
             rules: nodes.iter().map(|(t, _)| (t.to_bits(), scan(0.0))).collect(),
             table: None,
-            terms: Vec::new(),
+            single: None,
         };
         plane.prepare(nodes);
         let with_shares = |data: &Data<Row>| {
@@ -79,8 +63,7 @@ impl Plane {
     fn table<'a>(&mut self, columns: impl Iterator<Item = ((f64, f64), &'a Rule)>) -> (Table, Vec<Range<usize>>) {
         let Mode { centre, spread, .. } = &self.mode;
         let position = |scores: [f64; 2]| centre + spread * Position::from_row_slice(&scores);
-        // Just beside the centre, since a Jacobian may be 0 at a round point.
-        let (mut positions, mut ranges) = (vec![(position([0.05, 0.07]), 1.0)], Vec::new());
+        let (mut positions, mut ranges) = (WITNESSES.map(|scores| (position(scores), 1.0)).to_vec(), Vec::new());
         for ((t, weight), rule) in columns {
             let (first, share) = ((t - centre[0]) / spread[(0, 0)], weight / spread[(0, 0)]);
             ranges.push(positions.len()..positions.len() + rule.len());
@@ -95,47 +78,14 @@ impl Plane {
         let mut trials = Vec::new();
         for (data, shares) in self.pilot.iter() {
             table.load(data);
-            table.densities(ranges[0].clone(), &mut self.terms);
+            let terms = table.densities(ranges[0].clone());
             for (candidate, (share, allowed)) in shares.iter().zip(&self.allowed).enumerate() {
-                let terms = self.terms[candidate..].iter().step_by(shares.len()).take(rule.len());
+                let terms = terms[candidate..].iter().step_by(shares.len());
                 let scaled = |term: &Row| Row::from_fn(|lane| (term[lane] * share[lane] / (MARGIN * allowed)).max(0.0));
                 trials.push(terms.map(scaled).collect());
             }
         }
         trials
-    }
-
-    /// The shortest rule that serves the whole pilot at one position of the interest, or else the finest.
-    /// Its mass is looked for around the `guess`.
-    fn lay(&mut self, t: f64, guess: f64) -> Rule {
-        let mut laid = scan(guess);
-        let most = highest(&self.trial(t, &laid));
-        let total: f64 = most.iter().sum();
-        let mean =
-            |of: &dyn Fn(f64) -> f64| laid.iter().zip(&most).map(|(node, own)| of(node.0) * own).sum::<f64>() / total;
-        let centre = Some(mean(&|score| score)).filter(|centre| centre.is_finite()).unwrap_or(guess);
-        let width = (0.5 * mean(&|score| (score - centre).powi(2)).sqrt()).max(0.5);
-        let live =
-            laid.iter().zip(&most).filter(|(_, own)| **own > 0.001).map(|(node, _)| Interval::around(node.0, node.1));
-        let span = live.fold(Interval::at(centre), Interval::hull);
-        for step in STEPS {
-            laid = rule(centre, width, step, span);
-            let trials = self.trial(t, &laid);
-            // One node is kept past those that matter, to show that the tail falls.
-            let (most, last) = (highest(&trials), laid.len() - 1);
-            let matters = || most.iter().positions(|own| *own > 0.01);
-            let (low, high) = (matters().next().unwrap_or(last / 2), matters().next_back().unwrap_or(last / 2));
-            let kept = low.saturating_sub(1)..(high + 2).min(laid.len());
-            laid = laid[kept.clone()].to_vec();
-            let serves = |terms: &Vec<Row>| {
-                let [totals, errors] = column(&terms[kept.clone()], 1);
-                (0..LANES).all(|lane| errors[lane] <= (RESOLVED * totals[lane]).clamp(0.05, 1.0))
-            };
-            if trials.iter().all(serves) {
-                break;
-            }
-        }
-        laid
     }
 
     /// Readies itself for the interest's positions, with their weights.
@@ -147,12 +97,16 @@ impl Plane {
             let mut slope = 0.0;
             for (t, _) in side {
                 let score = (t - self.mode.centre[0]) / self.mode.spread[(0, 0)];
-                let rule = rules.entry(t.to_bits()).or_insert_with(|| self.lay(*t, slope * score));
+                let rule = rules.entry(t.to_bits()).or_insert_with(|| lay(slope * score, |rule| self.trial(*t, rule)));
                 slope = if score.abs() > 3.0 { rule[rule.len() / 2].0 / score } else { 0.0 };
             }
         }
         self.table = Some(self.table(nodes.iter().map(|node| (*node, &rules[&node.0.to_bits()]))));
         self.rules = rules;
+    }
+
+    pub fn narrow(&mut self, pilot: &Data<Row>) {
+        self.single = self.table.as_ref().map(|(table, _)| table.single(pilot));
     }
 
     /// The work of one data set, in additions.
@@ -164,45 +118,38 @@ impl Plane {
     /// Each candidate's densities at the nodes times their weights, and a bit for each lane in which those are doubtful.
     pub fn sweep(&mut self, data: &Data<Row>) -> (Vec<Vec<Row>>, u64) {
         let ((table, ranges), candidates) = (self.table.as_mut().expect("it was prepared"), self.allowed.len());
-        let mut columns = vec![Vec::with_capacity(ranges.len()); candidates];
         table.load(data);
-        for points in ranges.iter() {
-            table.densities(points.clone(), &mut self.terms);
-            for (candidate, own) in columns.iter_mut().enumerate() {
-                own.push(column(&self.terms[candidate..points.len() * candidates], candidates));
+        let (columns, rounded) = match &mut self.single {
+            None => (columns(table, ranges, candidates), 0),
+            Some(single) => {
+                single.load(data);
+                let rounded = differences(single.densities(0..WITNESSES.len()), table.densities(0..WITNESSES.len()));
+                (columns(single, ranges, candidates), rounded)
             }
-        }
+        };
         let audits = columns.iter().map(|own| audit(own)).collect_vec();
         let densities = columns.iter().map(|own| own.iter().map(|[total, _]| *total).collect()).collect();
         let is_served = |lane: usize| {
             audits.iter().zip(&self.allowed).all(|([total, error], allowed)| error[lane] < 2.0 * allowed * total[lane])
         };
-        (densities, (0..LANES).fold(0, |flags, lane| flags | u64::from(!is_served(lane)) << lane))
+        (densities, rounded | !bits(is_served))
     }
 }
 
-/// Each node's highest term.
-fn highest(trials: &[Vec<Row>]) -> Vec<f64> {
-    let at = |node: usize| trials.iter().flat_map(|terms| terms[node].0).fold(0.0, f64::max);
-    (0..trials[0].len()).map(at).collect()
+/// For each candidate and each of the interest's nodes, the sum over its points and the error of that.
+fn columns<T: Real>(table: &mut Table<T>, ranges: &[Range<usize>], candidates: usize) -> Vec<Vec<[Row; 2]>> {
+    let mut columns = (0..candidates).map(|_| Vec::with_capacity(ranges.len())).collect_vec();
+    for points in ranges {
+        let terms = table.densities(points.clone());
+        columns.iter_mut().enumerate().for_each(|(candidate, own)| own.push(column(&terms[candidate..], candidates)));
+    }
+    columns
 }
 
-vectorized! {
-    /// The sum of every `stride`-th term, and its error.
-    fn column(terms: &[Row], stride: usize) -> [Row; 2] {
-        let (count, mut halves) = (terms.len().div_ceil(stride), [Row::ZERO; 2]);
-        for (index, term) in terms.iter().step_by(stride).enumerate() {
-            halves[index % 2].update(|lane, sum| sum + term[lane]);
-        }
-        let at = |index: usize| &terms[index * stride];
-        let total = Row::from_fn(|lane| halves[0][lane] + halves[1][lane]);
-        // Halving the step squares the error.
-        let mut error = Row::from_fn(|lane| (halves[0][lane] - halves[1][lane]).powi(2) / (total[lane] + 1e-300));
-        for (outer, inner) in [(at(0), at(1)), (at(count - 1), at(count - 2))] {
-            error.update(|lane, error| error + outer[lane] / (1.0 - outer[lane] / (inner[lane] + 1e-300)).max(0.002));
-        }
-        [total, error]
-    }
+/// A bit for each lane in which rounding shows.
+fn differences(rounded: &[Row<f32>], exact: &[Row]) -> u64 {
+    let is_near = |own: f32, exact: f64| (own.wide() - exact).abs() <= ROUNDING_AT_NODE * exact;
+    !bits(|lane| rounded.iter().zip(exact).all(|(own, exact)| is_near(own[lane], exact[lane])))
 }
 
 vectorized! {

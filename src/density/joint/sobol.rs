@@ -47,12 +47,13 @@ impl Sample {
         for point in self.points.iter() {
             let (weight, scores) = point.split_last().expect("a point has a weight");
             scores.iter().enumerate().for_each(|(level, score)| field.place(level + 1, score));
-            field.read(&mut masses.logs);
+            field.read(masses);
             for (sum, logs) in sums.iter_mut().zip(&masses.logs) {
                 let terms = exp_row(&Row::from_fn(|lane| logs[lane] + weight[lane]));
                 sum.update(|lane, sum| if terms[lane].is_nan() { sum } else { sum + terms[lane] });
             }
         }
         masses.logs = sums.iter().map(log_row).collect();
+        masses.errors.fill(Row::ZERO);
     }
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use nalgebra::DMatrix;
 use rustc_hash::FxHashMap;
 
+use super::cut::Cut;
 use super::density::Density;
 use super::nest::{Masses, Nest};
 use super::plane::Plane;
@@ -46,6 +47,8 @@ pub struct Stream {
     sample: Option<Sample>,
     /// Where there is one, the nested rules serve only the data sets that it flags.
     plane: Option<Plane>,
+    /// Takes the plane's place where no quantiles are wanted.
+    cut: Option<Cut>,
     /// The pilot's masses by position, while the grid is tuned.
     remembered: FxHashMap<u64, (Masses, Vec<Track>)>,
 }
@@ -101,6 +104,7 @@ impl Stream {
             sample: joint.is_sampled().then(|| Sample::new(joint.chart.depth(), POINTS, |lane| lane as u32)),
             remembered: FxHashMap::default(),
             plane: None,
+            cut: None,
             many,
             one,
             accuracy,
@@ -110,9 +114,12 @@ impl Stream {
         stream.nest.strides = joint.chart.strides(&stream.many.mode.spread.diagonal());
         stream.nest.is_thorough = false;
         if has_grid {
+            stream.plane = stream.tested_plane(batches);
+        }
+        if has_grid && stream.plane.is_none() {
+            stream.nest.is_thorough = false;
             stream.choose_surrogates(pilot);
             stream.nest.is_thorough = stream.sample.is_none() && stream.needs_thorough_rules();
-            stream.plane = stream.tested_plane(batches);
         }
         stream
     }
@@ -146,8 +153,11 @@ impl Stream {
 
     /// A plane, if it gives nearly all of the pilot what the nested rules give.
     fn tested_plane(&mut self, pilot: &[Data<Row>]) -> Option<Plane> {
+        (self.many.joint.suits_a_plane() && self.accuracy.smooth >= FINEST).then_some(())?;
+        self.load(&pilot[0]);
+        (!self.needs_thorough_rules()).then_some(())?;
+        self.nest.is_thorough = false;
         let joint = &self.many.joint;
-        (joint.suits_a_plane() && !self.nest.is_thorough && self.accuracy.smooth >= FINEST).then_some(())?;
         let (nodes, allowed) = (self.rough_nodes(), (0..joint.candidates).map(|own| self.allowed(own)).collect_vec());
         let mut plane = Plane::new(joint, &self.many.mode, allowed.clone(), pilot, &nodes);
         plane.prepare(&nodes);
@@ -179,16 +189,18 @@ impl Stream {
         let nodes = self.rough_nodes();
         let (mut best, mut fewest) = ((0.0, vec![None; self.plans.len()]), MOST_FLAGGED + 1);
         // A likelihood is too far from a polynomial in heavy tails.
-        for (bend, first_part) in [(0.0, 0), (0.0, 1), (0.3, 1), (0.55, 1)] {
-            if (bend, first_part) == (0.0, 1) && self.plans[0].is_none() {
+        let mut has_likelihood = true;
+        for (bend, first_part) in [(0.0, 0), (0.2, 0), (0.0, 1), (0.3, 1), (0.55, 1)] {
+            if bend < 0.3 && !has_likelihood {
                 continue;
             }
             self.many.bend = bend;
             let is_worth =
                 |own: &mut Self, part: usize| own.many.joint.parts[part].cost > WORTH_REPLACING && part >= first_part;
             self.plans = (0..self.plans.len()).map(|part| is_worth(self, part).then(|| self.coarsest(part))?).collect();
+            has_likelihood &= bend > 0.0 || self.plans[0].is_some();
             if self.plans.iter().all(Option::is_none) {
-                break;
+                continue;
             }
             self.load(pilot);
             let flagged = self.sweep(&nodes, nodes.len() / 2, Stage::Usual).1.count_ones();
@@ -231,7 +243,10 @@ impl Stream {
         for (part, plan) in self.plans.iter_mut().enumerate() {
             self.many.surrogates[part] = plan.as_mut().map(|plan| plan.surrogate(&mut self.many, part));
         }
+        // Beyond its radius a Jacobian's surrogate is merely off, and the likelihood's may hide more mass than it shows.
+        self.many.doubt_outside = if self.plans[0].is_some() { 10.0 } else { 1.0 };
         self.many.level_at_centre();
+        self.nest.forget_errors();
     }
 
     /// The error in H that does not average out: from the spacing of floating-point numbers, or from sampling.
@@ -247,8 +262,8 @@ impl Stream {
 
     /// The work of one data set, in additions.
     pub fn cost(&self) -> f64 {
-        if let Some(plane) = &self.plane {
-            return plane.cost();
+        if let Some(cost) = self.cut.as_ref().map(Cut::cost).or(self.plane.as_ref().map(Plane::cost)) {
+            return cost;
         }
         let joint = &self.many.joint;
         let nodes = if self.sample.is_some() { f64::from(POINTS) } else { joint.inner_nodes() }
@@ -329,8 +344,12 @@ impl Stream {
         }
         let (joint, accuracy) = (&self.many.joint, self.accuracy);
         let is_rough = |lane: usize| {
-            // Beyond its radius a Jacobian's surrogate is merely a little off.
-            let outside = self.many.outside[lane].exp() * if self.plans[0].is_some() { 1.0 } else { 0.1 };
+            // A sample keeps no errors, so the highest density outside the surrogates' radius stands for them.
+            let outside = if self.sample.is_some() {
+                self.many.outside[lane].exp() * self.many.doubt_outside / 10.0
+            } else {
+                0.0
+            };
             let mut surrogates =
                 self.many.surrogates.iter().enumerate().filter_map(|(part, own)| Some((part, own.as_ref()?)));
             !surrogates.all(|(part, own)| own.error[lane] <= 2.0 * joint.allowed(part, accuracy))
@@ -404,6 +423,21 @@ impl Source for Stream {
         };
         grid.take(&densities);
         flags
+    }
+
+    fn narrow(&mut self, pilot: &Data<Row>) -> bool {
+        let plane = self.plane.as_mut().filter(|_| self.accuracy.smooth >= tolerance::SIMULATION);
+        plane.map(|plane| plane.narrow(pilot)).is_some()
+    }
+
+    fn leave_grid(&mut self, pilot: &[Data<Row>]) -> Option<f64> {
+        let allowed = vec![self.accuracy.smooth; self.plane.as_ref().map(|_| self.many.joint.candidates)?];
+        self.cut = Some(Cut::new(&mut self.many.joint.clone(), &self.many.mode, &allowed, pilot)?);
+        Some(3.0 * self.accuracy.smooth)
+    }
+
+    fn without_grid(&mut self, data: &Data<Row>, answers: &mut Answers) -> Option<u64> {
+        Some(self.cut.as_mut()?.answer(data, answers))
     }
 
     fn retries_finer(&self) -> bool {
