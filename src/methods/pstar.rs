@@ -1,13 +1,13 @@
 //! p* in general: the MLE's normalized density, as the data move along the curve that holds their noise fixed.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::tangent::Tangent;
 use super::whole::Whole;
 use crate::density::{Data, Function, Lane, Likelihood, Loaded, Plan, Reader};
 use crate::expr::{Expr, Name};
 use crate::kernel::{Machine, Program};
-use crate::model::{Conditional, Equation, Frame, Sampler};
+use crate::model::{Conditional, Draw, Equation, Frame, Quantiles, Sampler};
 use crate::numeric::lanes::exp_row;
 use crate::numeric::{Axis, LANES, Profile, Quadrature, Row, Tails};
 
@@ -19,6 +19,8 @@ pub struct Pstar {
     forward: Sampler,
     /// The laws that move with θ or with other draws. Such a draw keeps its level, not its value.
     moving: Vec<Option<Conditional>>,
+    /// In a study, for those that move with θ alone.
+    tables: Vec<Option<Quantiles>>,
     tangent: Tangent,
 }
 
@@ -32,7 +34,7 @@ pub struct Curve<'a> {
     /// For each observation and draw: its value, and its level if its law moves.
     noise: Vec<(f64, Tails)>,
     /// The likelihoods of 64 moved data sets, their maxima, and √j·dT/dv.
-    visited: HashMap<[u64; LANES], (Loaded<Row>, Row, Row)>,
+    visited: FxHashMap<[u64; LANES], (Loaded<Row>, Row, Row)>,
     tolerance: f64,
 }
 
@@ -43,10 +45,17 @@ impl Pstar {
     pub fn new(plan: &mut Plan, equation: &Equation, frame: &Frame) -> Self {
         let names: Vec<Name> = [plan.theta()].into_iter().chain(equation.draws.iter().map(|draw| draw.name)).collect();
         let inverse: Vec<Expr> = names[1..].iter().map(|name| Expr::sym(*name).with_all(&equation.inverse)).collect();
-        let law = |(index, draw): (usize, &crate::model::Draw)| {
+        let law = |(index, draw): (usize, &Draw)| {
             names.iter().any(|name| draw.has(*name)).then(|| Conditional::new(draw, &names[..=index], &plan.known))
         };
+        let table = |draw: &Draw| {
+            let suits = plan.interpolates
+                && draw.has(names[0])
+                && !names[1..].iter().any(|name| *name != draw.name && draw.has(*name));
+            suits.then(|| Quantiles::new(draw, (names[0], plan.range), &plan.known))
+        };
         Self {
+            tables: equation.draws.iter().map(table).collect(),
             inverse: Program::of_names(&[&plan.columns[..], &[plan.theta()]].concat(), &inverse, &plan.known).machine(),
             forward: Sampler::new(&equation.draws, &equation.generated, &[plan.theta()], &plan.known),
             moving: equation.draws.iter().enumerate().map(law).collect(),
@@ -75,7 +84,7 @@ impl Pstar {
             (draws[index], profile.map_or(Tails::UNKNOWN, |profile| profile.tails(0, draws[index])))
         };
         let noise = (0..draws.len()).map(&mut with_level).collect();
-        Curve { pstar: self, likelihood, shape, reader, axis, noise, visited: HashMap::new(), tolerance }
+        Curve { pstar: self, likelihood, shape, reader, axis, noise, visited: FxHashMap::default(), tolerance }
     }
 }
 
@@ -94,12 +103,19 @@ impl Profiles {
 
 impl Curve<'_> {
     fn moved(&mut self, s: &Row) -> Data<Row> {
-        let Pstar { forward, moving, .. } = &mut *self.pstar;
+        let Pstar { forward, moving, tables, .. } = &mut *self.pstar;
         let mut draws: Vec<Row> = self.noise.iter().map(|(value, _)| Row::splat(*value)).collect();
         let width = moving.len();
         for (own, law) in moving.iter_mut().enumerate().filter_map(|(own, law)| Some((own, law.as_mut()?))) {
+            for (row, (_, level)) in draws.iter_mut().zip(&self.noise).skip(own).step_by(width) {
+                let logits = Row::splat((level.below / level.above).ln());
+                *row = tables[own].as_mut().map_or(Row::splat(f64::NAN), |table| table.interpolated(&logits, s));
+            }
             let mut profiles = Profiles::default();
             for (lane, index) in itertools::iproduct!(0..LANES, (own..draws.len()).step_by(width)) {
+                if !draws[index][lane].is_nan() {
+                    continue;
+                }
                 let earlier =
                     [s[lane]].into_iter().chain(draws[index - own..index].iter().map(|row| row[lane])).collect();
                 draws[index][lane] =

@@ -40,6 +40,7 @@ pub use frame::{Frame, Point, size_name};
 pub use interest::Interest;
 pub use jacobian::{Calibration, Centre, Form, Jacobian, Target, Terms, mle_name};
 pub use outcomes::Outcomes;
+pub use quantiles::Quantiles;
 pub use sampler::{Generator, Sampler};
 pub use statistics::hide_means;
 pub use volume::Volume;

@@ -28,6 +28,13 @@ enum Cell {
     Rough,
 }
 
+/// A cell's smooth values at one place of the column, which the next lane may share.
+struct Cut {
+    node: usize,
+    across: f64,
+    samples: Samples,
+}
+
 impl Sheet {
     /// For a parameter in this range. A formula may be 0/0 in the middle of its line, so no node comes near that.
     pub fn axis_on(range: Interval) -> Axis {
@@ -57,12 +64,16 @@ impl Sheet {
     }
 
     #[inline(always)]
-    fn value(&self, across: f64, position: f64) -> Option<f64> {
+    fn value(&self, across: f64, position: f64, last: &mut Cut) -> Option<f64> {
         // Outer cells are long on the line, and their far parts may be both needless and slow.
         let first = (((position - REACH as f64).abs() as usize).saturating_sub(1)).min(DEPTH - 1);
         for depth in (first..=DEPTH).filter(|_| (0.0..2.0 * REACH as f64).contains(&position)) {
             let scaled = position * f64::from(1 << depth);
             let node = ((position as usize) << (DEPTH + 1)) + (1 << depth) + scaled as usize % (1 << depth);
+            let u = 2.0 * scaled.fract() - 1.0;
+            if (last.node, last.across) == (node, across) {
+                return Some(RULE.interpolate(&last.samples, u));
+            }
             let (samples, floor) = match self.cells[node].get_or_init(|| self.build(scaled.floor(), depth)) {
                 Cell::Values(samples) => (*samples, 0.0),
                 Cell::Rough => continue,
@@ -77,7 +88,8 @@ impl Sheet {
                 }
             };
             if is_smooth(&samples, floor, depth) {
-                return Some(RULE.interpolate(&samples, 2.0 * scaled.fract() - 1.0));
+                *last = Cut { node, across, samples };
+                return Some(RULE.interpolate(&samples, u));
             }
         }
         None
@@ -109,11 +121,11 @@ fn is_smooth(samples: &Samples, floor: f64, depth: usize) -> bool {
 
 vectorized! {
     fn values(sheet: &Sheet, across: &Row, along: &Row) -> Row {
-        let mut values = Row::ZERO;
+        let (mut values, mut last) = (Row::ZERO, Cut { node: 0, across: f64::NAN, samples: [0.0; POINTS] });
         for lane in 0..LANES {
             values[lane] = match lane > 0 && (across[lane], along[lane]) == (across[lane - 1], along[lane - 1]) {
                 true => values[lane - 1],
-                false => sheet.value(across[lane], along[lane] + REACH as f64).unwrap_or(f64::NAN),
+                false => sheet.value(across[lane], along[lane] + REACH as f64, &mut last).unwrap_or(f64::NAN),
             };
         }
         values
