@@ -30,6 +30,7 @@ mod steady;
 mod sum;
 mod support;
 mod sweep;
+mod sweeps;
 mod tail;
 mod terrain;
 
