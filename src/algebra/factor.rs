@@ -16,10 +16,16 @@ const MAX_DENSE_SIZES: [u32; 2] = [4096, 64];
 
 /// Factors, repeated as often as they divide, whose product is `poly` up to a number. A large one may stay whole.
 pub fn factors(poly: &Poly) -> Vec<Poly> {
-    match divisor(poly).and_then(|divisor| Some([poly.exact(&divisor)?, divisor])) {
-        Some(pair) => pair.iter().rev().flat_map(factors).collect(),
-        None => vec![poly.clone()],
+    let Some(divisor) = divisor(poly) else { return vec![poly.clone()] };
+    let (mut found, mut rest) = (Vec::new(), poly.clone());
+    for factor in factors(&divisor) {
+        while let Some(quotient) = rest.exact(&factor) {
+            rest = quotient;
+            found.push(factor.clone());
+        }
     }
+    found.extend(if rest.is_constant() { Vec::new() } else { factors(&rest) });
+    found
 }
 
 /// A proper divisor of several terms, by the cheapest way that finds one.

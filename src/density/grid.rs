@@ -47,6 +47,8 @@ pub struct Grid {
     totals: Vec<Row>,
     /// For the candidate in hand, the mass below each panel.
     reached: Vec<Row>,
+    /// A smaller total is lost in the precision that the panels were closed in.
+    least_total: f64,
     levels: Vec<f64>,
 }
 
@@ -60,6 +62,7 @@ impl Grid {
             weights: vec![[Row::ZERO; 2]; candidates],
             totals: vec![Row::ZERO; candidates],
             reached: vec![Row::ZERO; panels],
+            least_total: 0.0,
             levels: levels.to_vec(),
             axis,
             edges,
@@ -91,6 +94,7 @@ impl Grid {
         let (rule, panels, guard) = (&*RULE, self.edges.len() - 1, self.guards[candidate]);
         let ([masses, own], errors) = (summarize(rule, guard, density), &mut self.errors[candidate * (panels + 2)..]);
         (self.masses[candidate * panels + panel], errors[panel + 1]) = (masses.to(), own.to());
+        self.least_total = 1e20 * T::TINY.wide();
         if let Some(shape) = self.shapes.get_mut(candidate * panels + panel) {
             keep_shape(density, &masses, shape);
         }
@@ -194,7 +198,7 @@ vectorized! {
                 }
                 grid.weights[candidate][side].set(|lane| weight[lane]);
             }
-            worst.update(|lane, worst| if (squares[lane] < 1.0) & (total[lane] > 1e-280) & (total[lane] < 1e200) { worst } else { 1.0 });
+            worst.update(|lane, worst| if (squares[lane] < 1.0) & (total[lane] > grid.least_total) & (total[lane] < 1e200) { worst } else { 1.0 });
         }
         bits(|lane| worst[lane] > 0.0)
     }

@@ -11,6 +11,7 @@ use crate::numeric::{Axis, Interpolant, LANES, Piece, Row};
 
 /// Coordinates past this are in no cell.
 const REACH: f64 = 16.0;
+const TESTED_ROWS: usize = 256;
 
 /// The sums of the powers of the observations' places in equal cells of an axis.
 pub struct Moments {
@@ -59,6 +60,20 @@ impl Shift {
         }
         Self(rows)
     }
+}
+
+/// Whether a table gives the first of a pilot's observations what its function does. Its points may miss a narrow bump.
+pub fn serves(table: &Interpolant, raw: &[Row], (column, width): (usize, usize)) -> bool {
+    let rows = raw[column..].iter().step_by(width).take(TESTED_ROWS).copied().collect_vec();
+    let exact = table.exactly(&rows.iter().flat_map(|row| row.0).collect_vec());
+    let mut means = vec![Row::ZERO; exact.len() / (rows.len() * LANES)];
+    Moments::new(&rows, (0, 1), table.axis).means(table, (&rows, 1), &mut means);
+    itertools::iproduct!(0..means.len(), 0..LANES).all(|(output, lane)| {
+        let values = exact[lane * means.len() + output..].iter().step_by(means.len() * LANES);
+        let [mean, size] =
+            [values.clone().sum(), values.map(|own| own.abs()).sum()].map(|sum: f64| sum / rows.len() as f64);
+        !size.is_finite() || (means[output][lane] - mean).abs() <= 1e-7 * size.max(table.floor)
+    })
 }
 
 impl Moments {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::data::{Data, Lane};
+use super::moments::serves;
 use super::plan::Plan;
 use crate::expr::{Expr, Func, Name, Slots};
 use crate::kernel::{Hint, Machine, Program};
@@ -27,6 +28,8 @@ pub struct Reader {
     keeps_raw: bool,
     /// Stands in for the terms' machine in a study, with the size of each term.
     table: Option<Arc<(Interpolant, Vec<f64>)>>,
+    /// Whether a pilot has shown that the table serves.
+    is_tabulated: bool,
 }
 
 /// The terms over their typical sizes, and those sizes.
@@ -70,6 +73,7 @@ impl Reader {
         let terms = plan.compile(&plan.columns, &terms);
         Self {
             table: tabulated(plan, &terms).map(Arc::new),
+            is_tabulated: false,
             terms: terms.machine(),
             derived: Program::of_names(
                 &names,
@@ -82,6 +86,11 @@ impl Reader {
             size: plan.size,
             keeps_raw: plan.keeps_raw,
         }
+    }
+
+    /// Takes the means from a table from now on, if there is one that serves the pilot.
+    pub fn try_table(&mut self, pilot: &Data<Row>) {
+        self.is_tabulated = self.table.as_deref().is_some_and(|(table, _)| serves(table, &pilot.raw, (0, 1)));
     }
 
     pub fn draw(&mut self, data: &mut Data<Row>, sampler: &mut Sampler, generator: &mut Generator) {
@@ -109,18 +118,30 @@ impl Reader {
             if self.keeps_raw {
                 (0..self.terms.inputs()).for_each(|column| data.raw.push(*self.terms.input(column)));
             }
-            if self.table.is_none() {
+            if !self.is_tabulated {
                 add_terms(&mut data.features, &self.means, self.terms.run(), 1.0 / self.size as f64);
             }
         }
-        if let Some((table, sizes)) = self.table.as_deref() {
-            let mut means = vec![Row::ZERO; sizes.len()];
-            data.look_up(table, (0, 1), &mut means);
-            for (index, mean, size) in itertools::izip!(&self.means, means, sizes) {
-                data.features[*index].set(|lane| mean[lane] * size);
-            }
+        if self.is_tabulated {
+            self.look_up(data);
         }
         self.finish(&mut data.features);
+    }
+
+    fn look_up(&mut self, data: &mut Data<Row>) {
+        let (table, sizes) = self.table.as_deref().expect("it is tabulated");
+        let mut means = vec![Row::ZERO; sizes.len()];
+        data.look_up(table, (0, 1), &mut means);
+        // A piece has no values if its term is undefined anywhere in it.
+        if means.iter().any(|mean| mean.iter().any(|own| own.is_nan())) {
+            for row in &data.raw {
+                add_terms(&mut data.features, &self.means, self.terms.call(&[*row]), 1.0 / self.size as f64);
+            }
+            return;
+        }
+        for (index, mean, size) in itertools::izip!(&self.means, means, sizes) {
+            data.features[*index].set(|lane| mean[lane] * size);
+        }
     }
 
     pub(super) fn read_one(&mut self, raw: &[f64]) -> Data<f64> {

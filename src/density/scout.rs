@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::adaptive::Fiducial;
 use super::data::Data;
+use super::function::Function;
 use super::landscape::{Landscape, Reading};
 use super::likelihood::{Likelihood, inside};
 use super::search::{Cell, Goal, search};
@@ -29,6 +30,12 @@ pub struct Findings {
 impl Likelihood {
     /// Call once the guess is calibrated.
     pub fn scout(&mut self, mut fiducial: Option<&mut Fiducial>, pilot: &Data<Row>) {
+        let thetas = [-1.0, 1.0].map(|way| self.guess.range.point(self.guess.centre + way * self.guess.scale).0);
+        let jacobians = fiducial.iter_mut().map(|own| (&mut own.jacobians, false));
+        for (Function { sums, size, .. }, is_likelihood) in jacobians.chain([(&mut self.value, true)]) {
+            let tabulated = sums.iter_mut().filter(|sum| sum.is_worth_a_table(*size));
+            tabulated.for_each(|sum| sum.test_table(thetas, is_likelihood, &pilot.raw));
+        }
         let mut haunts = if self.support.is_none() { self.peaks_past_valleys(pilot) } else { Vec::new() };
         let is_intricate = !haunts.is_empty()
             || (self.support.is_some() && (0..SEARCHED).any(|lane| self.ranges(&pilot.lane(lane)).len() > 1))

@@ -1,12 +1,16 @@
 //! The means over the observations that must be taken anew at each θ.
 
 use super::data::Lane;
+use super::moments::serves;
 use super::plan::Plan;
 use super::staged::Staged;
 use crate::expr::{Expr, Func, Slots};
 use crate::kernel::{Hint, Machine, Program, Typical};
 use crate::numeric::lanes::{Compensated, Operand, vectorized};
 use crate::numeric::{Interpolant, LANES, Row};
+
+/// A sum of one column that costs more than this at each θ is sooner taken from a table.
+const WORTH_A_TABLE: usize = 200;
 
 /// Means over the observations that do not separate, and that share one pass.
 #[derive(Clone)]
@@ -78,6 +82,16 @@ impl Sum {
     /// Whether the term is of one column, and holds a special function or an integral.
     pub fn is_costly(&self) -> bool {
         self.univariate.as_ref().is_some_and(|(_, program)| program.cost() >= 300)
+    }
+
+    pub fn is_worth_a_table(&self, size: usize) -> bool {
+        !self.is_fold && self.univariate.as_ref().is_some_and(|(_, program)| program.cost() * size > WORTH_A_TABLE)
+    }
+
+    /// Gives up tables unless one at these θ serves the pilot's observations.
+    pub fn test_table(&mut self, thetas: [f64; 2], is_likelihood: bool, raw: &[Row]) {
+        let (table, width) = (self.table(thetas.to_vec(), is_likelihood), self.parts.inputs());
+        self.univariate.take_if(|(column, _)| table.is_some_and(|table| !serves(&table, raw, (*column, width))));
     }
 
     /// Adds each term's sum, over `size`, to the `means`.

@@ -12,9 +12,6 @@ use crate::kernel::Machine;
 use crate::numeric::surrogate::{Lattice, RADIUS, Surrogate};
 use crate::numeric::{Axis, Interpolant, Real, Row};
 
-/// A sum of one column that costs more than this at each node is sooner taken from a table.
-const WORTH_A_TABLE: usize = 200;
-
 /// How a sum over the observations is taken.
 #[derive(Clone)]
 enum Route {
@@ -55,15 +52,13 @@ impl Sweep {
     /// A log-likelihood needs absolute accuracy. Other functions need only relative accuracy.
     pub fn new(function: &Function, thetas: &[f64], is_likelihood: bool) -> Self {
         let mut function = function.clone();
-        let route = |sum: &Sum| match &sum.univariate {
+        let route = |sum: &Sum| match sum.is_worth_a_table(function.size) {
             _ if sum.is_fold && !is_likelihood => Route::Fold(Box::default()),
-            Some((_, program))
-                if !sum.is_fold && (sum.is_costly() || program.cost() * function.size > WORTH_A_TABLE) =>
-            {
+            true => {
                 let table = sum.table(thetas.to_vec(), is_likelihood).expect("it is univariate");
                 Route::Table(Arc::new(table), vec![Row::ZERO; thetas.len()])
             }
-            _ => Route::Direct(Vec::new()),
+            false => Route::Direct(Vec::new()),
         };
         let routes = function.sums.iter().map(route).collect();
         let nodes = factors_at(&mut function, thetas);

@@ -110,6 +110,7 @@ impl Batch {
         let mut reader = plan.reader();
         let mut pilot = vec![Data::empty(); if rows <= 1000 && !frame.is_several() || rows <= 100 { 4 } else { 1 }];
         pilot.iter_mut().for_each(|data| reader.draw(data, sampler, generator));
+        reader.try_table(&pilot[0]);
 
         let mut second = has_second.then(|| new_plan().in_numbers());
         let compile = |group: &Group| {

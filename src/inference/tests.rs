@@ -38,13 +38,15 @@ fn worst_errors_at(model: &str, candidate: &str, n: usize, levels: &[f64]) -> (f
     let mut sampler = Sampler::of(equation, &model.frame.values_at(truth));
     let (mut batch, mut data, mut answers) =
         (Batch::new(setting, &mut sampler, &mut generator).unwrap(), Data::empty(), Vec::new());
-    batch.reader.draw(&mut data, &mut sampler, &mut generator);
+    batch.reader.draw(&mut data, &mut sampler, &mut generator.clone());
+    let rows =
+        (0..n).flat_map(|row| sampler.draw_row(row, &mut generator).outputs().copied().collect_vec()).collect_vec();
     batch.push(&mut data, 64, 0);
     batch.finish(1, &mut answers);
     // The most extreme data sets, and two others.
     let order = (0..64).sorted_by(|a, b| answers[0].below[0][*a].total_cmp(&answers[0].below[0][*b])).step_by(21);
     let errors = |lane: usize| {
-        let raw = data.lane(lane).raw;
+        let raw = rows.iter().map(|row| row[lane]).collect_vec();
         let mut fitted = Fitted::new(&model, Observed { equation, raw: &raw, n }, &recipes, &interests, 0.025).unwrap();
         let map = recipes[0].target().and_then(|target| target.calibrations.first()).and_then(|own| {
             let known = model.frame.values_at(&fitted.peak()?);
@@ -150,6 +152,16 @@ fn single_precision_gives_way_where_it_would_show() {
             let (level, quantile) = worst_errors(&model, candidate, *n);
             assert!(level < 1e-6 && quantile < 1e-3, "{model} with {candidate} at n = {n}: {level}, {quantile}");
         }
+    }
+}
+
+#[test]
+fn a_table_is_not_trusted_across_a_bump_that_its_points_miss() {
+    let model = "parameter.t = [-inf, inf]\nmodel.support.x = [-inf, inf]\nstudy.at.t = [0]\n\
+        model.density.x = '0.9 / (pi * (1 + (x - t)^2)) + 0.1 * exp(-(x - t - 700)^2 / 2) / sqrt(2 * pi)'";
+    for n in [40, 600] {
+        let (level, quantile) = worst_errors(model, "prior = '1'", n);
+        assert!(level < 1e-6 && quantile < 1e-3, "at n = {n}: {level}, {quantile}");
     }
 }
 
