@@ -40,44 +40,59 @@ impl Fold {
 
 vectorized! {
     fn load(fold: &mut Fold, parts: &mut Machine, raw: &[Row]) {
-        fold.kinks.resize(raw.len() / parts.inputs(), [Row::filled(0.0); 2]);
-        let (share, [mut level, mut slope]) = (1.0 / fold.kinks.len() as f64, [Row::ZERO; 2]);
-        for (columns, kink) in raw.chunks(parts.inputs()).zip(&mut fold.kinks) {
-            for (index, column) in columns.iter().enumerate() {
-                parts.set(index, column);
+        let width = parts.inputs();
+        fold.kinks.resize(raw.len() / width, [Row::filled(0.0); 2]);
+        let share = 1.0 / fold.kinks.len() as f32;
+        fold.line = [Row::filled(0.0); 2];
+        for (run, kinks) in raw.chunks(RUN * width).zip(fold.kinks.chunks_mut(RUN)) {
+            let [mut level, mut slope] = [Row([0f32; LANES]); 2];
+            for (columns, kink) in run.chunks(width).zip(kinks) {
+                for (index, column) in columns.iter().enumerate() {
+                    parts.set(index, column);
+                }
+                let parts = parts.run();
+                let [mut weights, mut places] = [parts.output(0).to::<f32>(), parts.output(1).to()];
+                for lane in 0..LANES {
+                    let (a, b) = (weights[lane], places[lane]);
+                    (weights[lane], places[lane]) = (2.0 * share * b.abs(), if b == 0.0 { 0.0 } else { -a / b });
+                    level[lane] += if b == 0.0 { a.abs() } else if b < 0.0 { -a } else { a };
+                    slope[lane] -= b.abs();
+                }
+                *kink = [weights, places];
             }
-            let parts = parts.run();
-            let (a, b) = (parts.output(0), parts.output(1));
-            let [mut weights, mut places] = [a.to::<f32>(), b.to()];
-            for lane in 0..LANES {
-                let (a, b) = (weights[lane], places[lane]);
-                (weights[lane], places[lane]) = (b.abs() * (2.0 * share) as f32, if b == 0.0 { 0.0 } else { -a / b });
-            }
-            *kink = [weights, places];
-            for lane in 0..LANES {
-                level[lane] += if b[lane] == 0.0 { a[lane].abs() } else if b[lane] < 0.0 { -a[lane] } else { a[lane] };
-                slope[lane] -= b[lane].abs();
-            }
+            fold.line[0].update(|lane, sum| level[lane].mul_add(share, sum));
+            fold.line[1].update(|lane, sum| slope[lane].mul_add(share, sum));
         }
-        fold.line[0].set(|lane| (level[lane] * share) as f32);
-        fold.line[1].set(|lane| (slope[lane] * share) as f32);
     }
 }
 
 vectorized! {
     fn sum(fold: &mut Fold, nodes: &[Vec<f64>], factor: usize) {
+        // As many lanes as stay in registers, while two nodes share each load.
+        const GROUP: usize = 32;
         let Fold { kinks, line: [level, slope], means } = fold;
         for (run, kinks) in kinks.chunks(RUN).enumerate() {
-            for (node, mean) in nodes.iter().zip(means.iter_mut()) {
-                let (c, mut sum) = (node[factor] as f32, Row([0f32; LANES]));
-                for [weight, place] in kinks {
-                    sum.update(|lane, sum| weight[lane].mul_add(if c > place[lane] { c } else { place[lane] }, sum));
+            for (nodes, means) in nodes.as_chunks::<2>().0.iter().zip(means.as_chunks_mut::<2>().0) {
+                let (c, mut sums) = ([nodes[0][factor] as f32, nodes[1][factor] as f32], [Row([0f32; LANES]); 2]);
+                for group in 0..LANES / GROUP {
+                    let (mut first, mut second) = ([0f32; GROUP], [0f32; GROUP]);
+                    for [weight, place] in kinks {
+                        for lane in 0..GROUP {
+                            let (weight, place) = (weight[group * GROUP + lane], place[group * GROUP + lane]);
+                            first[lane] = weight.mul_add(if place < c[0] { c[0] } else { place }, first[lane]);
+                            second[lane] = weight.mul_add(if place < c[1] { c[1] } else { place }, second[lane]);
+                        }
+                    }
+                    (sums[0].as_chunks_mut().0[group], sums[1].as_chunks_mut().0[group]) = (first, second);
                 }
-                match run {
-                    0 => sum.update(|lane, sum| sum + slope[lane].mul_add(c, level[lane])),
-                    _ => sum.update(|lane, sum| sum + mean[lane]),
+                for node in 0..2 {
+                    let mut mean = sums[node];
+                    match run {
+                        0 => mean.update(|lane, sum| sum + slope[lane].mul_add(c[node], level[lane])),
+                        _ => mean.update(|lane, sum| sum + means[node][lane]),
+                    }
+                    means[node] = mean;
                 }
-                *mean = sum;
             }
         }
     }

@@ -21,6 +21,8 @@ pub struct Moments {
     cells: Cells,
     /// By lane and then by cell.
     sums: Vec<Samples>,
+    /// For each cell, whether any observation is in it.
+    is_used: Vec<bool>,
 }
 
 /// They cover the data. The last of them takes whatever is out of reach.
@@ -44,21 +46,26 @@ impl Cells {
     }
 }
 
-/// Takes the sums of powers in a cell to those in a piece that covers it. Row j has the multiples of the cell's j-th sum.
-struct Shift([Samples; POINTS]);
+/// A cell, with its middle and half its width as places in a piece that covers it.
+struct Shift {
+    cell: usize,
+    middle: f64,
+    half: f64,
+}
 
 impl Shift {
-    /// The cell's middle and half its width, as places in the piece.
-    fn new(middle: f64, half: f64) -> Self {
+    /// Row j has what the cell's j-th sum adds to each of the piece's.
+    #[inline(always)]
+    fn rows(&self) -> [Samples; POINTS] {
         let mut rows = [[0.0; POINTS]; POINTS];
         rows[0][0] = 1.0;
         for power in 1..POINTS {
             for own in 0..=power {
                 let lower = if own > 0 { rows[own - 1][power - 1] } else { 0.0 };
-                rows[own][power] = middle * rows[own][power - 1] + half * lower;
+                rows[own][power] = self.middle * rows[own][power - 1] + self.half * lower;
             }
         }
-        Self(rows)
+        rows
     }
 }
 
@@ -81,38 +88,38 @@ impl Moments {
     pub fn new(raw: &[Row], (column, width): (usize, usize), axis: Axis) -> Self {
         let coordinates = raw[column..].iter().step_by(width).map(|row| axis.coordinates(row)).collect_vec();
         // Fine cells cost more each, and leave fewer observations to take singly.
-        let depth = coordinates.len().ilog(4).min(4);
+        let depth = coordinates.len().div_ceil(2).ilog(4).min(4);
         let per_unit = f64::from(1 << depth);
         let [first, last] = extent(&coordinates).map(|v| (v * per_unit).floor());
         let cells = Cells { depth, per_unit, first, last: (last - first) as usize + 1 };
         let mut sums = vec![[0.0; POINTS]; LANES * (cells.last + 1)];
-        add_powers(&coordinates, cells, &mut sums);
-        Self { column, axis, coordinates, cells, sums }
+        let mut is_used = vec![false; cells.last + 1];
+        add_powers(&coordinates, cells, &mut sums, &mut is_used);
+        Self { column, axis, coordinates, cells, sums, is_used }
     }
 
     /// The mean of each of the table's outputs.
     pub fn means(&self, table: &Interpolant, (raw, width): (&[Row], usize), means: &mut [Row]) {
         let Cells { depth, per_unit, first, last } = self.cells;
-        let is_used = |cell: usize| self.sums[cell..].iter().step_by(last + 1).any(|sums| sums[0] > 0.0);
-        let used = (0..=last).filter(|cell| is_used(*cell)).collect_vec();
-        let cover = |cell: &usize| {
-            let (piece, middle) = (*cell < last).then(|| table.piece((first + *cell as f64 + 0.5) / per_unit))??;
-            let shift = Shift::new(middle, 0.5f64.powi(depth.checked_sub(piece.depth)? as i32));
-            Some((piece, (*cell, shift)))
+        let used = self.is_used.iter().positions(|is_used| *is_used);
+        let cover = |cell: usize| {
+            let (piece, middle) = (cell < last).then(|| table.piece((first + cell as f64 + 0.5) / per_unit))??;
+            let half = 0.5f64.powi(depth.checked_sub(piece.depth)? as i32);
+            Some((piece, Shift { cell, middle, half }))
         };
-        let (covered, mut is_rough) = (used.iter().filter_map(cover).collect_vec(), vec![false; last + 1]);
-        used.iter().for_each(|cell| is_rough[*cell] = true);
-        covered.iter().for_each(|(_, (cell, _))| is_rough[*cell] = false);
+        let (covered, mut is_rough) = (used.filter_map(cover).collect_vec(), self.is_used.clone());
+        covered.iter().for_each(|(_, shift)| is_rough[shift.cell] = false);
         let (mut finer, mut strays): ([PieceMoments; LANES], _) = (from_fn(|_| PieceMoments::default()), Vec::new());
         if is_rough.contains(&true) {
             take_singly(self, table, &is_rough, &mut finer, &mut strays);
         }
-        let mut totals = vec![0.0; means.len()];
-        for (lane, (sums, finer)) in self.sums.chunks(last + 1).zip(&finer).enumerate() {
-            totals.fill(0.0);
-            add_cells(&covered, sums, &mut totals);
-            finer.used.iter().for_each(|(piece, sums)| add_piece(piece, sums, &mut totals));
-            means.iter_mut().zip(&totals).for_each(|(mean, total)| mean[lane] = *total);
+        let mut totals = vec![0.0; LANES * means.len()];
+        for cells in covered.chunk_by(|a, b| a.0.index == b.0.index) {
+            add_cells(cells, &self.sums, &mut totals);
+        }
+        for (lane, (totals, finer)) in totals.chunks_mut(means.len()).zip(&finer).enumerate() {
+            finer.used.iter().for_each(|(piece, sums)| add_piece(piece, sums, totals));
+            means.iter_mut().zip(totals).for_each(|(mean, total)| mean[lane] = *total);
         }
         for group in strays.chunks(LANES) {
             let points = group.iter().map(|(observation, lane)| raw[observation * width + self.column][*lane]);
@@ -138,7 +145,7 @@ vectorized! {
 }
 
 vectorized! {
-    fn add_powers(coordinates: &[Row], cells: Cells, sums: &mut [Samples]) {
+    fn add_powers(coordinates: &[Row], cells: Cells, sums: &mut [Samples], is_used: &mut [bool]) {
         // A block stays in the cache while each lane goes through it.
         const BLOCK: usize = 32;
         let (mut indices, mut places) = ([[0; LANES]; BLOCK], [Row::ZERO; BLOCK]);
@@ -150,7 +157,9 @@ vectorized! {
             }
             for (lane, sums) in sums.chunks_mut(cells.last + 1).take(LANES).enumerate() {
                 for observation in 0..block.len() {
-                    let (sums, powers) = (&mut sums[indices[observation][lane] as usize], powers(places[observation][lane]));
+                    let cell = indices[observation][lane] as usize;
+                    let (sums, powers) = (&mut sums[cell], powers(places[observation][lane]));
+                    is_used[cell] = true;
                     for power in 0..POINTS {
                         sums[power] += powers[power];
                     }
@@ -178,22 +187,27 @@ vectorized! {
 }
 
 vectorized! {
-    /// The cells are in order, each with the piece that covers it.
-    fn add_cells(covered: &[(&Piece, (usize, Shift))], sums: &[Samples], totals: &mut [f64]) {
-        for cells in covered.chunk_by(|a, b| a.0.index == b.0.index) {
-            let mut joined = [0f64; POINTS];
-            for (_, (cell, Shift(rows))) in cells {
-                if sums[*cell][0] == 0.0 {
+    /// For the cells of one piece, which stays in the cache while each lane goes through it.
+    fn add_cells(cells: &[(&Piece, Shift)], sums: &[Samples], totals: &mut [f64]) {
+        let mut joined = [[0f64; POINTS]; LANES];
+        for (_, shift) in cells {
+            let rows = shift.rows();
+            for (joined, sums) in joined.iter_mut().zip(sums[shift.cell..].iter().step_by(sums.len() / LANES)) {
+                if sums[0] == 0.0 {
                     continue;
                 }
-                for (row, sum) in rows.iter().zip(&sums[*cell]) {
+                let mut own = *joined;
+                for (row, sum) in rows.iter().zip(sums) {
                     for power in 0..POINTS {
-                        joined[power] = row[power].mul_add(*sum, joined[power]);
+                        own[power] = row[power].mul_add(*sum, own[power]);
                     }
                 }
+                *joined = own;
             }
+        }
+        for (totals, joined) in totals.chunks_mut(totals.len() / LANES).zip(&joined) {
             if joined[0] > 0.0 {
-                add_piece(cells[0].0, &joined, totals);
+                add_piece(cells[0].0, joined, totals);
             }
         }
     }
@@ -202,12 +216,17 @@ vectorized! {
 vectorized! {
     fn add_piece(piece: &Piece, sums: &Samples, totals: &mut [f64]) {
         let outputs = totals.len();
-        for (coefficients, sums) in piece.coefficients.chunks(4 * outputs).zip(sums.as_chunks::<4>().0) {
-            let (low, high) = coefficients.split_at(2 * outputs);
-            let (a, b, c, d) = (&low[..outputs], &low[outputs..][..outputs], &high[..outputs], &high[outputs..][..outputs]);
+        for (coefficients, sums) in piece.coefficients.chunks(8 * outputs).zip(sums.as_chunks::<8>().0) {
+            let mut rows = [&coefficients[..outputs]; 8];
+            for (power, row) in rows.iter_mut().enumerate() {
+                *row = &coefficients[power * outputs..][..outputs];
+            }
             for output in 0..outputs {
-                let total = b[output].mul_add(sums[1], a[output].mul_add(sums[0], totals[output]));
-                totals[output] = d[output].mul_add(sums[3], c[output].mul_add(sums[2], total));
+                let mut total = totals[output];
+                for power in 0..8 {
+                    total = rows[power][output].mul_add(sums[power], total);
+                }
+                totals[output] = total;
             }
         }
     }

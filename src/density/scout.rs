@@ -1,6 +1,7 @@
 //! Looks at a study's pilot for mass that the fast paths would miss: far modes, narrow bumps, poles and gaps.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::adaptive::Fiducial;
 use super::data::Data;
@@ -77,8 +78,9 @@ impl Likelihood {
         let (guess, reach, loaded) = (self.guess, self.guess.range.reach(), self.value.load(pilot));
         let positions = (-NODES..=NODES).map(|node| guess.centre + 3.0 * guess.scale * (f64::from(node) / 4.0).sinh());
         let positions = positions.filter(|t| reach.contains(*t)).collect_vec();
-        let mut heights_at = |t: f64| self.value.at(&loaded, &Row::splat(guess.range.point(t).0))[0];
-        let (rows, at_truth) = (positions.iter().map(|t| heights_at(*t)).collect_vec(), heights_at(guess.centre));
+        let heights_at = |value: &mut Function, t: &f64| value.at(&loaded, &Row::splat(guess.range.point(*t).0))[0];
+        let rows: Vec<Row> = positions.par_iter().with_min_len(8).map_init(|| self.value.clone(), heights_at).collect();
+        let at_truth = heights_at(&mut self.value, &guess.centre);
         let (mut found, middle) = (Vec::new(), positions.partition_point(|t| *t < guess.centre));
         for lane in 0..SEARCHED {
             let scan: Scan =

@@ -148,10 +148,16 @@ pub fn measure(contest: &Contest, truth: &[f64], goal: Goal) -> Result<Measureme
     loop {
         let mut climb = Climb::new(contest, truth, goal, from, &controls);
         (climb.is_cut_off, (climb.spent, climb.work)) = (is_cut_off, spent);
-        let mut deeper = None;
+        let (mut deeper, mut ready) = (None, None);
         // The dearest rungs are spared where the first ones already show too much noise.
         while climb.rungs.len() < climb.sizes.len() && deeper.is_none() {
-            climb.add_rung(climb.sizes[climb.rungs.len()])?;
+            // A cell is mostly made on one thread, so the next is made meanwhile.
+            let (n, next) = (climb.sizes[climb.rungs.len()], climb.sizes.get(climb.rungs.len() + 1).copied());
+            let cell = |n: usize| cell_at(contest, truth, n, goal, &controls);
+            let added;
+            (added, ready) =
+                rayon::join(|| ready.unwrap_or_else(|| cell(n)).map(|cell| climb.add_rung(n, cell)), || next.map(cell));
+            added?;
             if can_deepen && climb.wants_deeper() {
                 deeper = controls.deeper(contest, &pilot, goal.order);
                 can_deepen = deeper.is_some();
@@ -208,6 +214,12 @@ fn by_integration(contest: &Contest, truth: &[f64], goal: Goal, first: usize) ->
         }
     }
     Ok(best.into_iter().map(|best| best.expect("the first size leaves room for a whole ladder")).collect())
+}
+
+fn cell_at(contest: &Contest, truth: &[f64], n: usize, goal: Goal, controls: &Controls) -> Result<Cell> {
+    let smooth =
+        (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
+    Cell::new(contest, truth, n, Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) }, &[], &controls.functions)
 }
 
 /// The work of one replicate of this size, where a plain observation counts 1.
@@ -284,12 +296,8 @@ impl<'a> Climb<'a> {
         }
     }
 
-    fn add_rung(&mut self, n: usize) -> Result<()> {
-        let Self { contest, controls, truth, goal, .. } = *self;
-        let smooth =
-            (0.1 * goal.precision / (n as f64).sqrt().powi(goal.order as i32)).clamp(1e-9, Accuracy::SIMULATION.smooth);
-        let accuracy = Accuracy { smooth, kinked: (100.0 * smooth).max(1e-5) };
-        let cell = Cell::new(contest, truth, n, accuracy, &[], &controls.functions)?;
+    fn add_rung(&mut self, n: usize, cell: Cell) {
+        let Self { controls, truth, goal, .. } = *self;
         let opening = self.opening(cost_of(&cell, n));
         let training = self.training.min(opening * self.training / (self.training + self.least / 2));
         let mut rung = Regression::new(cell, controls, truth, n, [goal.seed, goal.attempt], training.max(1));
@@ -297,7 +305,6 @@ impl<'a> Climb<'a> {
         rung.extend((opening - training).clamp(2, if rung.mostly_fails { 256 } else { usize::MAX }));
         self.rungs.push(rung);
         self.spend(opening, n);
-        Ok(())
     }
 
     fn readings(&self) -> Vec<Reading> {
@@ -348,7 +355,7 @@ impl<'a> Climb<'a> {
                 if !self.was_held {
                     self.rungs.remove(0);
                     self.sizes = [&self.sizes[1..], &[higher]].concat();
-                    self.add_rung(higher)?;
+                    self.add_rung(higher, cell_at(self.contest, self.truth, higher, self.goal, self.controls)?);
                     continue;
                 }
             }
@@ -383,7 +390,25 @@ impl<'a> Climb<'a> {
         };
         let is_biased = term.error() > precision && term.bias() > 0.6 * precision && term.bias() > 0.5 * term.noise;
         let is_noisier_below = term.noise > 2.0 * precision && noise(top) < 0.7 * noise(top - 1);
-        term.creep > precision / 2.0 || is_biased || is_noisier_below
+        term.creep > precision / 2.0 || is_biased || is_noisier_below || self.pays_to_climb(recipe, response)
+    }
+
+    /// At third order the residuals of a smooth Jacobian end by falling faster than the work rises, though rare data sets
+    /// hide that in the first rungs. So a further rung is opened where that costs little beside the work that is left.
+    fn pays_to_climb(&self, recipe: usize, response: usize) -> bool {
+        let (top, ratio) = (self.sizes.len() - 1, self.sizes[1] / self.sizes[0]);
+        let is_smooth = |recipe: &Recipe| {
+            recipe.target().is_some_and(|own| own.jacobian.kinks(self.contest.model.frame.theta()).is_empty())
+        };
+        let spread =
+            |rung: usize| self.rungs[rung].mean(recipe, response).noise * (self.rungs[rung].replicates as f64).sqrt();
+        let (needed, higher) =
+            ((self.effort(&self.spreads(recipe, response)) / self.goal.precision).powi(2), ratio * self.sizes[top]);
+        self.goal.order == 3
+            && self.truth.len() == 1
+            && spread(top) < spread(0) * (ratio.pow(top as u32) as f64).powf(-1.5)
+            && needed > 4.0 * self.cost(self.opening(self.cost(1, higher)), higher)
+            && self.contest.recipes.iter().all(is_smooth)
     }
 
     /// The replicates to add to each rung: in proportion to its share of the noise, over the root of its cost.
