@@ -14,6 +14,7 @@ pub(super) type Value = Result<Estimate, Doubt>;
 
 /// The error counts against the value's size, or the `floor` if that is larger.
 pub(super) fn value_of(formula: &Expr, floor: f64, at: &mut Evaluator) -> Value {
+    at.integrate_ahead(formula);
     match formula.is_costly() {
         false => {
             at.estimate(formula, Wanted { share: tolerance::CLOSED_FORM, floor: 1e-20 * floor, is_thorough: true })

@@ -142,7 +142,7 @@ pub fn over_the_bar(expr: &Expr) -> (Vec<Expr>, Vec<Expr>) {
     };
     let factors = rest.factors().iter().filter(|factor| !factor.is_one());
     let (below, above): (Vec<Expr>, Vec<Expr>) =
-        factors.sorted_by_cached_key(|factor| (kind(factor), sort_key(factor))).cloned().partition(divides);
+        sorted(factors.cloned(), |factor| (kind(factor), factor.clone())).into_iter().partition(divides);
     let whole = |value: BigInt| (!value.is_one()).then(|| Expr::num(Rational::from_integer(value)));
     let mut above: Vec<Expr> = whole(coefficient.numer().abs()).into_iter().chain(above).collect();
     if above.is_empty() {
@@ -152,9 +152,15 @@ pub fn over_the_bar(expr: &Expr) -> (Vec<Expr>, Vec<Expr>) {
 }
 
 /// Short parts first, and A2 before A10.
-fn sort_key(expr: &Expr) -> (usize, Vec<(&'static str, usize, Name)>) {
+fn sorted<Rank: Ord>(exprs: impl Iterator<Item = Expr>, rank: impl Fn(&Expr) -> (Rank, Expr)) -> Vec<Expr> {
+    let ranked = exprs.map(|expr| (rank(&expr), expr)).map(|((rank, part), expr)| ((rank, part.size()), part, expr));
+    let mut ranked = ranked.sorted_by(|a, b| a.0.cmp(&b.0)).collect_vec();
+    // Names are slow to find in a large part, so only ties look for them.
     let key = |name: Name| (name.as_str().trim_end_matches(|letter: char| letter.is_ascii_digit()), name.len(), name);
-    (expr.size(), expr.names().into_iter().map(key).sorted().collect())
+    for tied in ranked.chunk_by_mut(|a, b| a.0 == b.0) {
+        tied.sort_by_cached_key(|(_, part, _)| part.names().into_iter().map(key).sorted().collect_vec());
+    }
+    ranked.into_iter().map(|(.., expr)| expr).collect()
 }
 
 /// Low degrees first, but never a minus sign first where a plus is to be had.
@@ -167,8 +173,8 @@ pub fn reading_order(terms: &[Expr]) -> Vec<Expr> {
         }
         _ => 6000,
     };
-    let key = |term: &Expr| (term.factors().iter().map(degree).sum::<i64>(), sort_key(&term.split_coefficient().1));
-    let mut terms: Vec<Expr> = terms.iter().cloned().sorted_by_cached_key(key).collect();
+    let key = |term: &Expr| (term.factors().iter().map(degree).sum::<i64>(), term.split_coefficient().1);
+    let mut terms = sorted(terms.iter().cloned(), key);
     let first_positive = terms.iter().position(|term| !term.looks_negative()).unwrap_or(0);
     terms[..=first_positive].rotate_right(1);
     terms

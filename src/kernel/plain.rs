@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use num_traits::ToPrimitive;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::bound::Bound;
@@ -72,6 +73,17 @@ impl Evaluator {
         };
         self.seen.insert(expr.clone(), value);
         value
+    }
+
+    /// Takes an expression's outermost integrals on all threads, for later. Hold no lock while it runs.
+    pub fn integrate_ahead(&self, expr: &Expr) {
+        let mut outermost = Vec::new();
+        expr.rewrite(&mut |part| {
+            let is_integral = matches!(part.node(), Node::Bind(binder, ..) if *binder != Binder::Root);
+            outermost.extend((is_integral && !self.integrals.contains_key(part)).then(|| part.clone()));
+            (part.is_closed_form() || matches!(part.node(), Node::Bind(..) | Node::Average(..))).then(|| part.clone())
+        });
+        outermost.par_iter().with_max_len(1).for_each(|own| _ = Self::new(self.values.clone()).integral(own));
     }
 
     pub(super) fn integral(&mut self, expr: &Expr) -> &Taken {

@@ -199,6 +199,7 @@ impl Theory<'_> {
         }
         let roughly = Wanted { floor: 1.0, ..Wanted::SIGN };
         expansion.terms.iter().filter(|(term, _)| !term.is_of_third_order()).find_map(|(_, term)| {
+            at.integrate_ahead(term);
             match at.estimate(term, roughly).err()? {
                 Doubt::Undefined => Some("the Jacobian is 0 or not smooth there".into()),
                 Doubt::Diverges => Some(INFINITE.into()),
