@@ -21,6 +21,8 @@ fn simulate(criterion: &mut Criterion) {
         ("quantiles", open("correlation", PAPER, 0.5, 10), Measure::Length, 400_000),
         ("direct sum", open("cauchy-location", "simple", 0.0, 10), Measure::Coverage, 100_000),
         ("table", open("gamma-shape", "simple", 2.0, 100), Measure::Coverage, 100_000),
+        ("plane", open("meta-analysis", "gram", 0.0, 10), Measure::Length, 50_000),
+        ("cut", open("meta-analysis", "gram", 0.0, 10), Measure::Coverage, 100_000),
         ("adaptive", open("uniform-square", "simple", 2.0, 10), Measure::Coverage, 20_000),
         ("rstar", open("cauchy-methods", "rstar", 0.0, 10), Measure::Length, 100_000),
     ];

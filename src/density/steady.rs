@@ -36,14 +36,33 @@ impl Plan {
 
     /// For a Jacobian, which must have become a power of the distance, and goes on as that.
     pub fn steadied_factor(&self, expr: &Expr) -> Expr {
+        let is_spared = self.is_spared(expr);
         self.steadied(expr, true, |steps| {
-            let last = last_sound(steps, |value| 1e-7 * value.abs())?;
-            let powers = [last - 1, last].map(|step| (steps[step].0 / steps[step - 1].0).ln() / RATIO.ln());
-            let power = (4.0 * powers[1]).round() / 4.0;
-            let [before, drift] = powers.map(|own| (own - power).abs());
-            let is_settling = drift < 0.02 || drift < 0.4 * before;
-            (before < 0.1 && is_settling).then_some(Hold { step: last, power, drift })
+            let hold_at = |last: usize| {
+                let powers = [last - 1, last].map(|step| (steps[step].0 / steps[step - 1].0).ln() / RATIO.ln());
+                let power = (4.0 * powers[1]).round() / 4.0;
+                let [before, drift] = powers.map(|own| (own - power).abs());
+                let is_settling = drift < 0.02 || drift < 0.4 * before;
+                (before < 0.1 && is_settling).then_some(Hold { step: last, power, drift })
+            };
+            let cannot_show = |Hold { step, power, drift }: &Hold| {
+                drift * RATIO.powf(*step as f64 * (1.0 + power.min(0.0))) < tolerance::SIMULATION / 3.0
+            };
+            let early = || (is_spared && steps.len() > 5).then(|| hold_at(steps.len() - 1))?.filter(cannot_show);
+            last_sound(steps, |value| 1e-7 * value.abs()).and_then(hold_at).or_else(early)
         })
+    }
+
+    /// Whether it is a study's prior that holds integrals, on a bounded range. The likelihood often stays up to the ends of
+    /// such a range, where the integrals are slow. So it is held as soon as that cannot show in H.
+    fn is_spared(&self, expr: &Expr) -> bool {
+        let is_plain = |name: &Name| {
+            *name == self.theta() || (self.known.contains_key(name) && self.hint(&Expr::sym(*name)).is_none())
+        };
+        self.interpolates
+            && self.range.width().is_finite()
+            && !expr.is_closed_form()
+            && expr.names().iter().all(is_plain)
     }
 
     fn steadied(&self, expr: &Expr, is_factor: bool, read: impl Fn(Approach) -> Option<Hold>) -> Expr {
@@ -64,11 +83,12 @@ impl Plan {
         // The distance from an infinite end is 1 over that from the other end.
         let ends = [(self.range.low, self.range.high), (self.range.high, self.range.low)]
             .map(|(end, other)| if end.is_finite() { (end, 1) } else { (other, -1) });
-        // A Jacobian's integrals are costly, so they are tried only at an end where a closed form has needed it.
-        let is_costly = is_factor && !expr.is_closed_form();
+        // A Jacobian's integrals are costly, so they are otherwise tried only at an end where a closed form has needed it.
+        let (is_costly, is_spared) = (is_factor && !expr.is_closed_form(), is_factor && self.is_spared(expr));
         let ends = ends.into_iter().zip(&self.has_cancelled);
-        let ends =
-            ends.filter(|((origin, _), has_cancelled)| origin.is_finite() && (!is_costly || has_cancelled.get()));
+        let ends = ends.filter(|((origin, _), has_cancelled)| {
+            origin.is_finite() && (!is_costly || is_spared || has_cancelled.get())
+        });
         ends.fold(expr.clone(), |expr, ((origin, direction), has_cancelled)| {
             let mut hold_from = |back: i32| {
                 let offset = |step: usize| (self.anchor()[0] - origin) * RATIO.powi(direction * (step as i32 - back));
@@ -112,13 +132,14 @@ impl Plan {
             // where the drift, over the share of the way from the anchor that is left, cannot show in H.
             let share = (last / (self.anchor()[0] - origin)).powi(direction);
             let is_sloped = is_factor && (!self.interpolates || 0.25 * drift * share > tolerance::SIMULATION / 3.0);
-            has_cancelled.set(true);
+            has_cancelled.set(has_cancelled.get() || !is_spared);
             let (origin, last, direction) = (Expr::decimal(origin), Expr::decimal(last), i64::from(direction));
             let distance = ((Expr::sym(self.theta()) - &origin) / &last).pow(direction);
             let held = (distance.pow(4) + 1).sqrt().sqrt();
             let from = |held: &Expr| {
                 // It is never below 1. Saying so keeps it whole, and the integrals are interpolated in it.
-                let whole = if is_costly && self.interpolates { held.max(&1.into()) } else { held.clone() };
+                let whole =
+                    if is_costly && self.interpolates && !is_spared { held.max(&1.into()) } else { held.clone() };
                 expr.with(self.theta(), &(whole.pow(direction) * &last + &origin))
                     * (&distance / held).pow(Expr::decimal(power))
             };

@@ -166,6 +166,18 @@ fn a_table_is_not_trusted_across_a_bump_that_its_points_miss() {
 }
 
 #[test]
+fn a_prior_with_integrals_is_held_only_where_that_cannot_show() {
+    let on = |range: &str, density: &str, support: &str| {
+        format!("parameter.t = {range}\nmodel.density.x = '{density}'\nmodel.support.x = {support}\nstudy.at.t = [0.3]")
+    };
+    let mixture = on("[0, 1]", "(t * exp(-x^2 / 2) + (1 - t) * exp(-(x - 3)^2 / 2)) / sqrt(2 * pi)", "[-inf, inf]");
+    for model in [mixture, on("[-1, 1]", "(1 + t * x^3) / 2", "[-1, 1]")] {
+        let (level, quantile) = worst_errors(&model, "prior = 'jeffreys'", 8);
+        assert!(level < 2e-6 && quantile < 1e-3, "{model}: {level}, {quantile}");
+    }
+}
+
+#[test]
 fn polynomials_in_the_parameter_keep_that_accuracy() {
     let clayton = "parameter.t = [0, inf]\nmodel.law.u = 'uniform(0, 1)'\nmodel.support.v = [0, 1]\nstudy.at.t = [2]\n\
         model.density.v = '(1 + t) * (u * v)^(-1 - t) * (u^(-t) + v^(-t) - 1)^(-2 - 1 / t)'";
