@@ -40,6 +40,7 @@ pub use coordinates::Coordinates;
 pub use data::{Data, Lane};
 pub use engine::Engine;
 pub use function::{Function, Loaded};
+pub use grid::{Grid, Guard};
 pub use joint::{Joint, Marginal, Stream, Summit, most_rows, summits};
 pub use likelihood::{Likelihood, inside};
 pub use line::Line;

@@ -178,6 +178,17 @@ fn a_prior_with_integrals_is_held_only_where_that_cannot_show() {
 }
 
 #[test]
+fn a_study_of_pstar_has_what_a_fit_has() {
+    let curved = "parameter.r = [-1, 1]\nmodel.noise = { z = 'normal(0, 1)', w = 'normal(0, 1)' }\n\
+        model.data = { x = 'z', y = 'r * z + sqrt(1 - r^2) * w' }\nstudy.at.r = [0.8]";
+    let moving = "parameter.t = [0, inf]\nmodel.law.x = 'gamma(t, t^2)'\nstudy.at.t = [3]";
+    for (model, n) in [(curved, 12), (moving, 5)] {
+        let (level, quantile) = worst_errors(model, "method = 'pstar'", n);
+        assert!(level < 1e-4 && quantile < 1e-3, "{model}: {level}, {quantile}");
+    }
+}
+
+#[test]
 fn polynomials_in_the_parameter_keep_that_accuracy() {
     let clayton = "parameter.t = [0, inf]\nmodel.law.u = 'uniform(0, 1)'\nmodel.support.v = [0, 1]\nstudy.at.t = [2]\n\
         model.density.v = '(1 + t) * (u * v)^(-1 - t) * (u^(-t) + v^(-t) - 1)^(-2 - 1 / t)'";

@@ -1,15 +1,22 @@
 //! p* in general: the MLE's normalized density, as the data move along the curve that holds their noise fixed.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::asymptotic::Summit;
+use super::request::{Question, Reply, Request};
 use super::tangent::Tangent;
 use super::whole::Whole;
-use crate::density::{Data, Function, Lane, Likelihood, Loaded, Plan, Reader};
+use crate::density::{Accuracy, Answers, Data, Function, Grid, Guard, Lane, Likelihood, Loaded, Plan, Reader};
 use crate::expr::{Expr, Name};
 use crate::kernel::{Machine, Program};
 use crate::model::{Conditional, Draw, Equation, Frame, Quantiles, Sampler};
-use crate::numeric::lanes::exp_row;
-use crate::numeric::{Axis, LANES, Profile, Quadrature, Row, Tails};
+use crate::numeric::lanes::{bits, exp_row};
+use crate::numeric::special::normal_scores;
+use crate::numeric::{Axis, Interval, LANES, Profile, Quadrature, Row, Tails};
+
+/// Of a study's panels, as the inverse sinh of the distance from the MLE in standard errors.
+const EDGES: [f64; 9] = [-3.2, -2.3, -1.7, -1.0, 0.0, 1.0, 1.7, 2.3, 3.2];
 
 #[derive(Clone)]
 pub struct Pstar {
@@ -24,17 +31,31 @@ pub struct Pstar {
     tangent: Tangent,
 }
 
-/// One data set's curve, with the points on it that have been visited.
-pub struct Curve<'a> {
+/// The likelihood, its ℓ″ and ℓ‴, and the reader of their data.
+type Tools<'a> = (&'a mut Likelihood, &'a mut Function, &'a mut Reader);
+
+/// The curves of 64 data sets, or that of one in every lane.
+struct Curves<'a> {
     pstar: &'a mut Pstar,
     likelihood: &'a mut Likelihood,
     shape: &'a mut Function,
     reader: &'a mut Reader,
+    /// For each observation and draw: its value, or the logit of its level if its law moves.
+    noise: Vec<Row>,
+}
+
+/// The likelihoods of 64 moved data sets, their maxima, and √j·dT/dv.
+struct Visit {
+    loaded: Loaded<Row>,
+    heights: Row,
+    weights: Row,
+}
+
+/// One data set's curve, with the points on it that have been visited.
+struct Curve<'a> {
+    curves: Curves<'a>,
     axis: Axis,
-    /// For each observation and draw: its value, and its level if its law moves.
-    noise: Vec<(f64, Tails)>,
-    /// The likelihoods of 64 moved data sets, their maxima, and √j·dT/dv.
-    visited: FxHashMap<[u64; LANES], (Loaded<Row>, Row, Row)>,
+    visited: FxHashMap<[u64; LANES], Visit>,
     tolerance: f64,
 }
 
@@ -63,28 +84,56 @@ impl Pstar {
         }
     }
 
-    /// `axis` is centred on the MLE.
-    pub fn curve<'a>(
-        &'a mut self,
-        (likelihood, shape, reader): (&'a mut Likelihood, &'a mut Function, &'a mut Reader),
-        raw: &[f64],
-        axis: Axis,
-        tolerance: f64,
-    ) -> Curve<'a> {
-        let (width, top, mut draws) = (self.moving.len(), axis.point(0.0).0, Vec::new());
-        f64::map(
-            &mut self.inverse,
-            &raw.chunks(width).flat_map(|columns| columns.iter().copied().chain([top])).collect::<Vec<_>>(),
-            &mut draws,
-        );
-        let mut profiles = Profiles::default();
-        let mut with_level = |index: usize| {
-            let earlier = [&[top], &draws[index - index % width..index]].concat();
-            let profile = self.moving[index % width].as_mut().and_then(|law| profiles.of(law, earlier));
-            (draws[index], profile.map_or(Tails::UNKNOWN, |profile| profile.tails(0, draws[index])))
-        };
-        let noise = (0..draws.len()).map(&mut with_level).collect();
-        Curve { pstar: self, likelihood, shape, reader, axis, noise, visited: FxHashMap::default(), tolerance }
+    /// A study's data sets share a grid, and those that it flags are integrated one by one.
+    pub fn answer<T: Lane>(
+        &mut self,
+        (likelihood, shape, reader): Tools,
+        data: &Data<T>,
+        summit: &Summit,
+        request: &Request,
+    ) -> Reply {
+        let tops = summit.range.points(&summit.centre).0;
+        let is_study = T::as_one(&data.raw).is_none();
+        let shared =
+            is_study.then(|| self.curves((likelihood, shape, reader), &data.raw, &tops).on_grid(summit, request));
+        request.one_by_one(|lane, questions| {
+            if summit.at_boundary(lane) {
+                return vec![f64::NAN; questions.len()];
+            } else if let Some((reply, _)) = shared.as_ref().filter(|(_, flags)| flags >> lane & 1 == 0) {
+                return reply.iter().flatten().map(|row| row[lane]).collect();
+            }
+            let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
+            let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
+            let curves = self.curves((likelihood, shape, reader), &raw, &Row::splat(tops[lane]));
+            let mut curve = curves.adaptive(axis, request.width.max(Self::ACCURACY));
+            let answer = |question: &Question| match *question {
+                Question::Level(theta) => Tails::of_score(curve.score(theta)).below,
+                Question::Quantile(z) => {
+                    axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, request.width, |theta| {
+                        curve.score(theta) - z
+                    })
+                }
+            };
+            questions.iter().map(answer).collect()
+        })
+    }
+
+    /// Through the data sets whose MLEs are the `tops`.
+    fn curves<'a, T: Lane>(&'a mut self, (likelihood, shape, reader): Tools<'a>, raw: &[T], tops: &Row) -> Curves<'a> {
+        let (width, top, mut draws) = (self.moving.len(), T::from_row(tops), Vec::new());
+        let columns = raw.chunks(width).flat_map(|columns| columns.iter().copied().chain([top])).collect_vec();
+        T::map(&mut self.inverse, &columns, &mut draws);
+        let mut noise = draws.iter().map(|draw| Row::from_fn(|lane| draw.at(lane))).collect_vec();
+        let lanes = if T::as_one(raw).is_some() { 1 } else { LANES };
+        for (own, law) in self.moving.iter_mut().enumerate().filter_map(|(own, law)| Some((own, law.as_mut()?))) {
+            let mut profiles = Profiles::default();
+            for (lane, index) in itertools::iproduct!(0..lanes, (own..draws.len()).step_by(width)) {
+                let earlier = [top].iter().chain(&draws[index - own..index]).map(|own| own.at(lane)).collect();
+                let tails = profiles.of(law, earlier).map_or(Tails::UNKNOWN, |own| own.tails(0, draws[index].at(lane)));
+                noise[index][lane..].fill((tails.below / tails.above).ln());
+            }
+        }
+        Curves { pstar: self, likelihood, shape, reader, noise }
     }
 }
 
@@ -101,25 +150,21 @@ impl Profiles {
     }
 }
 
-impl Curve<'_> {
+impl<'a> Curves<'a> {
     fn moved(&mut self, s: &Row) -> Data<Row> {
         let Pstar { forward, moving, tables, .. } = &mut *self.pstar;
-        let mut draws: Vec<Row> = self.noise.iter().map(|(value, _)| Row::splat(*value)).collect();
-        let width = moving.len();
+        let (mut draws, width) = (self.noise.clone(), moving.len());
         for (own, law) in moving.iter_mut().enumerate().filter_map(|(own, law)| Some((own, law.as_mut()?))) {
-            for (row, (_, level)) in draws.iter_mut().zip(&self.noise).skip(own).step_by(width) {
-                let logits = Row::splat((level.below / level.above).ln());
-                *row = tables[own].as_mut().map_or(Row::splat(f64::NAN), |table| table.interpolated(&logits, s));
+            for row in draws[own..].iter_mut().step_by(width) {
+                *row = tables[own].as_mut().map_or(Row::splat(f64::NAN), |table| table.interpolated(row, s));
             }
             let mut profiles = Profiles::default();
             for (lane, index) in itertools::iproduct!(0..LANES, (own..draws.len()).step_by(width)) {
-                if !draws[index][lane].is_nan() {
-                    continue;
+                if draws[index][lane].is_nan() {
+                    let earlier = [s].into_iter().chain(&draws[index - own..index]).map(|row| row[lane]).collect();
+                    let level = Tails::of_logit(self.noise[index][lane]);
+                    draws[index][lane] = profiles.of(law, earlier).map_or(f64::NAN, |own| own.quantile(0, level));
                 }
-                let earlier =
-                    [s[lane]].into_iter().chain(draws[index - own..index].iter().map(|row| row[lane])).collect();
-                draws[index][lane] =
-                    profiles.of(law, earlier).map_or(f64::NAN, |profile| profile.quantile(0, self.noise[index].1));
             }
         }
         let mut raw = Vec::with_capacity(draws.len());
@@ -131,40 +176,87 @@ impl Curve<'_> {
         Row::read(self.reader, &raw)
     }
 
-    fn visit(&mut self, v: &Row) -> (Loaded<Row>, Row, Row) {
-        let (s, stretch) = self.axis.points(v);
+    /// At these positions on the `guess`'s line, which move with v by the `slopes`. The `strides` are standard errors there.
+    fn visit(&mut self, guess: Axis, positions: &Row, slopes: &Row, strides: &Row) -> Visit {
+        let (s, stretch) = guess.range.points(positions);
         let data = self.moved(&s);
-        let (loaded, starts) = (self.likelihood.value.load(&data), Row(s.map(|s| self.axis.range.to_line(s))));
-        let (tops, heights) = self.likelihood.polish(&data, &loaded, self.axis, &starts, &Row::splat(self.axis.scale));
+        let loaded = self.likelihood.value.load(&data);
+        let (tops, heights) = self.likelihood.polish(&data, &loaded, guess, positions, strides);
         let summit = Whole::new(self.likelihood, self.shape, None, &data, tops, 1.0).1;
         let along = self.pstar.tangent.load(&data, &[s]);
         // dT/ds is φ′(T)/j.
         let pull = self.pstar.tangent.function.at(&along, &tops)[1];
-        (
+        let weight = |lane: usize| pull[lane].abs() / summit.sharpness[lane] * stretch[lane] * slopes[lane];
+        Visit {
             loaded,
             heights,
-            Row::from_fn(|lane| {
-                if summit.at_boundary(lane) { 0.0 } else { pull[lane].abs() / summit.sharpness[lane] * stretch[lane] }
-            }),
-        )
+            weights: Row::from_fn(|lane| if summit.at_boundary(lane) { 0.0 } else { weight(lane) }),
+        }
     }
 
+    fn density(&mut self, Visit { loaded, heights, weights }: &Visit, theta: &Row) -> Row {
+        let logs = &self.likelihood.value.at(loaded, theta)[0];
+        let ratios = exp_row(&Row::from_fn(|lane| logs[lane] - heights[lane]));
+        Row::from_fn(|lane| if weights[lane] == 0.0 { 0.0 } else { ratios[lane] * weights[lane] })
+    }
+
+    /// For one data set. The `axis` is centred on its MLE.
+    fn adaptive(self, axis: Axis, tolerance: f64) -> Curve<'a> {
+        Curve { curves: self, axis, visited: FxHashMap::default(), tolerance }
+    }
+
+    /// Answers 64 data sets on one grid, in standard errors from each MLE. Returns a bit for each lane that its guard flags.
+    fn on_grid(mut self, summit: &Summit, request: &Request) -> (Reply, u64) {
+        let accuracy = Accuracy { smooth: request.width / 10.0, kinked: request.width };
+        let axis = Axis { range: Interval::LINE, centre: 0.0, scale: 1.0 };
+        let mut grid = Grid::new(axis, EDGES.to_vec(), vec![Guard::new(accuracy, false, false)], &[]);
+        let (guess, Summit { range, centre, stride, .. }) = (self.likelihood.guess, summit);
+        let visit = |(score, width): (f64, f64)| {
+            let positions = Row::from_fn(|lane| centre[lane] + score * stride[lane]);
+            self.visit(guess, &positions, &Row::splat(width), stride)
+        };
+        let (visits, mut answers) = (grid.nodes().into_iter().map(visit).collect_vec(), Answers::new(1, 0));
+        // The tails of the MLE's law at θ, of which the upper one is H.
+        let mut tails = |theta: &Row| {
+            grid.take(&[visits.iter().map(|visit| self.density(visit, theta)).collect()]);
+            (grid.conclude(&mut answers), [answers.above[0], answers.below[0]])
+        };
+        let (mut flags, mut rows) = (0, Vec::new());
+        for theta in &request.thetas {
+            let (own, [level, _]) = tails(theta);
+            flags |= own;
+            rows.push(level);
+        }
+        for z in &request.scores {
+            let (starts, mut last) = (Row::from_fn(|lane| centre[lane] + z[lane] * stride[lane]), 0);
+            let found = range.solve_all(&starts, &Row(stride.map(|own| own / 4.0)), request.width, |theta| {
+                let (own, [below, above]) = tails(theta);
+                let scores = normal_scores(&Row::from_fn(|lane| below[lane].min(above[lane]).max(1e-19)));
+                let score = |lane: usize| scores[lane].abs().copysign(below[lane] - above[lane]);
+                last = own;
+                [Row::from_fn(|lane| score(lane) - z[lane]), Row::splat(f64::NAN)]
+            });
+            flags |= last | !bits(|lane| range.contains(found[lane]));
+            rows.push(found);
+        }
+        (request.reply(rows), flags)
+    }
+}
+
+impl Curve<'_> {
     /// Φ⁻¹(H) at θ.
-    pub fn score(&mut self, theta: f64) -> f64 {
+    fn score(&mut self, theta: f64) -> f64 {
         let (limits, mut is_lost) = (self.axis.limits(), false);
         let breaks = [-3.6, -2.3, -1.4, -0.7, 0.0, 0.7, 1.4, 2.3, 3.6].map(|v: f64| v.clamp(limits.low, limits.high));
         let mesh = Quadrature { outputs: 1, switches: 0, tolerance: self.tolerance, floor: 0.0, limits }.integrate(
             &breaks,
             &mut |v, rows| {
-                let key = v.map(f64::to_bits);
-                if !self.visited.contains_key(&key) {
-                    let point = self.visit(v);
-                    self.visited.insert(key, point);
-                }
-                let (loaded, heights, weights) = &self.visited[&key];
-                let logs = self.likelihood.value.at(loaded, &Row::splat(theta))[0];
-                let ratios = exp_row(&Row::from_fn(|lane| logs[lane] - heights[lane]));
-                rows[0].set(|lane| if weights[lane] == 0.0 { 0.0 } else { ratios[lane] * weights[lane] });
+                let Self { curves, axis, visited, .. } = self;
+                let visit = visited.entry(v.map(f64::to_bits)).or_insert_with(|| {
+                    let (positions, slopes) = Axis { range: Interval::LINE, ..*axis }.points(v);
+                    curves.visit(*axis, &positions, &slopes, &Row::splat(axis.scale))
+                });
+                rows[0] = curves.density(visit, &Row::splat(theta));
                 is_lost |= rows[0].iter().any(|value| !value.is_finite());
                 rows[0].update(|_, value| if value.is_finite() { value } else { 0.0 });
             },

@@ -8,12 +8,12 @@ use super::asymptotic::{Asymptotic, Summit};
 use super::memory::Memory;
 use super::pivot::Pivot;
 use super::pstar::Pstar;
-use super::request::{Question, Reply, Request};
+use super::request::{Reply, Request};
 use super::tangent::Tangent;
 use super::whole::Whole;
 use crate::density::{Answers, Data, Function, Lane, Likelihood, Maximum, Reader};
 use crate::expr::Values;
-use crate::numeric::{Axis, Estimate, Row, Tails};
+use crate::numeric::{Estimate, Row};
 
 #[derive(Clone)]
 pub enum Compiled {
@@ -150,26 +150,9 @@ impl Methods {
                         }),
                     }
                 }
-                (Compiled::Pstar(pstar), Some((own, summit))) => request.one_by_one(|lane, questions| {
-                    let axis = Axis { range: summit.range, centre: summit.centre[lane], scale: summit.stride[lane] };
-                    let raw = data.raw.iter().map(|row| row.at(lane)).collect_vec();
-                    let mut curve = pstar.curve(
-                        (own.likelihood, &mut self.shape, &mut self.reader),
-                        &raw,
-                        axis,
-                        request.width.max(Pstar::ACCURACY),
-                    );
-                    let answer = |question: &Question| match *question {
-                        _ if summit.at_boundary(lane) => f64::NAN,
-                        Question::Level(theta) => Tails::of_score(curve.score(theta)).below,
-                        Question::Quantile(z) => {
-                            axis.range.solve(axis.centre + z * axis.scale, axis.scale / 4.0, request.width, |theta| {
-                                curve.score(theta) - z
-                            })
-                        }
-                    };
-                    questions.iter().map(answer).collect()
-                }),
+                (Compiled::Pstar(pstar), Some((own, summit))) => {
+                    pstar.answer((own.likelihood, &mut self.shape, &mut self.reader), data, summit, request)
+                }
                 (Compiled::Asymptotic(method), Some((whole, summit))) => method.answer(whole, summit, request),
                 (_, None) => unreachable!("only a pivot does without the maximum"),
             };
